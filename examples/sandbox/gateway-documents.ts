@@ -5,7 +5,7 @@
 import { z } from 'zod';
 import { type Collection, isJsonObject, type JsonObject } from '../../admin-client/wire.js';
 import { checkDeclaration } from '../../plugin/declarations/check.js';
-import { formatProblem } from '../../plugin/declarations/problems.js';
+import { formatProblem } from '../../plugin/lib/problems.js';
 
 export type Version = '3.9.1' | '3.18.0';
 export type Verdict = { readonly stored: JsonObject } | { readonly refusal: string };

@@ -5,8 +5,8 @@
 import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { messageOf, silentLog } from '../../plugin/runtime/log.js';
-import { startService } from '../../plugin/runtime/service.js';
+import { startService } from '../../plugin/app/service.js';
+import { messageOf, silentLog } from '../../plugin/lib/log.js';
 import { startAws } from './aws.js';
 import { Fleet } from './fleet.js';
 import { startGateway } from './gateway.js';

@@ -18,7 +18,7 @@ import {
   type YAMLError,
   type YAMLMap,
 } from 'yaml';
-import { formatProblem, type Path, type Problem } from '../declarations/problems.js';
+import { formatProblem, type Path, type Problem } from '../lib/problems.js';
 import { ConfigError, type ConfigProblem } from './error.js';
 import { type ReadText, readText } from './text.js';
 

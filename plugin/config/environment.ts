@@ -1,8 +1,8 @@
 /** What the environment offers where the file is silent. */
 import { join } from 'node:path';
 import type { z } from 'zod';
-import { checkSchema } from '../declarations/problems.js';
 import { regionSchema } from '../declarations/schema.js';
+import { checkSchema } from '../lib/problems.js';
 import type { Findings } from './findings.js';
 import { listenSchema, urlSchema } from './schema.js';
 import { readText } from './text.js';

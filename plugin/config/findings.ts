@@ -1,4 +1,4 @@
-import type { Path } from '../declarations/problems.js';
+import type { Path } from '../lib/problems.js';
 import type { ConfigDocument } from './document.js';
 import { ConfigError, type ConfigProblem } from './error.js';
 

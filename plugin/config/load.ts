@@ -5,15 +5,16 @@
 import { basename, dirname } from 'node:path';
 import { isJsonObject } from '../../admin-client/wire.js';
 import { checkDeclaration } from '../declarations/check.js';
-import { checkSchema, type Path } from '../declarations/problems.js';
 import { type DeclarationInput, fileDeclarationSchema } from '../declarations/schema.js';
+import type { FileDeclaration } from '../declarations/settings.js';
+import { checkSchema, type Path } from '../lib/problems.js';
 import { ConfigDocument } from './document.js';
 import type { ConfigProblem } from './error.js';
 import { Findings } from './findings.js';
 import { type Context, resolveSettings } from './resolve.js';
 import { declarationsInResources, holdsResources, PLUGIN } from './resources.js';
 import { type ConfigInput, configSchema, IGNORED_KEYS } from './schema.js';
-import type { FileDeclaration, Settings } from './settings.js';
+import type { Settings } from './settings.js';
 import { type ReadText, readText } from './text.js';
 import { type Environment, expand, interpreter } from './values.js';
 

@@ -1,15 +1,16 @@
 /** From a file that fits the schema to `Settings`: the defaults, and the rules that span fields. */
 import { isDeepStrictEqual } from 'node:util';
-import { durationMs } from '../declarations/duration.js';
-import { didYouMean, type Path } from '../declarations/problems.js';
 import { brokenRules } from '../declarations/rules.js';
 import type { DeclarationInput } from '../declarations/schema.js';
-import type { Queue, Scope } from '../discovery/cloud.js';
+import { durationMs } from '../lib/duration.js';
+import { didYouMean, type Path } from '../lib/problems.js';
+import type { Queue, Scope } from '../model/cloud.js';
+import type { CredentialSettings, EtcdSettings, GatewaySettings } from '../model/settings.js';
 import { gatewayUrlsOf, listenOf, regionOf } from './environment.js';
 import type { Findings } from './findings.js';
 import type { ConfigInput, CredentialsInput, EtcdInput } from './schema.js';
 import { readSecret, readTls, type SecretSource } from './secrets.js';
-import type { CredentialSettings, EtcdSettings, GatewaySettings, Settings } from './settings.js';
+import type { Settings } from './settings.js';
 import type { Environment } from './values.js';
 
 export interface Context extends SecretSource {

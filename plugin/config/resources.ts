@@ -5,9 +5,9 @@
 import { createHash } from 'node:crypto';
 import { isJsonObject, type JsonObject } from '../../admin-client/wire.js';
 import { checkDeclaration } from '../declarations/check.js';
-import { didYouMean, type Path } from '../declarations/problems.js';
+import type { FileDeclaration } from '../declarations/settings.js';
+import { didYouMean, type Path } from '../lib/problems.js';
 import type { Findings } from './findings.js';
-import type { FileDeclaration } from './settings.js';
 
 export const PLUGIN = 'ec2-upstream';
 const SERVED = ['routes', 'services', 'plugin_configs'];

@@ -1,7 +1,7 @@
 /** The one schema of the controller's file: the source of its type and of the published JSON Schema. */
 import { z } from 'zod';
-import { durationSchema } from '../declarations/duration.js';
 import { fileDeclarationSchema, identifierSchema, oneOrMoreSchema, regionSchema } from '../declarations/schema.js';
+import { durationSchema } from '../lib/duration.js';
 
 const text = z.string().min(1);
 

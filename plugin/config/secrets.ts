@@ -1,10 +1,10 @@
 /** Keys, passwords and certificates, from the files that a configuration names. No message holds their contents. */
 import { createPrivateKey, X509Certificate } from 'node:crypto';
 import { resolve } from 'node:path';
-import type { Path } from '../declarations/problems.js';
+import type { Path } from '../lib/problems.js';
+import type { TlsSettings } from '../model/settings.js';
 import type { Findings } from './findings.js';
 import type { TlsInput } from './schema.js';
-import type { TlsSettings } from './settings.js';
 import type { ReadText } from './text.js';
 
 export interface SecretSource {

@@ -1,6 +1,6 @@
 /** Reads a small text file however an editor saved it: with a BOM, in UTF-16, or with any line endings. */
 import { closeSync, openSync, readSync } from 'node:fs';
-import { messageOf } from '../runtime/log.js';
+import { messageOf } from '../lib/log.js';
 
 export const MAX_FILE_BYTES = 4 * 2 ** 20;
 

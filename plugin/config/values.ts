@@ -3,7 +3,7 @@
  * value `1.10` stays as it was typed. Variables are expanded after parsing, so they can never change the structure.
  */
 import { z } from 'zod';
-import type { Path } from '../declarations/problems.js';
+import type { Path } from '../lib/problems.js';
 import type { Interpret } from './document.js';
 import type { Findings } from './findings.js';
 

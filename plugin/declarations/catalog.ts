@@ -1,12 +1,12 @@
 /** Sorts every declaration, good or bad, under the upstream that it asks for. A bad one affects no other. */
 import { isJsonObject } from '../../admin-client/wire.js';
-import type { ControllerSettings } from '../config/settings.js';
-import { getOrInsert } from '../runtime/collections.js';
+import { getOrInsert } from '../lib/collections.js';
+import { didYouMean, formatProblem } from '../lib/problems.js';
 import { checkDeclaration } from './check.js';
 import { type Declaration, normalise, upstreamIdOf } from './declaration.js';
-import { didYouMean, formatProblem } from './problems.js';
 import type { Resource } from './resources.js';
 import { type DeclarationInput, routeDeclarationSchema } from './schema.js';
+import type { ControllerSettings } from './settings.js';
 
 /** One place's claim on an upstream. It has either a declaration or a problem. */
 export interface Claim {
@@ -23,6 +23,14 @@ export interface Catalog {
   readonly references: ReadonlyMap<string, string>;
   /** Of declarations too broken to have a name. */
   readonly problems: readonly string[];
+}
+
+export interface Scan extends Catalog {
+  /** The start of the last complete scan. */
+  readonly startedAt: number;
+  /** Since when no scan has failed; `undefined` if the last one did. */
+  readonly unbrokenSince: number | undefined;
+  readonly hasStreamRoutes: boolean;
 }
 
 type Finding =

@@ -1,4 +1,4 @@
-import { type Checked, checkSchema } from './problems.js';
+import { type Checked, checkSchema } from '../lib/problems.js';
 import { brokenRules } from './rules.js';
 import { type DeclarationInput, fileDeclarationSchema, routeDeclarationSchema } from './schema.js';
 

@@ -4,19 +4,11 @@
  */
 import { createHash } from 'node:crypto';
 import { isJsonObject, type JsonObject } from '../../admin-client/wire.js';
-import type { Scope } from '../discovery/cloud.js';
-import { compareText } from '../runtime/collections.js';
-import { durationMs } from './duration.js';
+import { compareText } from '../lib/collections.js';
+import { durationMs } from '../lib/duration.js';
+import type { Scope } from '../model/cloud.js';
+import { type Condition, canonicalSet, GROUP_TAG, parsePattern, type Source } from '../model/selector.js';
 import type { DeclarationInput, SourceInput } from './schema.js';
-import { type Condition, canonicalSet, GROUP_TAG, parsePattern, type Selector } from './selector.js';
-
-export interface Source extends Scope, Selector {
-  readonly priority: number;
-  readonly share: number | undefined;
-  readonly requireInService: boolean;
-  /** Of the region and the selector. Credentials only decide who may ask, so they are in no hash. */
-  readonly selectorHash: string;
-}
 
 export interface Declaration {
   readonly name: string;

@@ -1,6 +1,6 @@
 /** The rules of a declaration that a JSON Schema cannot state. The Lua plugin applies the same ones. */
 import { isJsonObject } from '../../admin-client/wire.js';
-import type { Path, Problem } from './problems.js';
+import type { Path, Problem } from '../lib/problems.js';
 import type { DeclarationInput, SourceInput } from './schema.js';
 
 /** AWS's limit on one DescribeInstances call, which also takes at most 50 filters. */

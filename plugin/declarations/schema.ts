@@ -4,7 +4,7 @@
  * Schema would lose them. Defaults are in declaration.ts, and rules that span fields in rules.ts.
  */
 import { z } from 'zod';
-import { durationSchema } from './duration.js';
+import { durationSchema } from '../lib/duration.js';
 
 function identifier(maxLength: number): z.ZodString {
   const expected = `expected 1 to ${maxLength} letters, digits, dots, dashes or underscores`;

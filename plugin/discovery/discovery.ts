@@ -1,15 +1,15 @@
 /** All that is known of AWS, for each upstream: it gives the planner evidence, and fetches what the planner needs. */
-import type { ControllerSettings } from '../config/settings.js';
-import type { Source } from '../declarations/declaration.js';
-import { sleep } from '../runtime/clock.js';
-import { getOrInsert } from '../runtime/collections.js';
-import { type Instance, type Member, type Scope, scopeKey } from './cloud.js';
-import type { Evidence, LifecycleState, Need } from './evidence.js';
+import type { ControllerSettings } from '../declarations/settings.js';
+import { sleep } from '../lib/clock.js';
+import { getOrInsert } from '../lib/collections.js';
+import { type Instance, type Member, type Scope, scopeKey } from '../model/cloud.js';
+import type { Evidence, LifecycleState, Need } from '../model/evidence.js';
+import type { Probe } from '../model/probe.js';
+import type { Source } from '../model/selector.js';
 import { Lifecycles } from './lifecycles.js';
-import { type Lane, type ListingPorts, Listings } from './listings.js';
+import { type ListingPorts, Listings, type QueryGroup } from './listings.js';
 import { Lookups } from './lookups.js';
 import type { Look } from './patch.js';
-import type { Probe } from './probe.js';
 import { Readiness } from './readiness.js';
 import { Retirements } from './retirements.js';
 
@@ -19,7 +19,7 @@ const LOOK_AGAIN_MS = [1000, 2000, 4000];
 const HOOKS = ' hooks';
 const NO_LIFECYCLES: LifecycleState = { states: new Map(), complete: false, failure: undefined };
 
-interface Sighting {
+interface PlannerLookup {
   askedAt: number;
   pending: boolean;
   instance: Instance | undefined;
@@ -38,7 +38,7 @@ export class Discovery {
   readonly #readiness: Readiness;
   readonly #lifecycles = new Map<string, Lifecycles>();
   /** By upstream id, then by instance id; only those that the last plan needed. */
-  readonly #sightings = new Map<string, ReadonlyMap<string, Sighting>>();
+  readonly #sightings = new Map<string, ReadonlyMap<string, PlannerLookup>>();
   readonly #applied = new WeakSet<Look>();
   readonly #stopping = new AbortController();
   #settings: ControllerSettings;
@@ -76,7 +76,7 @@ export class Discovery {
     return {
       listing: (source) => this.#listings.state(source),
       lifecycles: (scope) => this.#lifecycles.get(scopeKey(scope)) ?? NO_LIFECYCLES,
-      sighting: (instanceId) => this.#sightings.get(upstreamId)?.get(instanceId)?.instance,
+      lookup: (instanceId) => this.#sightings.get(upstreamId)?.get(instanceId)?.instance,
       readiness: (candidate) => this.#readiness.result(upstreamId, candidate),
       retirement: (instanceId) => this.retirements.get(instanceId),
     };
@@ -84,10 +84,10 @@ export class Discovery {
 
   /** Replaces what this upstream needs. */
   fulfil(upstreamId: string, needs: readonly Need[]): void {
-    const sightings = new Map<string, Sighting>();
+    const sightings = new Map<string, PlannerLookup>();
     for (const need of needs) {
       if (need.kind === 'listing') this.#listings.request(need.source, need.at);
-      if (need.kind === 'sighting') sightings.set(need.instanceId, this.#sight(upstreamId, need));
+      if (need.kind === 'lookup') sightings.set(need.instanceId, this.#sight(upstreamId, need));
     }
     if (sightings.size > 0) this.#sightings.set(upstreamId, sightings);
     else this.#sightings.delete(upstreamId);
@@ -131,7 +131,7 @@ export class Discovery {
     for (const lifecycles of this.#lifecycles.values()) lifecycles.stop();
   }
 
-  async #lookAt(lane: Lane, instanceId: string, expected: (instance: Instance) => boolean): Promise<void> {
+  async #lookAt(lane: QueryGroup, instanceId: string, expected: (instance: Instance) => boolean): Promise<void> {
     for (const waitMs of [...LOOK_AGAIN_MS, undefined]) {
       const look = await this.#lookups.find(lane, instanceId);
       if (look && !this.#applied.has(look)) {
@@ -144,16 +144,16 @@ export class Discovery {
     }
   }
 
-  #sight(upstreamId: string, { scope, instanceId, at }: Extract<Need, { kind: 'sighting' }>): Sighting {
+  #sight(upstreamId: string, { scope, instanceId, at }: Extract<Need, { kind: 'lookup' }>): PlannerLookup {
     const known = this.#sightings.get(upstreamId)?.get(instanceId);
-    const sighting = known ?? { askedAt: -Infinity, pending: false, instance: undefined };
-    if (sighting.askedAt >= at || sighting.pending) return sighting;
-    Object.assign(sighting, { askedAt: this.#ports.clock.now(), pending: true });
+    const lookup = known ?? { askedAt: -Infinity, pending: false, instance: undefined };
+    if (lookup.askedAt >= at || lookup.pending) return lookup;
+    Object.assign(lookup, { askedAt: this.#ports.clock.now(), pending: true });
     void this.#lookups.find({ ...scope, filters: [] }, instanceId).then((look) => {
-      Object.assign(sighting, { pending: false, instance: look?.found.get(instanceId) });
+      Object.assign(lookup, { pending: false, instance: look?.found.get(instanceId) });
       this.#ports.onChange(upstreamId);
     });
-    return sighting;
+    return lookup;
   }
 
   #useLifecycles(user: string, scopes: readonly Scope[]): void {

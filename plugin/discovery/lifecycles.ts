@@ -2,15 +2,15 @@
  * The Auto Scaling states of one scope's instances: all groups once per refresh, however many upstreams ask, and
  * more often the few instances that wait to be in service. A failure leaves the last known states in place (G5).
  */
-import { backoffMs, type Clock } from '../runtime/clock.js';
-import type { Log } from '../runtime/log.js';
-import { Loop } from '../runtime/loop.js';
-import { type Cloud, type Failure, failureOf, type Member, type Scope } from './cloud.js';
-import type { LifecycleState } from './evidence.js';
+import { backoffMs, type Clock } from '../lib/clock.js';
+import type { Log } from '../lib/log.js';
+import { Loop } from '../lib/loop.js';
+import { type Cloud, type Failure, failureOf, type Member, type Scope } from '../model/cloud.js';
+import type { LifecycleState } from '../model/evidence.js';
 
 const FOLLOW_MS = 5000;
 /** Beyond this many ids, a read of all groups takes fewer calls. */
-const MOST_FOLLOWED = 100;
+const MAX_FOLLOWED = 100;
 
 interface Ports {
   readonly clock: Clock;
@@ -69,7 +69,7 @@ export class Lifecycles implements LifecycleState {
     const ids = new Set([...this.#urgent, ...followed()]);
     const wasComplete = this.complete;
     this.#urgent.clear();
-    if (clock.now() >= this.#dueAt || (ids.size > MOST_FOLLOWED && !this.failure)) await this.#readAll();
+    if (clock.now() >= this.#dueAt || (ids.size > MAX_FOLLOWED && !this.failure)) await this.#readAll();
     else if (ids.size > 0 && !this.failure) await this.#readSome([...ids]);
     // The first read of all groups has just answered those who asked while it ran.
     if (this.complete && !wasComplete) for (const id of this.states.keys()) this.#urgent.delete(id);

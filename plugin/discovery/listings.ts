@@ -4,18 +4,19 @@
  * call in flight at most, and a failure leaves its last listing in place (G5).
  */
 import { LRUCache } from 'lru-cache';
-import type { ControllerSettings } from '../config/settings.js';
-import { hashOf, type Source } from '../declarations/declaration.js';
-import { Alarm, backoffMs, type Clock } from '../runtime/clock.js';
-import { getOrInsert, groupBy } from '../runtime/collections.js';
-import type { Log } from '../runtime/log.js';
-import type { Observer } from '../status/model.js';
-import { type Cloud, type Failure, failureOf, type Instance, type Scope, scopeKey } from './cloud.js';
-import type { Listing, ListingState } from './evidence.js';
+import { hashOf } from '../declarations/declaration.js';
+import type { ControllerSettings } from '../declarations/settings.js';
+import { Alarm, backoffMs, type Clock } from '../lib/clock.js';
+import { getOrInsert, groupBy } from '../lib/collections.js';
+import type { Log } from '../lib/log.js';
+import { type Cloud, type Failure, failureOf, type Instance, type Scope, scopeKey } from '../model/cloud.js';
+import type { Listing, ListingState } from '../model/evidence.js';
+import type { Source } from '../model/selector.js';
+import type { Observer } from '../model/status.js';
 import { type Look, patch, withHalted } from './patch.js';
 import { deriveQueries, type Query, TagIndex } from './queries.js';
 
-const MOST_CACHED_INSTANCES = 2_000_000;
+const MAX_CACHED_INSTANCES = 2_000_000;
 const FIRST_RETRY_MS = 2000;
 /** How long a look-up is remembered, to correct listings that lag behind it. */
 const LOOK_MEMORY_MS = 120_000;
@@ -23,13 +24,13 @@ const LOOK_MEMORY_MS = 120_000;
 export type ListingCache = LRUCache<string, Listing>;
 
 /** The selectors that one look-up by id can serve: those of one scope, with the same raw filters. */
-export type Lane = Scope & Pick<Source, 'filters'>;
+export type QueryGroup = Scope & Pick<Source, 'filters'>;
 
-export function laneKey(lane: Lane): string {
+export function queryGroupKey(lane: QueryGroup): string {
   return `${scopeKey(lane)}/${JSON.stringify(lane.filters)}`;
 }
 
-interface Subscription extends Lane, Pick<Source, 'tags'> {
+interface Subscription extends QueryGroup, Pick<Source, 'tags'> {
   readonly key: string;
   readonly lane: string;
   /** Upstream ids. */
@@ -60,7 +61,7 @@ export class Listings {
   readonly #ports: ListingPorts;
   readonly #cache: ListingCache;
   readonly #alarm: Alarm;
-  readonly #beatOrigin: number;
+  readonly #tickOrigin: number;
   readonly #subscriptions = new Map<string, Subscription>();
   readonly #byUser = new Map<string, ReadonlySet<Subscription>>();
   /** Recent look-ups by lane, oldest first. */
@@ -73,16 +74,16 @@ export class Listings {
     this.#ports = ports;
     this.#cache =
       ports.cache ??
-      new LRUCache({ maxSize: MOST_CACHED_INSTANCES, sizeCalculation: ({ instances }) => instances.length + 1 });
+      new LRUCache({ maxSize: MAX_CACHED_INSTANCES, sizeCalculation: ({ instances }) => instances.length + 1 });
     this.#alarm = new Alarm(ports.clock, () => this.#listDue());
-    this.#beatOrigin = ports.clock.now();
+    this.#tickOrigin = ports.clock.now();
   }
 
   /** Users must subscribe again afterwards, since changed credentials give a selector another key. */
   configure(settings: ControllerSettings): void {
     this.#settings = settings;
     this.#keys = new WeakMap();
-    for (const subscription of this.#subscriptions.values()) this.#hasten(subscription, this.#nextBeat());
+    for (const subscription of this.#subscriptions.values()) this.#reschedule(subscription, this.#nextTick());
   }
 
   /** Replaces what this upstream uses. A listing that no one uses is dropped, so it cannot return when old. */
@@ -107,7 +108,7 @@ export class Listings {
   /** Sees to one attempt that starts at `at` or later. Asking again changes nothing, so a failure cannot loop. */
   request(source: Source, at: number): void {
     const subscription = this.#subscription(source);
-    if (subscription.attemptedAt < at) this.#hasten(subscription, at);
+    if (subscription.attemptedAt < at) this.#reschedule(subscription, at);
   }
 
   /** Lists one upstream's selectors, or all, and resolves when each has succeeded or failed. */
@@ -115,21 +116,21 @@ export class Listings {
     const subscriptions = user === undefined ? this.#subscriptions.values() : (this.#byUser.get(user) ?? []);
     await Promise.all(
       [...subscriptions].map((subscription) => {
-        this.#hasten(subscription, this.#ports.clock.now());
+        this.#reschedule(subscription, this.#ports.clock.now());
         return new Promise<void>((resolve) => subscription.waiting.push(resolve));
       }),
     );
   }
 
   /** Those that could hold an instance of this region. */
-  lanes(region: string | undefined): Lane[] {
+  lanes(region: string | undefined): QueryGroup[] {
     const inRegion = [...this.#subscriptions.values()].filter((each) => (region ?? each.region) === each.region);
     return [...new Map(inRegion.map((subscription) => [subscription.lane, subscription])).values()];
   }
 
   /** Brings the listings of a lane up to date with a look-up, and those that are still on their way too. */
-  apply(lane: Lane, look: Look): void {
-    const key = laneKey(lane);
+  apply(lane: QueryGroup, look: Look): void {
+    const key = queryGroupKey(lane);
     getOrInsert(this.#looks, key, () => []).push(look);
     for (const subscription of this.#subscriptions.values()) {
       const listing = subscription.lane === key ? this.#cache.peek(subscription.key) : undefined;
@@ -148,13 +149,13 @@ export class Listings {
   #subscription(source: Source): Subscription {
     const { region, credentials, tags, filters } = source;
     const entry = credentials === undefined ? undefined : this.#settings.aws.credentials.get(credentials);
-    const key = this.#keys.get(source) ?? `${laneKey(source)}/${JSON.stringify(tags)}/${hashOf(entry ?? {})}`;
+    const key = this.#keys.get(source) ?? `${queryGroupKey(source)}/${JSON.stringify(tags)}/${hashOf(entry ?? {})}`;
     this.#keys.set(source, key);
     return getOrInsert(this.#subscriptions, key, () => {
       const now = this.#ports.clock.now();
       this.#alarm.advance(now);
       return {
-        ...{ key, lane: laneKey(source), region, credentials, tags, filters, users: new Set(), waiting: [] },
+        ...{ key, lane: queryGroupKey(source), region, credentials, tags, filters, users: new Set(), waiting: [] },
         ...{ wantedAt: now, dueAt: now, attemptedAt: -Infinity, inFlight: false, failures: 0 },
         ...{ failure: undefined, listedAt: undefined, account: entry?.roleArn?.split(':')[4] },
       };
@@ -167,15 +168,15 @@ export class Listings {
     for (const resolve of subscription.waiting.splice(0)) resolve();
   }
 
-  #hasten(subscription: Subscription, at: number): void {
+  #reschedule(subscription: Subscription, at: number): void {
     subscription.dueAt = Math.min(subscription.dueAt, at);
     if (!subscription.inFlight) this.#alarm.advance(subscription.dueAt);
   }
 
-  #nextBeat(): number {
+  #nextTick(): number {
     const { refreshIntervalMs } = this.#settings;
-    const beats = Math.floor((this.#ports.clock.now() - this.#beatOrigin) / refreshIntervalMs) + 1;
-    return this.#beatOrigin + beats * refreshIntervalMs;
+    const ticks = Math.floor((this.#ports.clock.now() - this.#tickOrigin) / refreshIntervalMs) + 1;
+    return this.#tickOrigin + ticks * refreshIntervalMs;
   }
 
   #listDue(): void {
@@ -223,12 +224,12 @@ export class Listings {
     const failures = failure ? Math.max(0, ...live.map((subscription) => subscription.failures)) + 1 : 0;
     const dueAt = failure
       ? clock.now() + backoffMs(clock, failures, FIRST_RETRY_MS, this.#settings.refreshIntervalMs)
-      : this.#nextBeat();
+      : this.#nextTick();
     const index = new TagIndex(instances);
     for (const subscription of live) {
       Object.assign(subscription, { inFlight: false, failure, failures });
       if (!failure) this.#store(subscription, { instances: index.select(subscription.tags), startedAt });
-      this.#hasten(subscription, dueAt);
+      this.#reschedule(subscription, dueAt);
       for (const user of subscription.users) this.#ports.onChange(user);
     }
     for (const resolve of waiting) resolve();

@@ -1,7 +1,7 @@
 /** Looks instances up by id. A lane has one batch in flight; ids that come meanwhile share the next. */
-import { type Clock, sleep } from '../runtime/clock.js';
-import type { Cloud, Instance } from './cloud.js';
-import { type Lane, laneKey } from './listings.js';
+import { type Clock, sleep } from '../lib/clock.js';
+import type { Cloud, Instance } from '../model/cloud.js';
+import { type QueryGroup, queryGroupKey } from './listings.js';
 import type { Look } from './patch.js';
 import { roomBeside } from './queries.js';
 
@@ -26,15 +26,15 @@ export class Lookups {
   }
 
   /** The look that included this id, or `undefined` if it failed. */
-  find(lane: Lane, instanceId: string): Promise<Look | undefined> {
-    const key = laneKey(lane);
+  find(lane: QueryGroup, instanceId: string): Promise<Look | undefined> {
+    const key = queryGroupKey(lane);
     const last = this.#batches.get(key);
     const batch = last?.sent === false ? last : this.#open(key, lane, last);
     batch.ids.add(instanceId);
     return batch.done;
   }
 
-  #open(key: string, lane: Lane, previous: Batch | undefined): Batch {
+  #open(key: string, lane: QueryGroup, previous: Batch | undefined): Batch {
     const send = async (): Promise<Look | undefined> => {
       await (previous?.done ?? sleep(this.#clock, 0, this.#signal));
       batch.sent = true;
@@ -47,7 +47,7 @@ export class Lookups {
     return batch;
   }
 
-  async #look({ region, credentials, filters }: Lane, ids: readonly string[]): Promise<Look> {
+  async #look({ region, credentials, filters }: QueryGroup, ids: readonly string[]): Promise<Look> {
     const startedAt = this.#clock.now();
     const found = new Map<string, Instance | undefined>(ids.map((id) => [id, undefined]));
     // Raw filters that name ids already narrow the call, and a filter name must not be repeated.

@@ -1,10 +1,11 @@
 /** For `explain`: asks AWS about instances that a selector almost matches. Nothing here affects routing. */
-import type { Source } from '../declarations/declaration.js';
-import { type Condition, canonicalSet, describeCondition, meets, meetsAll } from '../declarations/selector.js';
-import type { Cloud, Filter, Instance } from './cloud.js';
+
+import type { Cloud, Filter, Instance } from '../model/cloud.js';
+import type { Source } from '../model/selector.js';
+import { type Condition, canonicalSet, describeCondition, meets, meetsAll } from '../model/selector.js';
 import { awsPattern } from './queries.js';
 
-const MOST_QUERIES = 12;
+const MAX_QUERIES = 12;
 const CASINGS: readonly ((key: string) => string)[] = [
   (key) => key.toLowerCase(),
   (key) => key.charAt(0).toUpperCase() + key.slice(1).toLowerCase(),
@@ -66,6 +67,6 @@ function looseQueries(conditions: readonly Condition[]): Filter[][] {
   );
   const distinct = new Map(spellings.map((spelling) => [JSON.stringify(spelling), spelling]));
   return [...distinct.values()]
-    .slice(0, MOST_QUERIES)
+    .slice(0, MAX_QUERIES)
     .map((spelling) => spelling.map((key, index) => ({ name: `tag:${key}`, values: values[index] ?? [] })));
 }

@@ -1,7 +1,8 @@
 /** Merges look-ups of a few instances into a listing. The newer word wins, with allowance for AWS's lag. */
-import { meetsAll, type Selector } from '../declarations/selector.js';
-import type { Instance } from './cloud.js';
-import type { Listing } from './evidence.js';
+
+import type { Instance } from '../model/cloud.js';
+import type { Listing } from '../model/evidence.js';
+import { meetsAll, type Selector } from '../model/selector.js';
 
 /** A listing that starts this soon after a look-up may not show a new instance yet. */
 const LAG_MS = 10_000;

@@ -3,9 +3,9 @@
  * less, and it keeps a filter on each of their tag keys, so it is never the whole account for a few instances.
  */
 import { MAX_FILTER_VALUES } from '../declarations/rules.js';
-import { type Condition, meetsAll, type Pattern, type Selector } from '../declarations/selector.js';
-import { compareText, getOrInsert, groupBy } from '../runtime/collections.js';
-import type { Filter, Instance } from './cloud.js';
+import { compareText, getOrInsert, groupBy } from '../lib/collections.js';
+import type { Filter, Instance } from '../model/cloud.js';
+import { type Condition, meetsAll, type Pattern, type Selector } from '../model/selector.js';
 
 type Wanted = Pick<Selector, 'tags' | 'filters'>;
 

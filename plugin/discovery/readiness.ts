@@ -1,12 +1,12 @@
 /** Probes each candidate until it passes or is no longer wanted. One upstream cannot use all the slots (G11). */
-import { Alarm, type Clock } from '../runtime/clock.js';
-import type { Observer } from '../status/model.js';
-import type { Candidate } from './evidence.js';
-import type { Probe } from './probe.js';
+import { Alarm, type Clock } from '../lib/clock.js';
+import type { Candidate } from '../model/evidence.js';
+import type { Probe } from '../model/probe.js';
+import type { Observer } from '../model/status.js';
 
 const RETRY_MS = 1000;
-const MOST_PER_UPSTREAM = 16;
-const MOST_IN_ALL = 128;
+const MAX_PER_UPSTREAM = 16;
+const MAX_IN_ALL = 128;
 
 interface Trial {
   readonly candidate: Candidate;
@@ -62,7 +62,7 @@ export class Readiness {
     const now = this.#ports.clock.now();
     const due: { user: string; trial: Trial }[] = [];
     for (const [user, trials] of this.#trials) {
-      const room = MOST_PER_UPSTREAM - this.#inFlight.filter((other) => other === user).length;
+      const room = MAX_PER_UPSTREAM - this.#inFlight.filter((other) => other === user).length;
       const longestWaiting = [...trials.values()]
         .filter(({ dueAt }) => dueAt < Infinity)
         .sort((a, b) => a.dueAt - b.dueAt);
@@ -72,7 +72,7 @@ export class Readiness {
       }
     }
     due.sort((a, b) => a.trial.dueAt - b.trial.dueAt);
-    for (const { user, trial } of due.slice(0, MOST_IN_ALL - this.#inFlight.length)) void this.#probe(user, trial);
+    for (const { user, trial } of due.slice(0, MAX_IN_ALL - this.#inFlight.length)) void this.#probe(user, trial);
   }
 
   async #probe(user: string, trial: Trial): Promise<void> {

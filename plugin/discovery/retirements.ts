@@ -1,9 +1,9 @@
 /** Instances that AWS has said are going away. They stay out while a listing may still call them `running`. */
 import { LRUCache } from 'lru-cache';
-import type { Clock } from '../runtime/clock.js';
-import type { Retirement } from './evidence.js';
+import type { Clock } from '../lib/clock.js';
+import type { Retirement } from '../model/evidence.js';
 
-const MOST_REMEMBERED = 100_000;
+const MAX_REMEMBERED = 100_000;
 const LASTS_MS: Record<Retirement['cause'], number> = {
   spot: 15 * 60_000,
   // A lifecycle hook can hold an instance for 48 hours.
@@ -14,7 +14,7 @@ const LASTS_MS: Record<Retirement['cause'], number> = {
 export class Retirements {
   readonly #clock: Clock;
   readonly #known = new LRUCache<string, Retirement & { readonly until: number }>({
-    maxSize: MOST_REMEMBERED,
+    maxSize: MAX_REMEMBERED,
     sizeCalculation: () => 1,
   });
 

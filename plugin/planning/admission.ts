@@ -1,11 +1,11 @@
 /** Whether one instance may take traffic, and as which node. */
-import { type Declaration, type Source, usesTls } from '../declarations/declaration.js';
-import { describeCondition, GROUP_TAG, meets } from '../declarations/selector.js';
-import type { Instance } from '../discovery/cloud.js';
-import type { Need, Retirement } from '../discovery/evidence.js';
-import { addressOf, type Context, type Meaning, type Node, type Verdict } from './model.js';
+import { type Declaration, usesTls } from '../declarations/declaration.js';
+import type { Instance } from '../model/cloud.js';
+import type { Need, Retirement } from '../model/evidence.js';
+import { describeCondition, GROUP_TAG, meets, type Source } from '../model/selector.js';
+import { addressOf, type Context, type Node, type SourceHashes, type Verdict } from './model.js';
 
-const MOST_WEIGHT = 1_000_000;
+const MAX_WEIGHT = 1_000_000;
 const RETIRED: Record<Retirement['cause'], string> = {
   spot: 'AWS is reclaiming this Spot instance',
   terminate: 'Auto Scaling is terminating it',
@@ -28,7 +28,7 @@ export function judge(instance: Instance, source: Source, context: Context): Ver
 }
 
 /** Of a node that no listing speaks for. It stays (G5), under the declaration's port and address (G4). */
-export function carry(node: Node, meaning: Meaning | undefined, source: Source, context: Context): Verdict {
+export function carry(node: Node, meaning: SourceHashes | undefined, source: Source, context: Context): Verdict {
   const { instanceId, instance } = node;
   const verdict = instance ? derive(instance, context.declaration) : rederive(node, meaning, context.declaration);
   const refusal = instanceId && (barred(instanceId, instance, context) ?? outOfService(instanceId, source, context));
@@ -68,14 +68,14 @@ function derive(instance: Instance, declaration: Declaration): Verdict {
   }
   const port = tagged(instance, portTag, declaration.port, 1, 65535);
   if (typeof port === 'string') return out(id, 'BadPortTag', port);
-  const weight = tagged(instance, weightTag, declaration.weight, 0, MOST_WEIGHT);
+  const weight = tagged(instance, weightTag, declaration.weight, 0, MAX_WEIGHT);
   if (typeof weight === 'string') return out(id, 'BadWeightTag', weight);
   const host = addressType === 'ipv6' ? `[${address}]` : address;
   return admit({ host, port, weight, instanceId: id, zone, instance });
 }
 
 /** Without the instance, only what does not depend on its tags and interfaces can be changed. */
-function rederive(node: Node, meaning: Meaning | undefined, declaration: Declaration): Verdict {
+function rederive(node: Node, meaning: SourceHashes | undefined, declaration: Declaration): Verdict {
   const samePort = meaning === undefined || meaning.port === declaration.portHash;
   const sameAddress = meaning === undefined || meaning.address === declaration.addressHash;
   if (!sameAddress || (!samePort && declaration.portTag !== undefined)) {

@@ -4,7 +4,7 @@
  */
 import { hash } from 'node:crypto';
 import { isJsonObject, type JsonObject } from '../../admin-client/wire.js';
-import { isPassenger } from './labels.js';
+import { isInformational } from './labels.js';
 
 const DEFAULTS: JsonObject = {
   type: 'roundrobin',
@@ -61,7 +61,7 @@ export function fieldsOf({ nodes: _nodes, ...body }: JsonObject): Map<string, un
 }
 
 function essence(body: JsonObject): JsonObject {
-  const labels = Object.entries(isJsonObject(body.labels) ? body.labels : {}).filter(([key]) => !isPassenger(key));
+  const labels = Object.entries(isJsonObject(body.labels) ? body.labels : {}).filter(([key]) => !isInformational(key));
   return { ...body, labels: labels.length > 0 ? Object.fromEntries(labels) : undefined };
 }
 

@@ -1,6 +1,6 @@
 /** What a write changes, in words for logs, status and `plan`. Values that may be secret are left out. */
 import { isDeepStrictEqual } from 'node:util';
-import type { Difference, NodeChange } from '../status/model.js';
+import type { Difference, NodeChange } from '../model/status.js';
 import { fieldsOf } from './compare.js';
 import { type Document, describeNode, type Placed } from './document.js';
 import { addressOf, identityOf } from './model.js';

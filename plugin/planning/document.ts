@@ -1,7 +1,7 @@
 /** An upstream document, as we send it and as anyone may have stored it. */
 import { isJsonObject, type JsonObject } from '../../admin-client/wire.js';
 import { defaultPort } from '../declarations/declaration.js';
-import { compareText } from '../runtime/collections.js';
+import { compareText } from '../lib/collections.js';
 import { fingerprintOf } from './compare.js';
 import { countGroups, type Labels, readGroup } from './labels.js';
 import { addressOf, type Group, type Node } from './model.js';

@@ -2,23 +2,23 @@
  * The labels on our upstreams, which are all that survives a restart. Every later release must read them, and
  * docs/guarantees.md lists them. What cannot be read is treated as absent.
  */
-import type { Retirement } from '../discovery/evidence.js';
-import type { Group, Marks } from './model.js';
+import type { Retirement } from '../model/evidence.js';
+import type { Flags, Group } from './model.js';
 
 export type Labels = Readonly<Record<string, unknown>>;
 
 const MANAGER = 'apisix-ec2';
 const PREFIX = 'apisix-ec2/';
-const MOST_VALUE_LENGTH = 256;
+const MAX_VALUE_LENGTH = 256;
 /** A difference in any other label of ours is a change of status alone, and causes no write (G8). */
-const BINDING = /^apisix-ec2\/(owner|name|declaration|served|adopted|frozen|(source|handover|ejected)\..+)$/;
+const SIGNIFICANT = /^apisix-ec2\/(owner|name|declaration|served|adopted|frozen|(source|handover|ejected)\..+)$/;
 
 export function isOurs(key: string): boolean {
   return key === 'managed-by' || key.startsWith(PREFIX);
 }
 
-export function isPassenger(key: string): boolean {
-  return key.startsWith(PREFIX) && !BINDING.test(key);
+export function isInformational(key: string): boolean {
+  return key.startsWith(PREFIX) && !SIGNIFICANT.test(key);
 }
 
 export function ownership(labels: Labels, owner: string): 'ours' | 'unowned' | 'foreign' {
@@ -35,8 +35,8 @@ export interface Heading {
 }
 
 export function headingLabels(owner: string, { name, hash, places }: Heading, reason: string): Labels {
-  const declaredBy = places.slice(0, 20).map((place) => place.replace(/[^!-~]|,/g, '_').slice(0, MOST_VALUE_LENGTH));
-  while (declaredBy.join().length > MOST_VALUE_LENGTH) declaredBy.pop();
+  const declaredBy = places.slice(0, 20).map((place) => place.replace(/[^!-~]|,/g, '_').slice(0, MAX_VALUE_LENGTH));
+  while (declaredBy.join().length > MAX_VALUE_LENGTH) declaredBy.pop();
   return {
     'managed-by': MANAGER,
     [`${PREFIX}owner`]: owner,
@@ -52,20 +52,20 @@ export function readHeading(labels: Labels): Heading {
   return { name: read(labels, 'name'), hash: read(labels, 'declaration'), places };
 }
 
-export function markLabels(marks: Marks): Labels {
-  const flags = (['served', 'adopted', 'frozen'] as const).filter((flag) => marks[flag]);
-  const keys = [...flags, ...[...marks.ejected].map((instanceId) => `ejected.${instanceId}`)];
+export function flagLabels(flags: Flags): Labels {
+  const set = (['served', 'adopted', 'frozen'] as const).filter((flag) => flags[flag]);
+  const keys = [...set, ...[...flags.ejected].map((instanceId) => `ejected.${instanceId}`)];
   return Object.fromEntries(keys.map((key) => [PREFIX + key, 'true']));
 }
 
-/** The same labels with other marks, and the reason for writing them. */
-export function remarked(labels: Labels, marks: Marks, reason: string): Labels {
-  const before = markLabels(readMarks(labels));
+/** The same labels with other flags, and the reason for writing them. */
+export function remarked(labels: Labels, flags: Flags, reason: string): Labels {
+  const before = flagLabels(readFlags(labels));
   const others = Object.entries(labels).filter(([key]) => !(key in before));
-  return { ...Object.fromEntries(others), ...markLabels(marks), [`${PREFIX}reason`]: reason };
+  return { ...Object.fromEntries(others), ...flagLabels(flags), [`${PREFIX}reason`]: reason };
 }
 
-export function readMarks(labels: Labels): Marks {
+export function readFlags(labels: Labels): Flags {
   return {
     served: read(labels, 'served') === 'true',
     adopted: read(labels, 'adopted') === 'true',

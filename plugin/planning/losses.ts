@@ -1,8 +1,9 @@
 /** G6: what becomes of the nodes that a listing no longer admits. Dead ones leave; a bad listing empties nothing. */
-import type { Source } from '../declarations/declaration.js';
-import { describeCondition, meets, meetsAll } from '../declarations/selector.js';
-import type { Instance } from '../discovery/cloud.js';
-import type { Listing, Need } from '../discovery/evidence.js';
+
+import type { Instance } from '../model/cloud.js';
+import type { Listing, Need } from '../model/evidence.js';
+import type { Source } from '../model/selector.js';
+import { describeCondition, meets, meetsAll } from '../model/selector.js';
 import { barred, carry, out, unfit } from './admission.js';
 import type { Context, Group, Verdict } from './model.js';
 
@@ -35,12 +36,12 @@ export function reviewLosses(
     const listed = verdicts.get(instanceId);
     if (listed && !listed.doubtful) continue;
     const gone = listed ?? out(instanceId, 'NotListed', 'is no longer listed');
-    const sighting = context.evidence.sighting(instanceId);
+    const lookup = context.evidence.lookup(instanceId);
     // While a look-up by id shows that it still matches, the listing is wrong, and the wait does not begin.
-    const vouched = !listed && sighting && source.filters.length === 0 && meetsAll(sighting.tags, source.tags);
+    const vouched = !listed && lookup && source.filters.length === 0 && meetsAll(lookup.tags, source.tags);
     const since = vouched ? context.now : (before.holds.get(instanceId) ?? context.now);
     const holdable = (severe || before.holds.has(instanceId)) && listing.startedAt < since + HOLD_MS;
-    const verdict = holdable ? (disproof(sighting, source) ?? carry(node, before.meaning, source, context)) : gone;
+    const verdict = holdable ? (disproof(lookup, source) ?? carry(node, before.meaning, source, context)) : gone;
     if (verdict.node === undefined) {
       verdicts.set(instanceId, verdict);
       continue;
@@ -49,7 +50,7 @@ export function reviewLosses(
     verdicts.set(instanceId, { ...verdict, reason: 'Held', message, need: listed?.need });
     holds.set(instanceId, since);
     needs.push(
-      { kind: 'sighting', scope: source, instanceId, at: listing.startedAt },
+      { kind: 'lookup', scope: source, instanceId, at: listing.startedAt },
       { kind: 'listing', source, at: since + HOLD_MS },
     );
   }
@@ -63,12 +64,12 @@ export function releaseHolds(group: Group): Group {
 }
 
 /** An absent tag proves nothing: AWS has been seen to list instances without their tags. */
-function disproof(sighting: Instance | undefined, source: Source): Verdict | undefined {
-  if (sighting === undefined) return undefined;
-  const { id, state, tags } = sighting;
+function disproof(lookup: Instance | undefined, source: Source): Verdict | undefined {
+  if (lookup === undefined) return undefined;
+  const { id, state, tags } = lookup;
   if (state !== 'running') return out(id, 'NotRunning', `is ${state}`);
   const other = source.tags.find((condition) => tags.has(condition.key) && !meets(tags, condition));
-  if (other === undefined) return unfit(sighting, source);
+  if (other === undefined) return unfit(lookup, source);
   const has = `${other.key}=${JSON.stringify(tags.get(other.key))}`;
   return out(id, 'Retagged', `now has ${has}, wanted ${describeCondition(other)}`);
 }

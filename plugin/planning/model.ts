@@ -1,7 +1,7 @@
 /** The planner's own words. */
 import type { Declaration } from '../declarations/declaration.js';
-import type { Instance, Scope } from '../discovery/cloud.js';
-import type { Evidence, Need } from '../discovery/evidence.js';
+import type { Instance, Scope } from '../model/cloud.js';
+import type { Evidence, Need } from '../model/evidence.js';
 
 export interface Node {
   readonly host: string;
@@ -16,7 +16,7 @@ export interface Node {
 }
 
 /** The hashes of the fields that decided a group's endpoints (G4). */
-export interface Meaning {
+export interface SourceHashes {
   readonly selector: string;
   readonly address: string;
   readonly port: string;
@@ -26,7 +26,7 @@ export interface Meaning {
 export interface Group {
   readonly nodes: readonly Node[];
   /** `undefined` when it was stored in an unknown format, which counts as matching. */
-  readonly meaning: Meaning | undefined;
+  readonly meaning: SourceHashes | undefined;
   readonly scope: Scope | undefined;
   readonly account: string | undefined;
   /** The start of the listing that the nodes came from. */
@@ -38,7 +38,7 @@ export interface Group {
 }
 
 /** What is true of an upstream whatever its declaration says. It is kept in labels, to survive a restart. */
-export interface Marks {
+export interface Flags {
   readonly frozen: boolean;
   readonly ejected: ReadonlySet<string>;
   /** It has had nodes, so the gateway plugin no longer falls back to a route's own upstream. */

@@ -1,6 +1,7 @@
 /** Merges the sources' nodes into one list: each instance and address once, with priorities and shares applied. */
-import type { Source } from '../declarations/declaration.js';
-import { groupBy } from '../runtime/collections.js';
+
+import { groupBy } from '../lib/collections.js';
+import type { Source } from '../model/selector.js';
 import { out } from './admission.js';
 import type { Placed } from './document.js';
 import { addressOf, identityOf, type Verdict } from './model.js';
@@ -9,7 +10,7 @@ import type { Resolution } from './source.js';
 /** How far a node's part of the traffic may be from the exact one. */
 const TOLERANCE = 0.005;
 /** The heaviest node is at most this many times the lightest. */
-const MOST_SPREAD = 100_000;
+const MAX_SPREAD = 100_000;
 
 export interface SourceVerdict {
   /** The index of its source. */
@@ -90,7 +91,7 @@ function share(tier: readonly Placed[], sources: readonly Source[]): readonly Pl
 /** The smallest whole numbers in these proportions, since a `chash` ring grows with the sum of its weights. */
 function integerScale(parts: readonly number[]): (part: number) => number {
   const distinct = [...new Set(parts)];
-  const unit = Math.max(Math.min(...distinct), Math.max(...distinct) / MOST_SPREAD);
+  const unit = Math.max(Math.min(...distinct), Math.max(...distinct) / MAX_SPREAD);
   for (let scale = 1; ; scale++) {
     const exact = (part: number): number => Math.max(1, part / unit) * scale;
     const close = distinct.every((part) => Math.abs(Math.round(exact(part)) / exact(part) - 1) <= TOLERANCE);

@@ -4,12 +4,12 @@
  */
 import type { Choice } from '../declarations/choice.js';
 import type { Declaration } from '../declarations/declaration.js';
-import type { Evidence, Need } from '../discovery/evidence.js';
-import type { Reason } from '../status/model.js';
+import type { Evidence, Need } from '../model/evidence.js';
+import type { Reason } from '../model/status.js';
 import { barred } from './admission.js';
 import { amend, buildDocument, type Document, groupsOf } from './document.js';
 import * as labels from './labels.js';
-import { type Group, identityOf, type Marks } from './model.js';
+import { type Flags, type Group, identityOf } from './model.js';
 import { place, type SourceVerdict } from './placement.js';
 import { type Summary, summarise } from './reason.js';
 import { pairGroups, type Resolution, resolveSource } from './source.js';
@@ -20,9 +20,9 @@ const SWAP_MS = 5000;
 const SETTLE_MS = 1000;
 /** How long a retired instance stays on record once no listing shows it, and how many can. */
 const RETIRED_MS = 15 * 60_000;
-const MOST_RETIRED = 500;
+const MAX_RETIRED = 500;
 
-export interface Situation {
+export interface PlanInput {
   readonly now: number;
   readonly owner: string;
   readonly choice: Choice;
@@ -33,7 +33,7 @@ export interface Situation {
   readonly groups: readonly Group[] | undefined;
   /** That of the last plan. It only saves work. */
   readonly lastDesired?: Document;
-  readonly marks: Marks;
+  readonly flags: Flags;
   readonly evidence: Evidence;
 }
 
@@ -48,8 +48,8 @@ export interface Plan extends Summary {
   readonly needs: readonly Need[];
 }
 
-export function planUpstream(situation: Situation): Plan {
-  const { owner, choice, stored, marks } = situation;
+export function planUpstream(input: PlanInput): Plan {
+  const { owner, choice, stored, flags } = input;
   const { declaration } = choice;
   const ownership = stored ? labels.ownership(stored.labels, owner) : 'ours';
   const adopting = ownership === 'unowned' && declaration?.adopt === true;
@@ -61,45 +61,45 @@ export function planUpstream(situation: Situation): Plan {
         : 'the upstream is labelled as managed by someone else';
     return { ...idle, desired: stored, reason: 'NotOwned', message };
   }
-  const plan = declaration && resolve(situation, declaration, adopting);
+  const plan = declaration && resolve(input, declaration, adopting);
   const leave = (reason: Reason, message: string): Plan => {
     const { resolutions, verdicts } = plan ?? idle;
-    return { ...idle, resolutions, verdicts, desired: leaveAsStored(situation, reason), reason, message };
+    return { ...idle, resolutions, verdicts, desired: leaveAsStored(input, reason), reason, message };
   };
-  if (marks.frozen) return leave('Frozen', 'an operator froze it; only ejections change it until it is unfrozen');
+  if (flags.frozen) return leave('Frozen', 'an operator froze it; only ejections change it until it is unfrozen');
   if (plan) return plan;
   if (choice.objections.length > 0) return leave('Invalid', choice.objections.slice(0, 5).join('; '));
   return leave('Undeclared', 'nothing declares it');
 }
 
 /** The stored document, but for what an operator has ordered and, unless it is frozen, what AWS is taking away. */
-export function leaveAsStored({ owner, stored, marks, evidence }: Situation, reason: Reason): Document | undefined {
+export function leaveAsStored({ owner, stored, flags, evidence }: PlanInput, reason: Reason): Document | undefined {
   if (stored === undefined || labels.ownership(stored.labels, owner) !== 'ours') return stored;
   const retired = new Map(
     stored.nodes.flatMap(({ instanceId: id = '' }) => {
-      const leaves = !marks.frozen && barred(id, evidence.sighting(id), { ejected: marks.ejected, evidence });
+      const leaves = !flags.frozen && barred(id, evidence.lookup(id), { ejected: flags.ejected, evidence });
       const retirement = leaves && evidence.retirement(id);
       return retirement ? [[id, retirement]] : [];
     }),
   );
   return amend(
     stored,
-    { ...labels.remarked(stored.labels, marks, reason), ...labels.retirementLabels(retired) },
-    ({ instanceId = '' }) => !marks.ejected.has(instanceId) && !retired.has(instanceId),
+    { ...labels.remarked(stored.labels, flags, reason), ...labels.retirementLabels(retired) },
+    ({ instanceId = '' }) => !flags.ejected.has(instanceId) && !retired.has(instanceId),
   );
 }
 
-function resolve(situation: Situation, declaration: Declaration, adopting: boolean): Plan {
-  const { now, owner, choice, declaredAt, stored, marks, evidence } = situation;
-  const earlier = situation.groups ?? (stored && !adopting ? groupsOf(stored) : []);
+function resolve(input: PlanInput, declaration: Declaration, adopting: boolean): Plan {
+  const { now, owner, choice, declaredAt, stored, flags, evidence } = input;
+  const earlier = input.groups ?? (stored && !adopting ? groupsOf(stored) : []);
   const inUse = [...earlier.flatMap(({ nodes }) => nodes), ...((adopting && stored?.nodes) || [])];
-  const context = { now, declaration, evidence, ejected: marks.ejected, serving: new Set(inUse.map(identityOf)) };
+  const context = { now, declaration, evidence, ejected: flags.ejected, serving: new Set(inUse.map(identityOf)) };
   const pairs = pairGroups(context, earlier);
   const resolutions = declaration.sources.map((source, index) => resolveSource(source, pairs[index], context));
   const { nodes, verdicts } = place(resolutions);
   const needs = resolutions.flatMap((resolution) => resolution.needs);
   const summary = summarise(resolutions, nodes.length, choice.objections);
-  const unbuilt = { built: false, groups: situation.groups, resolutions, verdicts, needs };
+  const unbuilt = { built: false, groups: input.groups, resolutions, verdicts, needs };
 
   const undecided = resolutions.filter((resolution) => resolution.undecided);
   const dropped = earlier.some((group) => group.nodes.length > 0 && !pairs.includes(group));
@@ -112,7 +112,7 @@ function resolve(situation: Situation, declaration: Declaration, adopting: boole
       if (!state.listing) needs.push({ kind: 'listing', source, at: declaredAt });
     needs.push({ kind: 'wake', at: waitUntil });
     const message = 'waiting for the first answers about its instances';
-    return { ...unbuilt, desired: leaveAsStored(situation, 'Pending'), reason: 'Pending', message };
+    return { ...unbuilt, desired: leaveAsStored(input, 'Pending'), reason: 'Pending', message };
   }
   if (adopting && nodes.length === 0) {
     return { ...unbuilt, ...summary, desired: stored, message: `${summary.message}; it is adopted once it has nodes` };
@@ -122,8 +122,8 @@ function resolve(situation: Situation, declaration: Declaration, adopting: boole
   const heading = { name: declaration.name, hash: declaration.hash, places: choice.places };
   const ourLabels = Object.assign(
     labels.headingLabels(owner, heading, summary.reason),
-    labels.markLabels({ ...marks, served: marks.served || nodes.length > 0, adopted: marks.adopted || adopting }),
-    retirementLabels(situation, verdicts),
+    labels.flagLabels({ ...flags, served: flags.served || nodes.length > 0, adopted: flags.adopted || adopting }),
+    retirementLabels(input, verdicts),
     ...groups.map(labels.groupLabels),
   );
   return {
@@ -131,12 +131,12 @@ function resolve(situation: Situation, declaration: Declaration, adopting: boole
     ...summary,
     built: true,
     groups,
-    desired: buildDocument(declaration.upstream, ourLabels, nodes, situation.lastDesired),
+    desired: buildDocument(declaration.upstream, ourLabels, nodes, input.lastDesired),
   };
 }
 
 /** They go out with the write that removes the node, so that a lagging listing cannot bring it back after a restart. */
-function retirementLabels({ now, stored, evidence }: Situation, verdicts: readonly SourceVerdict[]): labels.Labels {
+function retirementLabels({ now, stored, evidence }: PlanInput, verdicts: readonly SourceVerdict[]): labels.Labels {
   const recorded = [...labels.readRetirements(stored?.labels ?? {})];
   const ids = new Set([
     ...verdicts.flatMap(({ verdict }) => (verdict.reason === 'Retired' ? (verdict.instanceId ?? []) : [])),
@@ -147,5 +147,5 @@ function retirementLabels({ now, stored, evidence }: Situation, verdicts: readon
     const retirement = evidence.retirement(id);
     return retirement ? [[id, retirement] as const] : [];
   });
-  return labels.retirementLabels(retired.slice(0, MOST_RETIRED));
+  return labels.retirementLabels(retired.slice(0, MAX_RETIRED));
 }

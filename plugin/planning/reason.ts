@@ -1,9 +1,9 @@
 /** One reason and one sentence for a whole upstream: the most pressing of what its sources have to say. */
 
-import { describeSelector } from '../declarations/selector.js';
-import { groupBy } from '../runtime/collections.js';
-import { count } from '../runtime/words.js';
-import type { Reason } from '../status/model.js';
+import { groupBy } from '../lib/collections.js';
+import { count } from '../lib/words.js';
+import { describeSelector } from '../model/selector.js';
+import type { Reason } from '../model/status.js';
 import { HOLD_MS } from './losses.js';
 import type { Resolution } from './source.js';
 

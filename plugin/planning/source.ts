@@ -1,14 +1,15 @@
 /** From the group that a source had to the one that it has now. G4, G5 and G9, for each source by itself. */
-import type { Source } from '../declarations/declaration.js';
-import type { Failure } from '../discovery/cloud.js';
-import type { ListingState, Need } from '../discovery/evidence.js';
+
+import type { Failure } from '../model/cloud.js';
+import type { ListingState, Need } from '../model/evidence.js';
+import type { Source } from '../model/selector.js';
 import { barred, carry, judge, out } from './admission.js';
 import { reviewLosses } from './losses.js';
 import type { Context, Group, Node, Verdict } from './model.js';
 
 const HANDOVER_MS = 300_000;
 /** No listing speaks for the old nodes of a hand-over, so they are looked up this often. The new ones are listed too. */
-const SIGHTING_MS = 10_000;
+const LOOKUP_MS = 10_000;
 
 export interface Resolution {
   readonly source: Source;
@@ -111,22 +112,22 @@ function replace(before: Group, source: Source, state: ListingState, context: Co
   ];
   if (nodes.length === 0) return { ...next, verdicts };
 
-  const at = now - (now % SIGHTING_MS);
+  const at = now - (now % LOOKUP_MS);
   const scope = before.scope ?? source;
   const sightings = [...staying].flatMap((instanceId): Need[] =>
-    instanceId === undefined ? [] : [{ kind: 'sighting', scope, instanceId, at }],
+    instanceId === undefined ? [] : [{ kind: 'lookup', scope, instanceId, at }],
   );
   return {
     group: { ...before, nodes, holds: new Map(), handover: { selector: source.selectorHash, until } },
     verdicts,
-    needs: [...sightings, { kind: 'listing', source, at }, { kind: 'wake', at: Math.min(until, at + SIGHTING_MS) }],
+    needs: [...sightings, { kind: 'listing', source, at }, { kind: 'wake', at: Math.min(until, at + LOOKUP_MS) }],
   };
 }
 
 /** The node stays as it is: a new port or address type belongs to the new fleet. */
 function handOver(node: Node, context: Context): Verdict {
   const { instanceId } = node;
-  const state = instanceId && context.evidence.sighting(instanceId)?.state;
+  const state = instanceId && context.evidence.lookup(instanceId)?.state;
   if (state && state !== 'running') return out(instanceId, 'NotRunning', `is ${state}`);
   const message = 'is of the earlier selector, and stays until a new instance is ready';
   return (instanceId && barred(instanceId, node.instance, context)) || { instanceId, reason: 'Kept', message, node };

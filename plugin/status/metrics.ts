@@ -4,7 +4,7 @@
  */
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { Counter, Gauge, Histogram, Registry } from 'prom-client';
-import type { ControllerStatus, Observer, Occurrence, Timestamp, UpstreamStatus } from './model.js';
+import type { ControllerStatus, MetricEvent, Observer, Timestamp, UpstreamStatus } from '../model/status.js';
 import type { View } from './view.js';
 
 export interface Metrics {
@@ -173,7 +173,7 @@ async function renderFamilies<Subject>(
   return text;
 }
 
-function countInto(registry: Registry): (occurrence: Exclude<Occurrence, { kind: 'write' | 'repair' }>) => void {
+function countInto(registry: Registry): (occurrence: Exclude<MetricEvent, { kind: 'write' | 'repair' }>) => void {
   const counter = (name: string, help: string, labelNames: string[]): Counter =>
     new Counter({ name: PREFIX + name, help, labelNames, registers: [registry] });
   /** Known values start at 0, so that `increase` sees the first occurrence. */

@@ -1,7 +1,7 @@
 /** Every call under /v1, as one table that both the server and the OpenAPI document are made from. */
 import { z } from 'zod';
-import { checkSchema, formatProblem } from '../declarations/problems.js';
-import type { Command, Operations } from './model.js';
+import { checkSchema, formatProblem } from '../lib/problems.js';
+import type { Command, Operations } from '../model/status.js';
 import {
   controllerSchema,
   explanationSchema,

@@ -4,7 +4,7 @@
  * can read a newer controller.
  */
 import { z } from 'zod';
-import type * as model from './model.js';
+import type * as model from '../model/status.js';
 
 type Fields<Shape> = Record<keyof Shape, z.ZodType>;
 

@@ -1,12 +1,12 @@
 /** Lists all upstreams with one call, to find edits by others (G7), late writes (G2), and upstreams left behind. */
 import type { AdminApi, Entry } from '../../admin-client/wire.js';
-import type { Budget } from '../declarations/budget.js';
-import { backoffMs, type Clock } from '../runtime/clock.js';
-import { type Log, messageOf } from '../runtime/log.js';
-import { Loop } from '../runtime/loop.js';
-import { VIGIL_MS } from './late-writes.js';
+import { backoffMs, type Clock } from '../lib/clock.js';
+import { type Log, messageOf } from '../lib/log.js';
+import { Loop } from '../lib/loop.js';
+import type { Budget } from './budget.js';
+import { RECHECK_WINDOW_MS } from './late-writes.js';
 
-const VIGILANT_GAP_MS = 1000;
+const RECHECK_GAP_MS = 1000;
 /** An audit comes this much before a refresh interval is over, to leave time for the repair. */
 const REPAIR_MS = 2000;
 
@@ -17,7 +17,7 @@ interface Ports {
   readonly budget: Budget;
   refreshIntervalMs(): number;
   /** Whether more upstreams await late writes than can be read one by one. */
-  isCrowded(): boolean;
+  hasRecheckOverflow(): boolean;
   onAudit(entries: readonly Entry[], startedAt: number): void;
   onFailure(error: string): void;
 }
@@ -26,7 +26,7 @@ export class Auditor {
   readonly #ports: Ports;
   readonly #loop: Loop;
   /** A write of the last process or leader may still land. `undefined` until the first good read. */
-  #vigilUntil: number | undefined;
+  #recheckUntil: number | undefined;
   #startedAt = -Infinity;
   #failures = 0;
   #error: string | undefined;
@@ -43,7 +43,7 @@ export class Auditor {
 
   /** Whether every upstream of ours is known. */
   get hasSucceeded(): boolean {
-    return this.#vigilUntil !== undefined;
+    return this.#recheckUntil !== undefined;
   }
 
   /** Resolves after an audit that began after this call. */
@@ -65,8 +65,8 @@ export class Auditor {
     const { clock, budget } = this.#ports;
     const refreshMs = this.#ports.refreshIntervalMs();
     const longestMs = refreshMs - Math.min(refreshMs / 2, REPAIR_MS);
-    const vigilant = clock.now() < (this.#vigilUntil ?? Infinity) || this.#ports.isCrowded();
-    return this.#startedAt + budget.auditGapMs(vigilant ? VIGILANT_GAP_MS : longestMs, longestMs);
+    const rechecking = clock.now() < (this.#recheckUntil ?? Infinity) || this.#ports.hasRecheckOverflow();
+    return this.#startedAt + budget.auditGapMs(rechecking ? RECHECK_GAP_MS : longestMs, longestMs);
   }
 
   async #run(): Promise<number> {
@@ -81,13 +81,13 @@ export class Auditor {
       this.#error = messageOf(error);
       this.#failures += 1;
       this.#ports.onFailure(this.#error);
-      return clock.now() + backoffMs(clock, this.#failures, 250, VIGILANT_GAP_MS);
+      return clock.now() + backoffMs(clock, this.#failures, 250, RECHECK_GAP_MS);
     }
     if (this.#stopped) return Infinity;
     budget.auditCost.add(clock.now() - this.#startedAt);
     this.#error = undefined;
     this.#failures = 0;
-    this.#vigilUntil ??= clock.now() + VIGIL_MS;
+    this.#recheckUntil ??= clock.now() + RECHECK_WINDOW_MS;
     this.#ports.onAudit(entries, this.#startedAt);
     return this.#dueAt();
   }

@@ -1,8 +1,8 @@
 /** G10: when an upstream that nothing declares may go. */
-import type { Scan } from '../declarations/scanner.js';
+import type { Scan } from '../declarations/catalog.js';
 
 const GRACE_MS = 60_000;
-const MOST_WITHOUT_APPROVAL = 5;
+const MAX_WITHOUT_APPROVAL = 5;
 
 export interface Orphan {
   readonly since: number;
@@ -27,7 +27,7 @@ export function deletionOf(upstreamId: string, orphan: Orphan, scan: Scan): Dele
 /** Too many at once look like a restore of etcd or a wrong file, more than like a decision. Gives how many it held. */
 export function holdMassDeletion(orphans: readonly Orphan[], stillDeclared: number, now: number): number {
   const recent = orphans.filter(({ since, approval }) => approval !== 'given' && now - since <= GRACE_MS);
-  if (recent.length <= MOST_WITHOUT_APPROVAL || recent.length <= stillDeclared) return 0;
+  if (recent.length <= MAX_WITHOUT_APPROVAL || recent.length <= stillDeclared) return 0;
   const newlyHeld = recent.filter(({ approval }) => approval === 'needless');
   for (const orphan of newlyHeld) orphan.approval = 'awaited';
   return newlyHeld.length;

@@ -2,8 +2,8 @@
 
 /** A write that took longer may have been retried inside the gateway. */
 const SLOW_WRITE_MS = 1000;
-export const VIGIL_MS = 120_000;
-const MOST_REMEMBERED = 32;
+export const RECHECK_WINDOW_MS = 120_000;
+const MAX_REMEMBERED = 32;
 
 export class LateWrites {
   /** For the fingerprint of each write that failed or was slow, the number of the last write that sent it. */
@@ -11,15 +11,15 @@ export class LateWrites {
   #sent = 0;
   #confirmed = 0;
   /** `Infinity` until the first good read after a doubtful write. */
-  #vigilUntil = -Infinity;
+  #recheckUntil = -Infinity;
 
   sent(fingerprint: string, failed: boolean, durationMs: number): void {
     this.#sent += 1;
     const doubtful = failed || durationMs > SLOW_WRITE_MS;
     if (this.#doubtful.delete(fingerprint) || doubtful) this.#doubtful.set(fingerprint, this.#sent);
-    if (doubtful) this.#vigilUntil = Infinity;
+    if (doubtful) this.#recheckUntil = Infinity;
     const [oldest = ''] = this.#doubtful.keys();
-    if (this.#doubtful.size > MOST_REMEMBERED) this.#doubtful.delete(oldest);
+    if (this.#doubtful.size > MAX_REMEMBERED) this.#doubtful.delete(oldest);
   }
 
   /** The last write was read back. */
@@ -28,12 +28,12 @@ export class LateWrites {
   }
 
   read(now: number): void {
-    if (this.#vigilUntil === Infinity) this.#vigilUntil = now + VIGIL_MS;
+    if (this.#recheckUntil === Infinity) this.#recheckUntil = now + RECHECK_WINDOW_MS;
   }
 
   /** Whether the upstream is to be read again every second. */
-  watchful(now: number): boolean {
-    return now < this.#vigilUntil;
+  inRecheck(now: number): boolean {
+    return now < this.#recheckUntil;
   }
 
   isOurs(fingerprint: string): boolean {

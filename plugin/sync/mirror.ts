@@ -25,32 +25,32 @@ export class Mirror {
   #version = '';
   #revision: number | undefined;
   /** Reasons to think that it has changed are counted, so that a read answers only those from before it began. */
-  #doubts = 1;
-  #answered = 0;
+  #generation = 1;
+  #observedGeneration = 0;
   #hintedRevision: number | undefined;
   /** Of the last write, until it is read back. */
   #unconfirmed: { readonly fingerprint: string; readonly accepted: boolean } | undefined;
 
   get isStale(): boolean {
-    return this.#doubts > this.#answered;
+    return this.#generation > this.#observedGeneration;
   }
 
   /** To be taken before a read, and given to `observe` after it. */
-  get doubts(): number {
-    return this.#doubts;
+  get generation(): number {
+    return this.#generation;
   }
 
   /** etcd's watch has told of a write. */
   hint(revision: number): void {
     if (revision === this.#revision) return;
-    this.#doubts += 1;
+    this.#generation += 1;
     this.#hintedRevision = revision;
   }
 
   /** A list is read outside the mutex and may be older than what we know, so it can only raise a doubt. */
   compare(entry: Entry | undefined, listedAt: number): void {
     this.readError = undefined;
-    if (this.readAt === undefined || versionOf(entry) !== this.#version) this.#doubts += 1;
+    if (this.readAt === undefined || versionOf(entry) !== this.#version) this.#generation += 1;
     else this.readAt = Math.max(this.readAt, listedAt);
   }
 
@@ -61,11 +61,11 @@ export class Mirror {
     this.unread = document;
     this.lateWrites.sent(fingerprint, outcome === 'failed', durationMs);
     this.#unconfirmed = { fingerprint, accepted: outcome === 'accepted' };
-    this.#doubts += 1;
+    this.#generation += 1;
   }
 
   /** Tells whether this read confirms the last write. */
-  observe(entry: Entry | undefined, doubts: number, now: number): boolean {
+  observe(entry: Entry | undefined, generation: number, now: number): boolean {
     const before = this.readAt === undefined ? undefined : fingerprintOrAbsent(this.stored);
     const read = entry && readDocument(entry.value);
     // The same object for the same document, so that a pass can tell that it found nothing new.
@@ -73,9 +73,10 @@ export class Mirror {
     this.unread = undefined;
     this.#version = versionOf(entry);
     this.#revision = entry?.modifiedIndex;
-    this.#answered = doubts;
+    this.#observedGeneration = generation;
     // The watch tells of our own writes too, and one more read would only show the same.
-    if (this.#doubts === doubts + 1 && entry && entry.modifiedIndex === this.#hintedRevision) this.#answered += 1;
+    if (this.#generation === generation + 1 && entry && entry.modifiedIndex === this.#hintedRevision)
+      this.#observedGeneration += 1;
     this.#hintedRevision = undefined;
     this.readAt = now;
     this.readError = undefined;

@@ -1,8 +1,8 @@
 /** The one place that decides what a failure leads to: when an upstream may next be read or written, and why not now. */
 import { AdminError, type AdminErrorKind } from '../../admin-client/errors.js';
+import { backoffMs, type Clock } from '../lib/clock.js';
+import { messageOf } from '../lib/log.js';
 import type { Summary } from '../planning/reason.js';
-import { backoffMs, type Clock } from '../runtime/clock.js';
-import { messageOf } from '../runtime/log.js';
 
 /** The gateway did not write, and would say the same again. */
 const REFUSALS: readonly AdminErrorKind[] = [
@@ -111,7 +111,7 @@ export class Pacing {
   }
 
   /** Someone may have mended the cause, so the next attempt need not wait. */
-  hurry(): void {
+  resetBackoff(): void {
     this.#blocked.clear();
   }
 

@@ -3,15 +3,15 @@
  * Nothing is ever resent. A retry is a new pass, and the write is awaited for as long as the gateway takes (G2).
  */
 import type { AdminApi } from '../../admin-client/wire.js';
-import type { Clock } from '../runtime/clock.js';
-import { type Log, messageOf } from '../runtime/log.js';
-import type { Change, Observer } from '../status/model.js';
+import type { Clock } from '../lib/clock.js';
+import { type Log, messageOf } from '../lib/log.js';
+import type { Change, Observer } from '../model/status.js';
 import { fingerprintOrAbsent } from './mirror.js';
 import { isRefusal } from './pacing.js';
 import type { Upstream, Write } from './upstream.js';
 
 /** A log line names at most this many nodes of each kind. */
-const MOST_LOGGED = 100;
+const MAX_LOGGED = 100;
 
 export interface PassPorts {
   readonly clock: Clock;
@@ -43,7 +43,7 @@ export async function pass(upstream: Upstream, ports: PassPorts): Promise<void> 
 /** Tells whether it confirms the last write. */
 async function read(upstream: Upstream, ports: PassPorts): Promise<boolean> {
   const { id, mirror } = upstream;
-  const { doubts, stored } = mirror;
+  const { generation, stored } = mirror;
   upstream.recheck = false;
   const entry = await ports.gateway.get('upstreams', id).catch((error: unknown) => {
     if (mirror.readError === undefined && !ports.isStopping()) {
@@ -53,7 +53,7 @@ async function read(upstream: Upstream, ports: PassPorts): Promise<boolean> {
     upstream.recheck = true;
     throw error;
   });
-  const confirms = upstream.observe(entry, doubts);
+  const confirms = upstream.observe(entry, generation);
   if (confirms) ports.observe({ kind: 'write', upstreamId: id, result: 'confirmed' });
   if (confirms && upstream.lastWrite?.cause === 'repair') ports.observe({ kind: 'repair', upstreamId: id });
   // Most of G2's reads find nothing new, and lead to no write.
@@ -98,8 +98,8 @@ async function send(upstream: Upstream, write: Write, ports: PassPorts): Promise
 function logFields({ id, plan }: Upstream, { cause, added, removed, changed, fields }: Change): object {
   const lists = Object.entries({ added, removed, changed, fields: fields.map(({ path }) => path) });
   const shown = lists.flatMap(([name, list]) => [
-    ...(list.length > 0 ? [[name, list.slice(0, MOST_LOGGED)]] : []),
-    ...(list.length > MOST_LOGGED ? [[`${name}_in_all`, list.length]] : []),
+    ...(list.length > 0 ? [[name, list.slice(0, MAX_LOGGED)]] : []),
+    ...(list.length > MAX_LOGGED ? [[`${name}_in_all`, list.length]] : []),
   ]);
   return { upstream: id, cause, reason: plan?.reason, ...Object.fromEntries(shown) };
 }

@@ -1,30 +1,30 @@
 /**
- * Keeps the set of upstreams, and moves each toward its plan. Whatever happens only marks an upstream as dirty.
+ * Keeps the set of upstreams, and moves each toward its plan. Whatever happens only flags an upstream as dirty.
  * Planning follows in the next turn and needs no I/O, and only an upstream with something to read or write is queued.
  */
 import { type Entry, isJsonObject } from '../../admin-client/wire.js';
-import type { Scan } from '../declarations/scanner.js';
+import type { Scan } from '../declarations/catalog.js';
 import type { Discovery } from '../discovery/discovery.js';
+import { Alarm } from '../lib/clock.js';
+import { getOrInsert } from '../lib/collections.js';
+import { WorkQueue } from '../lib/queue.js';
 import { ownership, readRetirements } from '../planning/labels.js';
 import type { Node } from '../planning/model.js';
-import { Alarm } from '../runtime/clock.js';
-import { getOrInsert } from '../runtime/collections.js';
 import { deletionOf, holdMassDeletion } from './deletion.js';
 import { type PassPorts, pass } from './pass.js';
-import { WorkQueue } from './queue.js';
 import { Upstream } from './upstream.js';
 
 /** Plans in one turn of the event loop. */
 const SLICE = 8;
 /** G2: each second, this many of the upstreams that await a late write are read. Audits cover any others. */
 const RECHECK_MS = 1000;
-const MOST_RECHECKS = 8;
+const MAX_RECHECKS = 8;
 
 interface Ports extends Pick<PassPorts, 'clock' | 'log' | 'observe' | 'gateway' | 'refreshIntervalMs'> {
   readonly owner: string;
   readonly discovery: Discovery;
   requestScan(at: number): void;
-  onCrowded(): void;
+  onRecheckOverflow(): void;
   onRouted(nodes: readonly Node[]): void;
 }
 
@@ -52,8 +52,8 @@ export class Reconciler {
     return [...this.upstreams.values()].some(({ orphan, isOurs }) => orphan && isOurs);
   }
 
-  get isCrowded(): boolean {
-    return this.#watchful().length > MOST_RECHECKS;
+  get hasRecheckOverflow(): boolean {
+    return this.#inRecheck().length > MAX_RECHECKS;
   }
 
   onScan(scan: Scan): void {
@@ -181,9 +181,9 @@ export class Reconciler {
     if (this.#state !== 'running') return;
     const { clock } = this.#ports;
     const { id, plan, mirror } = upstream;
-    const watchful = mirror.lateWrites.watchful(clock.now());
+    const inRecheck = mirror.lateWrites.inRecheck(clock.now());
     const wake = getOrInsert(this.#wakes, upstream, () => new Alarm(clock, () => this.touch(id)));
-    if (upstream.orphan && !upstream.isOurs && upstream.isSettled && !watchful) {
+    if (upstream.orphan && !upstream.isOurs && upstream.isSettled && !inRecheck) {
       wake.set(Infinity);
       this.#wakes.delete(upstream);
       this.upstreams.delete(id);
@@ -191,7 +191,7 @@ export class Reconciler {
     }
     const times = plan?.needs.flatMap((need) => (need.kind === 'wake' ? need.at : [])) ?? [];
     wake.set(times.reduce((earliest, at) => Math.min(earliest, at), upstream.pacing.wakeAt));
-    if (watchful) this.#rechecks.advance(clock.now() + RECHECK_MS);
+    if (inRecheck) this.#rechecks.advance(clock.now() + RECHECK_MS);
     if (upstream.needsPass) this.#queue.add(id);
   }
 
@@ -211,18 +211,18 @@ export class Reconciler {
     if (isCurrent()) this.#schedule(upstream);
   }
 
-  #watchful(): Upstream[] {
+  #inRecheck(): Upstream[] {
     const now = this.#ports.clock.now();
-    return [...this.upstreams.values()].filter(({ mirror }) => mirror.lateWrites.watchful(now));
+    return [...this.upstreams.values()].filter(({ mirror }) => mirror.lateWrites.inRecheck(now));
   }
 
   #recheck(): void {
-    const watchful = this.#watchful().sort((a, b) => (a.mirror.readAt ?? 0) - (b.mirror.readAt ?? 0));
-    for (const upstream of watchful.slice(0, MOST_RECHECKS)) {
+    const inRecheck = this.#inRecheck().sort((a, b) => (a.mirror.readAt ?? 0) - (b.mirror.readAt ?? 0));
+    for (const upstream of inRecheck.slice(0, MAX_RECHECKS)) {
       upstream.recheck = true;
       this.#schedule(upstream);
     }
-    if (watchful.length > MOST_RECHECKS) this.#ports.onCrowded();
+    if (inRecheck.length > MAX_RECHECKS) this.#ports.onRecheckOverflow();
     // Those that are neither declared nor stored were kept only for this.
     for (const each of this.upstreams.values()) if (each.orphan && !each.isOurs) this.#schedule(each);
   }

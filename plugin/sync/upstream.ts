@@ -3,21 +3,21 @@ import type { Entry } from '../../admin-client/wire.js';
 import type { Claim } from '../declarations/catalog.js';
 import { type Choice, choose, type Incumbent, incumbentOf } from '../declarations/choice.js';
 import { sameDeclaration } from '../declarations/declaration.js';
-import type { Evidence } from '../discovery/evidence.js';
+import type { Clock } from '../lib/clock.js';
+import type { Evidence } from '../model/evidence.js';
+import type { Change, Difference } from '../model/status.js';
 import { differenceOf } from '../planning/difference.js';
 import { amend, type Document, groupsOf } from '../planning/document.js';
-import { isOurs, ownership, readHeading, readMarks } from '../planning/labels.js';
+import { isOurs, ownership, readFlags, readHeading } from '../planning/labels.js';
 import { releaseHolds } from '../planning/losses.js';
-import { type Group, identityOf, type Marks } from '../planning/model.js';
+import { type Flags, type Group, identityOf } from '../planning/model.js';
 import { leaveAsStored, type Plan, planUpstream } from '../planning/plan.js';
-import type { Clock } from '../runtime/clock.js';
-import type { Change, Difference } from '../status/model.js';
 import type { Deletion, Orphan } from './deletion.js';
 import { fingerprintOrAbsent, Mirror } from './mirror.js';
 import { Pacing } from './pacing.js';
 
-const NO_MARKS: Marks = { frozen: false, ejected: new Set(), served: false, adopted: false };
-const MOST_CHANGES = 10;
+const NO_FLAGS: Flags = { frozen: false, ejected: new Set(), served: false, adopted: false };
+const MAX_CHANGES = 10;
 
 /** A deletion has no document. */
 export interface Write {
@@ -46,7 +46,7 @@ export class Upstream {
   #declaredAt: number;
   #groups: readonly Group[] | undefined;
   /** Read from the gateway once. From then on memory is right, and the labels are repaired like anything else. */
-  #marks: Marks | undefined;
+  #flags: Flags | undefined;
   /** What carries out an operator's orders while the gateway refuses the desired document. */
   #fallback: (() => Document | undefined) | undefined;
   /** Why each node comes or goes. The plan that drops a node is the last to know, and its write may come later. */
@@ -66,8 +66,8 @@ export class Upstream {
     return name ?? readHeading(this.mirror.stored?.labels ?? {}).name ?? this.id;
   }
 
-  get marks(): Marks {
-    return this.#marks ?? NO_MARKS;
+  get flags(): Flags {
+    return this.#flags ?? NO_FLAGS;
   }
 
   /** Whether the gateway holds it, under our labels. */
@@ -94,33 +94,33 @@ export class Upstream {
     if (after && !(before && sameDeclaration(before, after))) this.#declaredAt = this.#clock.now();
     this.orphan = claims.length > 0 ? undefined : (this.orphan ?? { since: this.#clock.now(), approval: 'needless' });
     if (this.orphan === undefined) this.deletion = undefined;
-    else if (!this.isOurs) this.#marks = undefined;
+    else if (!this.isOurs) this.#flags = undefined;
   }
 
   /** Takes in a read, and tells whether it confirms the last write. */
-  observe(entry: Entry | undefined, doubts: number): boolean {
+  observe(entry: Entry | undefined, generation: number): boolean {
     const first = this.mirror.readAt === undefined;
-    const confirms = this.mirror.observe(entry, doubts, this.#clock.now());
+    const confirms = this.mirror.observe(entry, generation, this.#clock.now());
     const { stored, trusted } = this.mirror;
     if (!this.#owns(trusted)) this.mirror.trusted = stored;
     if (stored && this.isOurs) {
-      const marks = readMarks(stored.labels);
-      const known = this.#marks ?? marks;
-      this.#marks = { ...known, served: known.served || marks.served, adopted: known.adopted || marks.adopted };
+      const flags = readFlags(stored.labels);
+      const known = this.#flags ?? flags;
+      this.#flags = { ...known, served: known.served || flags.served, adopted: known.adopted || flags.adopted };
     } else if (this.orphan) {
-      this.#marks = undefined;
+      this.#flags = undefined;
     }
     // Among rival declarations, the one that was in effect before a restart stays in effect (G10).
     if (first) this.declare(this.claims, this.#storedIncumbent());
     if (confirms && this.lastWrite) {
-      this.changes = [this.lastWrite, ...this.changes].slice(0, MOST_CHANGES);
+      this.changes = [this.lastWrite, ...this.changes].slice(0, MAX_CHANGES);
       this.writtenAt = this.#clock.now();
     }
     return confirms;
   }
 
   replan(evidence: Evidence): Plan {
-    const situation = {
+    const input = {
       now: this.#clock.now(),
       owner: this.#owner,
       choice: this.choice,
@@ -128,14 +128,14 @@ export class Upstream {
       stored: this.mirror.trusted,
       groups: this.#groups,
       lastDesired: this.plan?.desired,
-      marks: this.marks,
+      flags: this.flags,
       evidence,
     };
-    const plan = planUpstream(situation);
+    const plan = planUpstream(input);
     this.plan = plan;
     // Stored nodes become memory only from a read that has seen our last write.
     if (this.#groups || !(this.mirror.sending || this.mirror.unread)) this.#groups = plan.groups;
-    this.#fallback = () => leaveAsStored(situation, 'WriteRefused');
+    this.#fallback = () => leaveAsStored(input, 'WriteRefused');
     if (fingerprintOrAbsent(this.#target()) === fingerprintOrAbsent(this.mirror.stored)) {
       this.pacing.settled();
       this.mirror.drift = undefined;
@@ -146,8 +146,8 @@ export class Upstream {
     return plan;
   }
 
-  mark(change: Partial<Pick<Marks, 'frozen' | 'ejected'>>): void {
-    this.#marks = { ...this.marks, ...change };
+  mark(change: Partial<Pick<Flags, 'frozen' | 'ejected'>>): void {
+    this.#flags = { ...this.flags, ...change };
   }
 
   releaseHolds(): void {
@@ -173,7 +173,7 @@ export class Upstream {
   /** The same upstream without our labels, if we adopted it. Otherwise nothing remains. */
   remains(): Document | undefined {
     const { stored } = this.mirror;
-    if (stored === undefined || !this.marks.adopted) return undefined;
+    if (stored === undefined || !this.flags.adopted) return undefined;
     return amend(stored, Object.fromEntries(Object.entries(stored.labels).filter(([key]) => !isOurs(key))));
   }
 
@@ -206,6 +206,6 @@ export class Upstream {
       const { instanceId: id = '', node, message } = verdict;
       if (stored.has(id) !== wanted.has(id) && wanted.has(id) === (node !== undefined)) this.#why.set(id, message);
     }
-    for (const id of this.marks.ejected) if (stored.has(id)) this.#why.set(id, 'an operator ejected it');
+    for (const id of this.flags.ejected) if (stored.has(id)) this.#why.set(id, 'an operator ejected it');
   }
 }

@@ -1,6 +1,6 @@
 /** What a large fleet at rest costs the controller, beside Prometheus's ec2_sd. See docs/performance.md. */
 import { setTimeout as sleep } from 'node:timers/promises';
-import { VIGIL_MS } from '../../plugin/sync/late-writes.js';
+import { RECHECK_WINDOW_MS } from '../../plugin/sync/late-writes.js';
 import { startController } from './support/controller.js';
 import { startFleet } from './support/fleet.js';
 import { openGateway } from './support/gateway.js';
@@ -12,7 +12,7 @@ const REFRESH_MS = 30_000;
 const PER_UPSTREAM = 10;
 const NEW_DECLARATIONS = 30;
 /** It takes 2 GB for every 10,000 instances. */
-const MOST_FOR_PROMETHEUS = 20_000;
+const MAX_FOR_PROMETHEUS = 20_000;
 const METER = new URL('./support/meter.mjs', import.meta.url).href;
 
 /** With ten tags, as a launch template and its Auto Scaling group leave them, an instance is about 6 KB of XML. */
@@ -126,8 +126,8 @@ await benchmark({ options, limitMinutes: 45 }, async ({ instances, refreshes, wa
 
   console.log('Started. Waiting out the 2 minutes in which the controller looks for late writes.');
   const [prometheus] = await Promise.all([
-    instances <= MOST_FOR_PROMETHEUS ? measurePrometheus(aws, { refreshes, intervalMs: REFRESH_MS }) : undefined,
-    sleep(VIGIL_MS),
+    instances <= MAX_FOR_PROMETHEUS ? measurePrometheus(aws, { refreshes, intervalMs: REFRESH_MS }) : undefined,
+    sleep(RECHECK_WINDOW_MS),
   ]);
   if (prometheus && prometheus.targets !== instances) throw new Error(`Prometheus found ${prometheus.targets} targets`);
 

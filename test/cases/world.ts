@@ -3,10 +3,10 @@ import { readDelete, readEntry, readList, readPut } from '../../admin-client/rep
 import { Inventory, tagsOf } from '../../examples/sandbox/aws/inventory.js';
 import { ADMIN_KEY, GatewayState } from '../../examples/sandbox/gateway-state.js';
 import { loadSettings } from '../../plugin/config/load.js';
-import { CloudError } from '../../plugin/discovery/cloud.js';
-import { sleep } from '../../plugin/runtime/clock.js';
-import { Controller } from '../../plugin/sync/controller.js';
-import { preview } from '../../plugin/sync/preview.js';
+import { Controller } from '../../plugin/controller/controller.js';
+import { preview } from '../../plugin/controller/preview.js';
+import { sleep } from '../../plugin/lib/clock.js';
+import { CloudError } from '../../plugin/model/cloud.js';
 import { VirtualClock } from '../support/virtual-clock.js';
 
 export const never = () => new Promise(() => {});

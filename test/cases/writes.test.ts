@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import { AdminError } from '../../admin-client/errors.js';
-import { sleep } from '../../plugin/runtime/clock.js';
+import { sleep } from '../../plugin/lib/clock.js';
 import { never, World } from './world.js';
 
 const tags = { app: 'orders' };

@@ -9,7 +9,7 @@ import { afterAll, beforeAll, describe, expect, it, onTestFinished, vi } from 'v
 import { eventAbout } from '../../examples/sandbox/aws/events.js';
 import { startAws } from '../../examples/sandbox/aws.js';
 import { startGateway } from '../../examples/sandbox/gateway.js';
-import { sdk } from '../../plugin/discovery/aws/sdk.js';
+import { sdk } from '../../plugin/adapters/aws/sdk.js';
 import { startBinary, startProgram } from '../support/process.js';
 import { describeWith } from '../support/programs.js';
 

@@ -1,5 +1,5 @@
 /** The second part of a run: once the faults end, the gateway must match the model within a bound, and stay silent. */
-import type { UpstreamStatus } from '../../plugin/status/model.js';
+import type { UpstreamStatus } from '../../plugin/model/status.js';
 import { handoverEndsOf, mismatch, reasonsAtRest } from './oracle/model.js';
 import { HOLD_MS } from './oracle/removals.js';
 import { HANDOVER_MS } from './oracle/writes.js';

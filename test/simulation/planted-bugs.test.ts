@@ -10,7 +10,7 @@ import { PLANTED_BUGS } from './planted-bugs.js';
 import { simulate } from './simulate.js';
 
 const ROOT = fileURLToPath(new URL('../..', import.meta.url));
-const MOST_SEEDS = '2000';
+const MAX_SEEDS = '2000';
 let copy = '';
 
 beforeAll(() => {
@@ -31,14 +31,14 @@ function plant(path: string, anchor: string, replacement: string): void {
 }
 
 async function firstBreachOf(guarantees: readonly string[]) {
-  const args = ['--import', 'tsx', 'test/simulation/main.ts', '--seeds', MOST_SEEDS, '--failures', MOST_SEEDS];
+  const args = ['--import', 'tsx', 'test/simulation/main.ts', '--seeds', MAX_SEEDS, '--failures', MAX_SEEDS];
   const child = spawn(process.execPath, args, { cwd: copy, stdio: ['ignore', 'pipe', 'inherit'] });
   onTestFinished(() => void child.kill());
   for await (const line of createInterface(child.stdout)) {
     const [, seed, guarantee] = /^seed (\d+): (\w+): /.exec(line) ?? [];
     if (guarantees.includes(guarantee)) return { seed: Number(seed), line };
   }
-  throw new Error(`none of ${MOST_SEEDS} seeds broke ${guarantees.join(' or ')}`);
+  throw new Error(`none of ${MAX_SEEDS} seeds broke ${guarantees.join(' or ')}`);
 }
 
 for (const { name, breaks, edits } of PLANTED_BUGS) {

@@ -30,7 +30,7 @@ export const PLANTED_BUGS: readonly PlantedBug[] = [
       [
         'plugin/discovery/listings.ts',
         'wantedAt: now, dueAt: now, attemptedAt: -Infinity',
-        'wantedAt: now, dueAt: this.#nextBeat(), attemptedAt: now',
+        'wantedAt: now, dueAt: this.#nextTick(), attemptedAt: now',
       ],
     ],
   },
@@ -62,7 +62,7 @@ export const PLANTED_BUGS: readonly PlantedBug[] = [
   {
     name: 'case 2: a write that lands late is not looked for',
     breaks: ['G2'],
-    edits: [['plugin/sync/late-writes.ts', 'return now < this.#vigilUntil;', 'return false;']],
+    edits: [['plugin/sync/late-writes.ts', 'return now < this.#recheckUntil;', 'return false;']],
   },
   {
     name: 'case 3: a write that changed nothing is reported as synced',
@@ -99,6 +99,6 @@ export const PLANTED_BUGS: readonly PlantedBug[] = [
   {
     name: 'case 5: a slow scan puts an older declaration back',
     breaks: ['G3', 'G4'],
-    edits: [['plugin/declarations/scanner.ts', 'await this.#readAll();', 'this.#readAll().catch(() => {});']],
+    edits: [['plugin/controller/scanner.ts', 'await this.#readAll();', 'this.#readAll().catch(() => {});']],
   },
 ];

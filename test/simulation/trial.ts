@@ -2,13 +2,13 @@ import { mismatchOf } from './oracle/model.js';
 import type { Machine } from './world/fleet.js';
 import { idsOf, nodesOf, type Stored } from './world/gateway.js';
 import { GROUP_TAG, plainSpec, type SourceSpec, type Spec } from './world/specs.js';
-import { MOST_LATENCY_MS, Violation, type World } from './world/world.js';
+import { MAX_LATENCY_MS, Violation, type World } from './world/world.js';
 
 export const ID = 'ec2-trial';
 /** Enough for a listing, a look-up, a read and a write. */
 export const CALLS_MS = 500;
 /** Scans and audits may each take 1% of the gateway's time. */
-export const LIST_GAP_MS = 100 * 2 * MOST_LATENCY_MS;
+export const LIST_GAP_MS = 100 * 2 * MAX_LATENCY_MS;
 
 /** A new upstream with three instances of its own, and the ways to hold it to a deadline. */
 export class Trial {

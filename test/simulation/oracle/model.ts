@@ -1,7 +1,7 @@
 /** What the gateway must hold once all is calm, worked out from the truth. It imports nothing of the planner. */
 import { isDeepStrictEqual } from 'node:util';
 import type { JsonObject } from '../../../admin-client/wire.js';
-import type { Instance } from '../../../plugin/discovery/cloud.js';
+import type { Instance } from '../../../plugin/model/cloud.js';
 import { type Machine, matches } from '../world/fleet.js';
 import { defaultedFields, idsOf, isOurs, labelsOf, nodesOf, type WireNode } from '../world/gateway.js';
 import { accountOf, GROUP_TAG, keyOf, MIN_AGE_MS, type SourceSpec, type Spec } from '../world/specs.js';

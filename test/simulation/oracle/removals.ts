@@ -1,5 +1,5 @@
 /** G5 and G6: every node that a write drops needs a cause among the things that its sender was told. */
-import type { Instance, Scope } from '../../../plugin/discovery/cloud.js';
+import type { Instance, Scope } from '../../../plugin/model/cloud.js';
 import { type Machine, matches } from '../world/fleet.js';
 import { idsOf, isOurs } from '../world/gateway.js';
 import { accountOf, GROUP_TAG, keyOf, type SourceSpec, type Spec, selectorOf } from '../world/specs.js';

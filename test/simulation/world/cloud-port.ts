@@ -7,8 +7,8 @@ import {
   type Instance,
   type Member,
   type Scope,
-} from '../../../plugin/discovery/cloud.js';
-import type { Probe } from '../../../plugin/discovery/probe.js';
+} from '../../../plugin/model/cloud.js';
+import type { Probe } from '../../../plugin/model/probe.js';
 import { type Machine, matches, type Snapshot } from './fleet.js';
 import type { Replica } from './replica.js';
 import { accountOf, GROUP_TAG } from './specs.js';
@@ -16,7 +16,7 @@ import type { World } from './world.js';
 
 export const AWS_TIMEOUT_MS = 15_000;
 const PROBE_TIMEOUT_MS = 2000;
-const MOST_LAG_MS = 15_000;
+const MAX_LAG_MS = 15_000;
 
 const THROTTLED = new CloudError('Throttled', 'simulated: RequestLimitExceeded');
 const TIMED_OUT = new CloudError('DiscoveryError', 'simulated: no answer');
@@ -125,7 +125,7 @@ function machinesIn({ fleet }: World, { region, credentials }: Scope): Machine[]
 
 function snapshots(world: World, scope: Scope, stale: boolean): Snapshot[] {
   if (!stale) return machinesIn(world, scope).map(({ current }) => current);
-  const at = world.now - world.random.int(1000, MOST_LAG_MS);
+  const at = world.now - world.random.int(1000, MAX_LAG_MS);
   return machinesIn(world, scope).flatMap(({ history }) => history.findLast(({ since }) => since <= at) ?? []);
 }
 

@@ -1,5 +1,5 @@
 /** The truth about AWS: machines, all that each has ever been, and the events that their changes send. */
-import type { Instance } from '../../../plugin/discovery/cloud.js';
+import type { Instance } from '../../../plugin/model/cloud.js';
 import { accountOf, GROUP_TAG, HOME, MAIN_ACCOUNT } from './specs.js';
 import type { World } from './world.js';
 

@@ -1,5 +1,5 @@
 /** SQS: a message that is received and not deleted comes back. */
-import type { Message } from '../../../plugin/discovery/cloud.js';
+import type { Message } from '../../../plugin/model/cloud.js';
 import type { World } from './world.js';
 
 const VISIBILITY_MS = 30_000;

@@ -1,8 +1,8 @@
 /** One process of the production controller. When it dies its timers and replies stop, but what it sent still arrives. */
 import { LRUCache } from 'lru-cache';
+import { Controller } from '../../../plugin/controller/controller.js';
 import type { ListingCache } from '../../../plugin/discovery/listings.js';
-import { type Log, silentLog } from '../../../plugin/runtime/log.js';
-import { Controller } from '../../../plugin/sync/controller.js';
+import { type Log, silentLog } from '../../../plugin/lib/log.js';
 import { Witness } from '../oracle/witness.js';
 import { adminPort } from './admin-port.js';
 import { cloudPort, probePort } from './cloud-port.js';

@@ -1,9 +1,10 @@
 /** One run's gateway, AWS, configuration and controller process, and the loop that steps them. */
 import type { Collection } from '../../../admin-client/wire.js';
-import type { ControllerSettings, HookSettings } from '../../../plugin/config/settings.js';
 import type { DeclarationInput } from '../../../plugin/declarations/schema.js';
-import type { Filter } from '../../../plugin/discovery/cloud.js';
-import { type Command, CommandError } from '../../../plugin/status/model.js';
+import type { ControllerSettings } from '../../../plugin/declarations/settings.js';
+import type { Filter } from '../../../plugin/model/cloud.js';
+import type { HookSettings } from '../../../plugin/model/settings.js';
+import { type Command, CommandError } from '../../../plugin/model/status.js';
 import { AWS_TIMEOUT_MS } from './cloud-port.js';
 import { Faults } from './faults.js';
 import { Fleet } from './fleet.js';
@@ -14,9 +15,9 @@ import { Replica } from './replica.js';
 import { type Claim, HOME, MAIN_ACCOUNT, OTHER_ACCOUNT, spell } from './specs.js';
 import { EPOCH, Timeline } from './timeline.js';
 
-export const MOST_LATENCY_MS = 25;
+export const MAX_LATENCY_MS = 25;
 /** More steps than this in one second of virtual time are a busy loop. */
-const MOST_STEPS_A_SECOND = 5000;
+const MAX_STEPS_A_SECOND = 5000;
 
 export class Violation extends Error {
   readonly guarantee: string;
@@ -92,7 +93,7 @@ export class World {
   }
 
   latencyMs(): number {
-    return this.random.int(5, MOST_LATENCY_MS);
+    return this.random.int(5, MAX_LATENCY_MS);
   }
 
   busyFor(durationMs: number): void {
@@ -203,7 +204,7 @@ export class World {
   #checkPace(): void {
     const { now, steps } = this.timeline;
     if (now >= this.#second.from + 1000) this.#second = { from: now, steps };
-    if (steps - this.#second.steps > MOST_STEPS_A_SECOND) this.violate('G3', 'the controller is in a busy loop');
+    if (steps - this.#second.steps > MAX_STEPS_A_SECOND) this.violate('G3', 'the controller is in a busy loop');
   }
 
   reload(change: Partial<ControllerSettings>): void {

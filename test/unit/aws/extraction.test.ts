@@ -2,9 +2,9 @@
 import { fileURLToPath } from 'node:url';
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
-import { readInstances } from '../../../plugin/discovery/aws/ec2.js';
-import { BadReply } from '../../../plugin/discovery/aws/errors.js';
-import { sdk } from '../../../plugin/discovery/aws/sdk.js';
+import { readInstances } from '../../../plugin/adapters/aws/ec2.js';
+import { BadReply } from '../../../plugin/adapters/aws/errors.js';
+import { sdk } from '../../../plugin/adapters/aws/sdk.js';
 import { runProgram } from '../../support/process.js';
 
 const SEED = 6;

@@ -1,6 +1,6 @@
 /** We keep to our part of AWS's bucket of 100 calls, refilled at 20 a second. */
 import { describe, expect, it } from 'vitest';
-import { Limiter } from '../../../plugin/discovery/aws/limiter.js';
+import { Limiter } from '../../../plugin/adapters/aws/limiter.js';
 import { manualClock } from '../../support/manual-clock.js';
 import { errorOf, HERE, OTHER_ACCOUNT, ROLE, setUp, using } from './setup.js';
 

@@ -2,7 +2,7 @@
 import { setImmediate } from 'node:timers/promises';
 import { listingXml } from '../../../examples/sandbox/aws/ec2.js';
 import { Inventory } from '../../../examples/sandbox/aws/inventory.js';
-import { readInstances } from '../../../plugin/discovery/aws/ec2.js';
+import { readInstances } from '../../../plugin/adapters/aws/ec2.js';
 
 async function usedBytes() {
   gc();

@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { reuse } from '../../../plugin/discovery/aws/reuse.js';
+import { reuse } from '../../../plugin/adapters/aws/reuse.js';
 
 const addresses = { private: '127.0.0.2', public: '127.0.0.3', ipv6: undefined };
 const tags = (pairs) => new Map(Object.entries(pairs));

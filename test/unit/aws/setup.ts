@@ -4,8 +4,8 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { expect, onTestFinished, vi } from 'vitest';
 import { startAws } from '../../../examples/sandbox/aws.js';
-import { AwsCloud } from '../../../plugin/discovery/aws/index.js';
-import { CloudError } from '../../../plugin/discovery/cloud.js';
+import { AwsCloud } from '../../../plugin/adapters/aws/index.js';
+import { CloudError } from '../../../plugin/model/cloud.js';
 import { manualClock } from '../../support/manual-clock.js';
 
 export const TIMEOUT_MS = 30_000;

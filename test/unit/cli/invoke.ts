@@ -2,7 +2,7 @@ import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { onTestFinished } from 'vitest';
-import { runCli } from '../../../plugin/cli/program.js';
+import { runCli } from '../../../plugin/app/cli/program.js';
 
 /** The command line, in this process. */
 export async function invoke(args, { env = {}, isTTY = false } = {}) {

@@ -1,7 +1,7 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
-import { locate } from '../../../plugin/cli/connect.js';
+import { locate } from '../../../plugin/app/cli/connect.js';
 import { invoke, temporaryFile } from './invoke.js';
 
 const COMMANDS = 'run validate doctor plan lua-path status explain wait refresh freeze unfreeze approve eject restore';

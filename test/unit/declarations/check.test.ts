@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { describe, expect, it } from 'vitest';
 import { checkDeclaration } from '../../../plugin/declarations/check.js';
-import { formatProblem } from '../../../plugin/declarations/problems.js';
+import { formatProblem } from '../../../plugin/lib/problems.js';
 import { LUA_SCHEMA_PATH, renderLuaSchema } from '../../../scripts/lua-schema.js';
 import { BAD_DECLARATIONS, GOOD_DECLARATIONS } from '../../fixtures/declarations.js';
 

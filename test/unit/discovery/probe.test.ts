@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { describe, expect, it, onTestFinished } from 'vitest';
-import { probe } from '../../../plugin/discovery/probe.js';
+import { probe } from '../../../plugin/adapters/probe/probe.js';
 
 async function backend(answer) {
   const requests = [];

@@ -1,6 +1,6 @@
 import { expect, it, onTestFinished } from 'vitest';
 import { startGateway } from '../../../examples/sandbox/gateway.js';
-import { below, rangeReply } from '../../../plugin/etcd/wire.js';
+import { below, rangeReply } from '../../../plugin/adapters/etcd/wire.js';
 import { createCertificates } from '../../support/certificates.js';
 import { startEtcd } from '../../support/etcd.js';
 import { describeWith } from '../../support/programs.js';

@@ -1,6 +1,6 @@
 import { onTestFinished } from 'vitest';
-import { EtcdClient } from '../../../plugin/etcd/client.js';
-import { systemClock } from '../../../plugin/runtime/clock.js';
+import { EtcdClient } from '../../../plugin/adapters/etcd/client.js';
+import { systemClock } from '../../../plugin/lib/clock.js';
 
 export const LOGIN = { user: 'discovery', password: 'first-password' };
 

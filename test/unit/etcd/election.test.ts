@@ -1,6 +1,6 @@
 import { expect, it, onTestFinished } from 'vitest';
-import { Election } from '../../../plugin/etcd/election.js';
-import { systemClock } from '../../../plugin/runtime/clock.js';
+import { Election } from '../../../plugin/adapters/etcd/election.js';
+import { systemClock } from '../../../plugin/lib/clock.js';
 import { startEtcd, startEtcdCluster } from '../../support/etcd.js';
 import { describeWith } from '../../support/programs.js';
 import { recordingLog } from '../config/files.js';

@@ -1,6 +1,6 @@
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
-import { fenceCloud, fenceGateway } from '../../../plugin/etcd/fence.js';
-import { Lease, momentOf } from '../../../plugin/etcd/lease.js';
+import { fenceCloud, fenceGateway } from '../../../plugin/adapters/etcd/fence.js';
+import { Lease, momentOf } from '../../../plugin/adapters/etcd/lease.js';
 import { manualClock } from '../../support/manual-clock.js';
 
 function granted() {

@@ -1,6 +1,6 @@
 import { expect, it, onTestFinished } from 'vitest';
-import { watchGateway } from '../../../plugin/etcd/watch.js';
-import { systemClock } from '../../../plugin/runtime/clock.js';
+import { watchGateway } from '../../../plugin/adapters/etcd/watch.js';
+import { systemClock } from '../../../plugin/lib/clock.js';
 import { createCertificates } from '../../support/certificates.js';
 import { startEtcd } from '../../support/etcd.js';
 import { describeWith } from '../../support/programs.js';

@@ -1,8 +1,8 @@
 /** A real status server in front of a controller whose state a test sets by hand. */
 import { onTestFinished } from 'vitest';
-import { silentLog } from '../../../plugin/runtime/log.js';
+import { silentLog } from '../../../plugin/lib/log.js';
+import { CommandError } from '../../../plugin/model/status.js';
 import { createMetrics } from '../../../plugin/status/metrics.js';
-import { CommandError } from '../../../plugin/status/model.js';
 import { startStatusServer } from '../../../plugin/status/server.js';
 
 export const KEY = 'status-key';

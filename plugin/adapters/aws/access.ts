@@ -1,0 +1,61 @@
+/** Tries each IAM action that we use on an instance or a message that cannot exist, so that nothing changes. */
+import { type Failure, failureOf } from '../../model/cloud.js';
+import {
+  completeAction,
+  describeGroupInstances,
+  describeGroups,
+  isNotWaiting,
+  recordHeartbeat,
+} from './auto-scaling.js';
+import type { Connection, Request } from './connection.js';
+import { describeInstances } from './ec2.js';
+import { AwsError } from './errors.js';
+import { deleteMessages, receiveMessages } from './sqs.js';
+
+/** A feature whose IAM actions are to be tried. */
+export type Need =
+  | { readonly kind: 'instances' }
+  | { readonly kind: 'members' }
+  /** `group` is one that the hook is on, if any is known. */
+  | { readonly kind: 'hook'; readonly hook: string; readonly group: string | undefined }
+  | { readonly kind: 'queue'; readonly url: string };
+
+export type Access =
+  | { readonly action: string; readonly verdict: 'allowed' }
+  | ({ readonly action: string; readonly verdict: 'denied' | 'unknown' } & Failure);
+
+const NO_INSTANCE = 'i-00000000000000000';
+
+function requestsFor(need: Need): Request<unknown>[] {
+  switch (need.kind) {
+    case 'instances':
+      return [describeInstances([{ name: 'instance-id', values: [NO_INSTANCE] }], undefined)];
+    case 'members':
+      return [describeGroups(undefined), describeGroupInstances([NO_INSTANCE], undefined)];
+    case 'hook': {
+      const action = { group: need.group ?? 'apisix-ec2-doctor', hook: need.hook, instanceId: NO_INSTANCE };
+      return [recordHeartbeat(action), completeAction(action)];
+    }
+    case 'queue':
+      return [receiveMessages(need.url, 'peek'), deleteMessages(need.url, ['apisix-ec2-doctor'])];
+  }
+}
+
+export function checkAccess(connection: Connection, need: Need): Promise<Access[]> {
+  const tryOne = async (request: Request<unknown>): Promise<Access> => {
+    const { action } = request;
+    try {
+      await connection.call(request);
+      return { action, verdict: 'allowed' };
+    } catch (error) {
+      const gotPastIam = isNotWaiting(error) || (error instanceof AwsError && error.code === 'ReceiptHandleIsInvalid');
+      if (gotPastIam) return { action, verdict: 'allowed' };
+      const failure = failureOf(error);
+      if (failure.reason !== 'AuthorizationError') return { action, verdict: 'unknown', ...failure };
+      if (need.kind !== 'hook' || need.group !== undefined) return { action, verdict: 'denied', ...failure };
+      const message = `${action} is not allowed on every group, and hook ${need.hook} names none to try it on`;
+      return { action, verdict: 'unknown', reason: failure.reason, message };
+    }
+  };
+  return Promise.all(requestsFor(need).map(tryOne));
+}

@@ -1,0 +1,208 @@
+/**
+ * Calls to AWS in one region as one identity, with keys and sockets that no other scope shares (G11). A call ends
+ * by its deadline, whatever hangs, and frees its socket.
+ *
+ * The SDK signs, retries and reads errors. We stand between it and the socket, where every attempt passes, to pace
+ * and count the attempts and to read the good replies ourselves: the SDK takes any 200 for an answer.
+ */
+import type { Readable } from 'node:stream';
+import { buffer } from 'node:stream/consumers';
+import { type Clock, sleep } from '../../lib/clock.js';
+import { CloudError, type Scope } from '../../model/cloud.js';
+import type { AwsSettings, CredentialSettings } from '../../model/settings.js';
+import type { Observer } from '../../model/status.js';
+import type { Deadlines } from './deadlines.js';
+import { BadReply, callError, credentialError } from './errors.js';
+import { Identity, type Keys, loadKeys } from './identity.js';
+import type { Limiter } from './limiter.js';
+import { type Handler, newHandler } from './sdk.js';
+
+export interface Limits {
+  readonly replyBytes: number;
+  readonly listingBytes: number;
+  readonly listingPages: number;
+}
+
+/** What all connections share. */
+export interface Surroundings {
+  readonly clock: Clock;
+  readonly observe: Observer;
+  readonly deadlines: Deadlines;
+  readonly limiter: Limiter;
+  readonly limits: Limits;
+  settings(): AwsSettings;
+}
+
+export interface ClientConfig {
+  readonly region: string;
+  readonly credentials: Keys;
+  readonly requestHandler: Handler;
+}
+
+export interface Request<Result> {
+  /** As IAM names it, such as `ec2:DescribeInstances`. */
+  readonly action: string;
+  /** How long AWS may rightly say nothing, on top of the timeout. */
+  readonly waitMs?: number;
+  /** Makes a client and sends the command. A client lives for one call, so it has no old keys to remember. */
+  send(config: ClientConfig, options: { abortSignal: AbortSignal }): Promise<unknown>;
+  /** Reads the body of a 2xx reply to its end, or throws. A retry calls it again. */
+  read(body: AsyncIterable<Buffer>): Promise<Result>;
+}
+
+const ERROR_BYTES = 2 ** 20;
+
+async function* bounded(body: Readable, mostBytes: number): AsyncGenerator<Buffer> {
+  let bytes = 0;
+  for await (const chunk of body) {
+    bytes += chunk.length;
+    if (bytes > mostBytes) throw new BadReply(`is over the limit of ${mostBytes} bytes`);
+    yield chunk;
+  }
+}
+
+export class Connection {
+  readonly scope: Scope;
+  readonly entry: CredentialSettings;
+  /** Such as "in us-east-1 with credentials payments", for messages. */
+  readonly where: string;
+  /** From the role's ARN, the keys or the last listing, whichever tells. */
+  account: string | undefined;
+  readonly #around: Surroundings;
+  readonly #who: string;
+  readonly #sockets: Handler;
+  readonly #identity: Identity;
+  #calls = 0;
+  #retired = false;
+
+  constructor({ region, credentials }: Scope, entry: CredentialSettings, around: Surroundings) {
+    this.scope = { region, credentials };
+    this.entry = entry;
+    this.#who = credentials === undefined ? 'the default credentials' : `credentials ${credentials}`;
+    this.where = `in ${region} with ${this.#who}`;
+    this.#around = around;
+    this.#sockets = newHandler(region);
+    this.#identity = new Identity(around.clock, () => this.#loadKeys());
+  }
+
+  keys(): Promise<Keys> {
+    return this.#identity.keys();
+  }
+
+  async call<Result>(request: Request<Result>, early?: AbortSignal): Promise<Result> {
+    const { deadlines, settings } = this.#around;
+    let keys: Keys | undefined;
+    this.#calls++;
+    try {
+      const work = async (signal: AbortSignal): Promise<Result> => {
+        keys = await this.keys();
+        signal.throwIfAborted();
+        return this.#send(request, keys, signal);
+      };
+      return await deadlines.run(settings().timeoutMs + (request.waitMs ?? 0), work, early);
+    } catch (thrown) {
+      if (keys === undefined) throw this.#credentialError(thrown);
+      const error = callError(thrown, request.action, this.where, this.#secrets(keys));
+      if (error.reason === 'CredentialError') this.#identity.forget(keys);
+      if (error.reason === 'AuthorizationError') this.#identity.doubt();
+      throw error;
+    } finally {
+      this.#calls--;
+      if (this.#retired) this.retire();
+    }
+  }
+
+  /** Lets calls under way finish, and keeps no socket after them. */
+  retire(): void {
+    this.#retired = true;
+    if (this.#calls === 0) this.#sockets.destroy?.();
+  }
+
+  async #send<Result>(request: Request<Result>, credentials: Keys, abortSignal: AbortSignal): Promise<Result> {
+    const results: Result[] = [];
+    const handle: Handler['handle'] = async (signed) => {
+      await this.#pace(request.action, abortSignal);
+      try {
+        const { response } = await this.#sockets.handle(signed, { abortSignal });
+        if (response.statusCode >= 300) {
+          response.body = await buffer(bounded(response.body, ERROR_BYTES));
+        } else {
+          results.push(await request.read(bounded(response.body, this.#around.limits.replyBytes)));
+          response.body = new Uint8Array();
+        }
+        return { response };
+      } finally {
+        // A call that we stopped ourselves, unlike one that timed out, says nothing about AWS.
+        if (!(abortSignal.reason instanceof CloudError)) this.#count(request.action, results.length > 0);
+      }
+    };
+    await request.send({ region: this.scope.region, credentials, requestHandler: { handle } }, { abortSignal });
+    const [result] = results;
+    if (result === undefined) throw new BadReply('was never read');
+    return result;
+  }
+
+  async #pace(action: string, signal: AbortSignal): Promise<void> {
+    if (action.startsWith('sqs:')) return;
+    const { clock, limiter, settings } = this.#around;
+    const { rateShare, timeoutMs } = settings();
+    const bucket = `${this.account ?? this.#who}/${this.scope.region}/${action}`;
+    // Half of the time is left for the answer, or under overload every call would get its token just too late.
+    const waitMs = limiter.reserve(bucket, rateShare, timeoutMs / 2);
+    if (waitMs === undefined) {
+      const message = `${action} ${this.where} is over our own rate limit: raise aws.rate_share or refresh_interval`;
+      throw new CloudError('Throttled', message);
+    }
+    if (waitMs > 0) await sleep(clock, waitMs, signal);
+    signal.throwIfAborted();
+  }
+
+  async #loadKeys(): Promise<Keys> {
+    const { deadlines, settings } = this.#around;
+    // Those of a profile or a web identity, which we see only as they are sent.
+    const sentSecrets: unknown[] = [];
+    try {
+      const keys = await deadlines.run(settings().timeoutMs, (abortSignal) => {
+        const handle: Handler['handle'] = async (signed) => {
+          const form = new URLSearchParams(String(signed.body));
+          const action = form.get('Action');
+          sentSecrets.push(
+            signed.headers['x-amz-security-token'],
+            form.get('ExternalId'),
+            form.get('WebIdentityToken'),
+          );
+          let ok = false;
+          try {
+            const reply = await this.#sockets.handle(signed, { abortSignal });
+            ok = reply.response.statusCode < 300;
+            return reply;
+          } finally {
+            if (action !== null) this.#count(`sts:${action}`, ok);
+          }
+        };
+        return loadKeys(this.entry, this.scope.region, { handle });
+      });
+      this.account = this.entry.roleArn?.split(':')[4] ?? keys.accountId ?? this.account;
+      return keys;
+    } catch (error) {
+      throw this.#credentialError(error, sentSecrets);
+    }
+  }
+
+  #credentialError(error: unknown, moreSecrets: readonly unknown[] = []): CloudError {
+    const { roleArn } = this.entry;
+    const what = roleArn === undefined ? `load ${this.#who}` : `assume ${roleArn} for ${this.#who}`;
+    return credentialError(error, what, this.#secrets(this.entry.keys, moreSecrets));
+  }
+
+  #secrets(keys: Keys | undefined, more: readonly unknown[] = []): string[] {
+    // Hiding a very short one would garble the message, and give it away by the gaps.
+    return [keys?.secretAccessKey, keys?.sessionToken, this.entry.externalId, ...more].filter(
+      (secret): secret is string => typeof secret === 'string' && secret.length >= 8,
+    );
+  }
+
+  #count(action: string, ok: boolean): void {
+    this.#around.observe({ kind: 'aws-call', region: this.scope.region, action: action.replace(/.*:/, ''), ok });
+  }
+}

@@ -1,0 +1,74 @@
+/** Turns whatever the SDK throws into a `CloudError` that names the cause, on one line and without secrets. */
+import { z } from 'zod';
+import { CloudError, type CloudReason } from '../../model/cloud.js';
+
+/** An error that AWS itself answered with. */
+export class AwsError extends CloudError {
+  readonly code: string;
+
+  constructor(reason: CloudReason, message: string, code: string) {
+    super(reason, message);
+    this.code = code;
+  }
+}
+
+/** A reply that is not a whole answer to what was asked. */
+export class BadReply extends Error {}
+
+const BAD_KEYS =
+  /^(AuthFailure|RequestExpired|ExpiredToken|InvalidClientTokenId|InvalidAccessKeyId|InvalidSecurity|UnrecognizedClient|SignatureDoesNotMatch|InvalidSignature|IncompleteSignature|MissingAuthenticationToken)/;
+const DENIED = /^(UnauthorizedOperation|AccessDenied|KmsAccessDenied|OptInRequired|Blocked)/;
+const THROTTLED = /^(RequestLimitExceeded|Throttling|RequestThrottled)/;
+
+const thrownSchema = z.object({
+  name: z.string(),
+  message: z.string(),
+  code: z.string().optional().catch(undefined),
+  $fault: z.string().optional(),
+  $metadata: z.object({ httpStatusCode: z.number().optional() }).optional(),
+});
+
+interface Cause {
+  /** AWS's code, if AWS answered. */
+  readonly code: string | undefined;
+  readonly throttled: boolean;
+  readonly words: string;
+}
+
+function causeOf(error: unknown, secrets: readonly string[]): Cause {
+  const thrown = thrownSchema.safeParse(error).data;
+  const status = thrown?.$metadata?.httpStatusCode;
+  const code = thrown?.$fault !== undefined && !thrown.name.startsWith('Unknown') ? thrown.name : undefined;
+  let words = thrown?.message || thrown?.code || String(error);
+  if (code !== undefined) words = `${code}: ${words}`;
+  else if (status !== undefined) words = `HTTP ${status}, with a body that is not AWS's`;
+  else if (error instanceof BadReply) words = `the reply ${words}`;
+  // What follows is the command line and its output, either of which may hold a secret.
+  else if (words.startsWith('Command failed')) words = "the profile's credential_process failed";
+  else if (thrown?.code === 'ECONNRESET') words = 'the connection was reset';
+  for (const secret of secrets) words = words.replaceAll(secret, '[hidden]');
+  // After its first line, a signature error quotes the whole request, session token and all.
+  words = words.replace(/(\n| Encoded authorization failure message).*/s, '').replace(/\p{C}/gu, ' ');
+  return { code, throttled: status === 429 || THROTTLED.test(code ?? ''), words: words.slice(0, 400) };
+}
+
+/** The SDK's error is not kept as a `cause`, since loggers print causes and it may quote a secret. */
+export function callError(error: unknown, action: string, where: string, secrets: readonly string[]): CloudError {
+  if (error instanceof CloudError) return error;
+  const { code = '', throttled, words } = causeOf(error, secrets);
+  if (throttled) return new AwsError('Throttled', `AWS throttled ${action} ${where} (${words})`, code);
+  if (BAD_KEYS.test(code)) {
+    return new AwsError('CredentialError', `AWS refused the keys for ${action} ${where} (${words})`, code);
+  }
+  if (DENIED.test(code))
+    return new AwsError('AuthorizationError', `${action} is not allowed ${where} (${words})`, code);
+  return new AwsError('DiscoveryError', `${action} failed ${where}: ${words}`, code);
+}
+
+/** `what` is such as "assume ROLE for credentials payments". */
+export function credentialError(error: unknown, what: string, secrets: readonly string[]): CloudError {
+  if (error instanceof CloudError) return error;
+  const { code, throttled, words } = causeOf(error, secrets);
+  const hint = code === 'AccessDenied' ? ". Check sts:AssumeRole, the role's trust policy and the external id" : '';
+  return new CloudError(throttled ? 'Throttled' : 'CredentialError', `could not ${what}: ${words}${hint}`);
+}

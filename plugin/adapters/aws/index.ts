@@ -1,0 +1,175 @@
+/** The real AWS, behind the `Cloud` port. Importing this loads no SDK package; making an `AwsCloud` does. */
+import { isDeepStrictEqual } from 'node:util';
+import type { Clock } from '../../lib/clock.js';
+import {
+  type Cloud,
+  CloudError,
+  type Filter,
+  type HookAction,
+  type Instance,
+  type Member,
+  type Message,
+  type Queue,
+  type Scope,
+  scopeKey,
+} from '../../model/cloud.js';
+import type { AwsSettings, CredentialSettings } from '../../model/settings.js';
+import type { Observer } from '../../model/status.js';
+import { type Access, checkAccess, type Need } from './access.js';
+import {
+  completeAction,
+  describeGroupInstances,
+  describeGroups,
+  isNotWaiting,
+  MAX_INSTANCE_IDS,
+  recordHeartbeat,
+} from './auto-scaling.js';
+import { Connection, type Limits, type Request, type Surroundings } from './connection.js';
+import { Deadlines } from './deadlines.js';
+import { describeInstances } from './ec2.js';
+import { Limiter } from './limiter.js';
+import { allPages } from './pages.js';
+import { sdk } from './sdk.js';
+import { deleteMessages, MAX_MESSAGES, receiveMessages } from './sqs.js';
+
+export type { Access, Need };
+
+/** 100,000 instances are 100 pages of 6 MB each. */
+const LIMITS: Limits = { replyBytes: 128 * 2 ** 20, listingBytes: 4 * 2 ** 30, listingPages: 1000 };
+
+export interface AwsCloudOptions {
+  readonly clock: Clock;
+  readonly observe: Observer;
+  readonly limits?: Partial<Limits>;
+}
+
+function* batches<Item>(items: readonly Item[], size: number): Generator<Item[]> {
+  for (let first = 0; first < items.length; first += size) yield items.slice(first, first + size);
+}
+
+export class AwsCloud implements Cloud {
+  readonly #around: Surroundings;
+  readonly #connections = new Map<string, Connection>();
+  #settings: AwsSettings;
+
+  constructor(settings: AwsSettings, { clock, observe, limits }: AwsCloudOptions) {
+    this.#settings = settings;
+    this.#around = {
+      clock,
+      observe,
+      deadlines: new Deadlines(clock),
+      limiter: new Limiter(clock),
+      limits: { ...LIMITS, ...limits },
+      settings: () => this.#settings,
+    };
+    // Loading blocks for some 300 ms, which is better spent before anything is being served or timed.
+    sdk.ec2();
+    sdk.credentials();
+  }
+
+  /** An unchanged entry keeps its keys and sockets. A listing under way finishes as whom it began. */
+  configure(settings: AwsSettings): void {
+    this.#settings = settings;
+    for (const [key, connection] of this.#connections) {
+      if (isDeepStrictEqual(connection.entry, this.#entryFor(connection.scope))) continue;
+      this.#connections.delete(key);
+      connection.retire();
+    }
+  }
+
+  /** Fails every call under way, and every later one. */
+  close(): void {
+    this.#around.deadlines.close();
+    for (const connection of this.#connections.values()) connection.retire();
+    this.#connections.clear();
+  }
+
+  /** `onPage` is told how many instances there are so far. */
+  async describeInstances(
+    scope: Scope,
+    filters: readonly Filter[],
+    onPage?: (instances: number) => void,
+  ): Promise<Instance[]> {
+    const connection = this.#connect(scope);
+    const requestFor = (token: string | undefined) => describeInstances(filters, token);
+    const instances = await allPages(connection, this.#around.limits, requestFor, onPage);
+    connection.account = instances[0]?.account ?? connection.account;
+    return instances;
+  }
+
+  async describeMembers(scope: Scope, instanceIds?: readonly string[]): Promise<Member[]> {
+    const connection = this.#connect(scope);
+    const { limits } = this.#around;
+    if (instanceIds === undefined) return allPages(connection, limits, describeGroups);
+    const members: Member[] = [];
+    for (const ids of batches([...new Set(instanceIds)], MAX_INSTANCE_IDS)) {
+      members.push(...(await allPages(connection, limits, (token) => describeGroupInstances(ids, token))));
+    }
+    return members;
+  }
+
+  heartbeat(scope: Scope, action: HookAction): Promise<boolean> {
+    return this.#answerHook(scope, recordHeartbeat(action));
+  }
+
+  completeHook(scope: Scope, action: HookAction): Promise<boolean> {
+    return this.#answerHook(scope, completeAction(action));
+  }
+
+  /** A poll that `signal` ends is an empty one. */
+  async receive(queue: Queue, signal: AbortSignal): Promise<Message[]> {
+    try {
+      return await this.#connect(queue).call(receiveMessages(queue.url, 'poll'), signal);
+    } catch (error) {
+      if (signal.aborted) return [];
+      throw error;
+    }
+  }
+
+  async acknowledge(queue: Queue, receipts: readonly string[]): Promise<void> {
+    const connection = this.#connect(queue);
+    const codes: string[] = [];
+    for (const batch of batches(receipts, MAX_MESSAGES)) {
+      codes.push(...(await connection.call(deleteMessages(queue.url, batch))));
+    }
+    if (codes.length === 0) return;
+    const why = `${codes.length} of ${receipts.length} messages were not deleted (${[...new Set(codes)].join(', ')})`;
+    throw new CloudError('DiscoveryError', `sqs:DeleteMessage failed ${connection.where}: ${why}`);
+  }
+
+  /** Gets the scope's keys, assuming its role if it has one, or throws. Whether AWS takes them, `checkAccess` shows. */
+  async checkCredentials(scope: Scope): Promise<{ readonly account: string | undefined }> {
+    const connection = this.#connect(scope);
+    await connection.keys();
+    return { account: connection.account };
+  }
+
+  /** One verdict for each IAM action that the feature uses. */
+  async checkAccess(scope: Scope, need: Need): Promise<Access[]> {
+    return checkAccess(this.#connect(scope), need);
+  }
+
+  async #answerHook(scope: Scope, request: Request<unknown>): Promise<boolean> {
+    try {
+      await this.#connect(scope).call(request);
+      return true;
+    } catch (error) {
+      if (isNotWaiting(error)) return false;
+      throw error;
+    }
+  }
+
+  #entryFor({ credentials }: Scope): CredentialSettings | undefined {
+    return credentials === undefined ? {} : this.#settings.credentials.get(credentials);
+  }
+
+  #connect(scope: Scope): Connection {
+    const entry = this.#entryFor(scope);
+    if (entry === undefined) {
+      throw new CloudError('CredentialError', `the controller's file has no credentials named ${scope.credentials}`);
+    }
+    const connection = this.#connections.get(scopeKey(scope)) ?? new Connection(scope, entry, this.#around);
+    this.#connections.set(scopeKey(scope), connection);
+    return connection;
+  }
+}

@@ -1,0 +1,45 @@
+/** Finds the running controller and its key, from the same places that the controller took them from. */
+import { isIPv6 } from 'node:net';
+import { loadSettings } from '../../config/load.js';
+import { ControllerClient, isControllerUrl, type Target } from './client.js';
+import type { Context } from './context.js';
+import { CliError, EXIT } from './exit.js';
+
+const DEFAULT_LISTEN = '9280';
+
+export function connect(context: Context): ControllerClient {
+  return new ControllerClient(locate(context), (text) => context.terminal.note(text));
+}
+
+export function locate({ env, config, url: flag }: Pick<Context, 'env' | 'config' | 'url'>): Target {
+  const namedUrl = flag ?? (env.APISIX_EC2_URL || undefined);
+  const namedKey = env.APISIX_EC2_API_KEY || undefined;
+  // With both at hand, a broken file must not stand between an operator and `freeze`.
+  const settings = config === undefined || (namedUrl !== undefined && namedKey) ? undefined : loadSettings(config, env);
+  const listen = settings === undefined ? env.APISIX_EC2_LISTEN || DEFAULT_LISTEN : textOf(settings.listen);
+
+  const url = namedUrl ?? urlOf(listen.trim());
+  if (!isControllerUrl(url)) {
+    const source = flag !== undefined ? '--url' : namedUrl ? 'APISIX_EC2_URL' : 'APISIX_EC2_LISTEN';
+    throw usage(`${source}: expected an address such as http://127.0.0.1:9280, with no user, password or query`);
+  }
+  if (new URL(url).port === '0') throw usage('the controller listens on a port of its own choosing; give --url');
+
+  const key = (namedKey ?? settings?.apiKey ?? env.APISIX_ADMIN_KEY)?.trim();
+  if (!key) throw usage('no key for the controller; give --config, or set APISIX_EC2_API_KEY or APISIX_ADMIN_KEY');
+  if (!/^[ -~]+$/.test(key)) throw usage('the key has a character that cannot stand in a header');
+  return { url, key };
+}
+
+function textOf({ host, port }: { readonly host: string; readonly port: number }): string {
+  return isIPv6(host) ? `[${host}]:${port}` : `${host}:${port}`;
+}
+
+/** A controller that listens on every address is reached on loopback. */
+function urlOf(listen: string): string {
+  return `http://${listen.replace(/^(0\.0\.0\.0:)?(?=\d+$)/, '127.0.0.1:').replace(/^\[::\]/, '[::1]')}`;
+}
+
+function usage(message: string): CliError {
+  return new CliError('usage', EXIT.usage, message);
+}

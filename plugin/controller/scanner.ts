@@ -1,0 +1,199 @@
+/**
+ * Reads declarations from the gateway, and never writes them. All reads go through one loop, so an older scan
+ * cannot replace a newer one (G3), and a scan that is not complete changes nothing.
+ */
+import { AdminError } from '../../admin-client/errors.js';
+import type { AdminApi, Collection } from '../../admin-client/wire.js';
+import { type Catalog, CatalogBuilder, type Scan } from '../declarations/catalog.js';
+import { DECLARING_COLLECTIONS, type Resource, resourceOf } from '../declarations/resources.js';
+import type { ControllerSettings } from '../declarations/settings.js';
+import { backoffMs, type Clock } from '../lib/clock.js';
+import { type Log, messageOf } from '../lib/log.js';
+import { Loop } from '../lib/loop.js';
+import type { Observer } from '../model/status.js';
+import type { Budget } from '../sync/budget.js';
+
+/** With a live watch, scans are only a backstop. */
+const BACKSTOP_MS = 30_000;
+/** Beyond this many changed resources, one scan is cheaper than a read of each. */
+const MAX_SINGLE_READS = 50;
+
+interface Ports {
+  readonly clock: Clock;
+  readonly log: Log;
+  readonly observe: Observer;
+  readonly gateway: AdminApi;
+  readonly budget: Budget;
+  /** Stream routes declare nothing, so they are read only while a deletion depends on them. */
+  needsStreamRoutes(): boolean;
+  onScan(scan: Scan): void;
+  onFailure(): void;
+}
+
+export class Scanner {
+  readonly #ports: Ports;
+  readonly #loop: Loop;
+  #settings: ControllerSettings;
+  #builder: CatalogBuilder;
+  #resources = new Map<string, Resource>();
+  #scan: Scan | undefined;
+  /** Resources that the watch says have changed, by place. */
+  readonly #hints = new Map<string, { readonly collection: Collection; readonly id: string }>();
+  /** `silent`: a scan found a change that the watch did not tell, as after a restore of etcd. */
+  #watch: 'off' | 'live' | 'silent' = 'off';
+  #attemptedAt = -Infinity;
+  #requestedAt = Infinity;
+  #failures = 0;
+  #error: string | undefined;
+
+  constructor(settings: ControllerSettings, ports: Ports) {
+    this.#settings = settings;
+    this.#ports = ports;
+    this.#builder = new CatalogBuilder(settings);
+    this.#loop = new Loop(ports.clock, () => this.#run());
+  }
+
+  get scan(): Scan | undefined {
+    return this.#scan;
+  }
+
+  get error(): string | undefined {
+    return this.#error;
+  }
+
+  get watching(): boolean {
+    return this.#watch === 'live';
+  }
+
+  get intervalMs(): number {
+    const { scanIntervalMs } = this.#settings;
+    const relaxed = this.watching && this.#hints.size === 0;
+    return this.#ports.budget.scanGapMs(relaxed ? Math.max(scanIntervalMs, BACKSTOP_MS) : scanIntervalMs);
+  }
+
+  configure(settings: ControllerSettings): void {
+    this.#settings = settings;
+    this.#builder = new CatalogBuilder(settings);
+    if (this.#scan) this.#publish(this.#scan);
+    this.#loop.request(this.#dueAt());
+  }
+
+  /** Asks for a complete scan that starts at `at`. */
+  request(at: number): void {
+    this.#requestedAt = Math.min(this.#requestedAt, at);
+    this.#loop.request(at);
+  }
+
+  /** Resolves after a scan that began after this call; `error` tells how it went. */
+  scanNow(): Promise<void> {
+    this.request(this.#ports.clock.now());
+    return this.#loop.runAgain();
+  }
+
+  notice(collection: Collection, id: string): void {
+    if (this.#watch === 'silent') this.#watch = 'live';
+    this.#hints.set(`${collection}/${id}`, { collection, id });
+    if (this.#failures === 0) this.#loop.request();
+  }
+
+  setWatching(live: boolean): void {
+    this.#watch = live ? 'live' : 'off';
+    // What changed before the watch began was told to no one.
+    if (live) this.request(this.#ports.clock.now());
+    else this.#loop.request(this.#dueAt());
+  }
+
+  stop(): void {
+    this.#loop.stop();
+  }
+
+  #dueAt(): number {
+    return this.#failures > 0 ? this.#requestedAt : Math.min(this.#requestedAt, this.#attemptedAt + this.intervalMs);
+  }
+
+  async #run(): Promise<number> {
+    const { clock, log } = this.#ports;
+    try {
+      if (this.#scan === undefined || clock.now() >= this.#dueAt()) await this.#readAll();
+      else if (this.#hints.size > 0 && this.#hints.size <= MAX_SINGLE_READS) await this.#readHinted(this.#scan);
+    } catch (error) {
+      if (messageOf(error) !== this.#error) log.warn({ error: messageOf(error) }, 'cannot read declarations; waiting');
+      this.#error = messageOf(error);
+      this.#failures += 1;
+      const longestMs = Math.min(Math.max(1000, this.#settings.scanIntervalMs), this.#settings.refreshIntervalMs);
+      this.#requestedAt = clock.now() + backoffMs(clock, this.#failures, 500, longestMs);
+      if (this.#scan) this.#publish({ ...this.#scan, unbrokenSince: undefined });
+      if (this.#failures === 1) this.#ports.onFailure();
+    }
+    return this.#dueAt();
+  }
+
+  async #readAll(): Promise<void> {
+    const { clock, log, gateway, budget, observe } = this.#ports;
+    const startedAt = clock.now();
+    const backstop = this.watching && startedAt < this.#requestedAt && this.#hints.size === 0;
+    const hasStreamRoutes = this.#ports.needsStreamRoutes();
+    this.#attemptedAt = startedAt;
+    this.#requestedAt = Infinity;
+    this.#hints.clear();
+    const resources = await readResources(gateway, hasStreamRoutes).catch((error: unknown) => {
+      observe({ kind: 'scan', ok: false, durationMs: clock.now() - startedAt });
+      throw error;
+    });
+    budget.scanCost.add(clock.now() - startedAt);
+    observe({ kind: 'scan', ok: true, durationMs: clock.now() - startedAt });
+    if (backstop && this.watching && this.#hints.size === 0 && declareDifferently(this.#resources, resources)) {
+      this.#watch = 'silent';
+    }
+    if (this.#error !== undefined) log.info({}, 'declarations can be read again');
+    this.#error = undefined;
+    this.#failures = 0;
+    this.#resources = resources;
+    this.#publish({ startedAt, unbrokenSince: this.#scan?.unbrokenSince ?? startedAt, hasStreamRoutes });
+  }
+
+  async #readHinted(scan: Scan): Promise<void> {
+    const hints = [...this.#hints].filter(([, hint]) => hint.collection !== 'stream_routes' || scan.hasStreamRoutes);
+    this.#hints.clear();
+    const entries = await Promise.all(hints.map(([, { collection, id }]) => this.#ports.gateway.get(collection, id)));
+    for (const [index, [place, { collection }]] of hints.entries()) {
+      const entry = entries[index];
+      if (entry) this.#resources.set(place, resourceOf(collection, entry));
+      else this.#resources.delete(place);
+    }
+    this.#publish(scan);
+  }
+
+  #publish(scan: Omit<Scan, keyof Catalog>): void {
+    const catalog = this.#builder.build(this.#resources.values());
+    for (const problem of catalog.problems) {
+      if (!this.#scan?.problems.includes(problem)) this.#ports.log.warn({ problem }, 'declaration ignored');
+    }
+    this.#scan = { ...scan, ...catalog };
+    this.#ports.onScan(this.#scan);
+  }
+}
+
+function declareDifferently(a: ReadonlyMap<string, Resource>, b: ReadonlyMap<string, Resource>): boolean {
+  return [...a.keys(), ...b.keys()].some((place) => a.get(place)?.declared !== b.get(place)?.declared);
+}
+
+/** By place. */
+export async function readResources(
+  gateway: Pick<AdminApi, 'list'>,
+  withStreamRoutes: boolean,
+): Promise<Map<string, Resource>> {
+  const collections: Collection[] = [...DECLARING_COLLECTIONS];
+  if (withStreamRoutes) collections.push('stream_routes');
+  const lists = await Promise.all(
+    collections.map(async (collection) => {
+      try {
+        return (await gateway.list(collection)).map((entry) => resourceOf(collection, entry));
+      } catch (error) {
+        if (error instanceof AdminError && error.kind === 'stream-disabled') return [];
+        throw error;
+      }
+    }),
+  );
+  return new Map(lists.flat().map((resource) => [resource.place, resource]));
+}

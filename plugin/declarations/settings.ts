@@ -1,0 +1,22 @@
+/** The settings that decide what is declared, and how the controller follows it. */
+import type { Queue } from '../model/cloud.js';
+import type { AwsSettings, HookSettings } from '../model/settings.js';
+import type { DeclarationInput } from './schema.js';
+
+export interface FileDeclaration {
+  /** Such as `file:controller.yaml`. No line number, so that it outlasts edits around it. */
+  readonly place: string;
+  readonly input: DeclarationInput;
+}
+
+/** What the controller itself needs. */
+export interface ControllerSettings {
+  readonly owner: string;
+  readonly region: string | undefined;
+  readonly refreshIntervalMs: number;
+  readonly scanIntervalMs: number;
+  readonly upstreams: readonly FileDeclaration[];
+  readonly aws: AwsSettings;
+  readonly queue: Queue | undefined;
+  readonly hooks: readonly HookSettings[];
+}

@@ -1,0 +1,80 @@
+/** Tag conditions: their one canonical spelling, and what they match. */
+
+import { compareText } from '../lib/collections.js';
+import type { Filter, Scope } from './cloud.js';
+
+/** The tag that Auto Scaling puts on each member of a group. */
+export const GROUP_TAG = 'aws:autoscaling:groupName';
+
+/** The literal texts between a pattern's wildcards: `web-*` is `['web-', '']`, and `web` is `['web']`. */
+export type Pattern = readonly string[];
+
+/** The tag must be there, and match one of the patterns. */
+export interface Condition {
+  readonly key: string;
+  readonly patterns: readonly Pattern[];
+}
+
+export interface Selector {
+  readonly tags: readonly Condition[];
+  readonly filters: readonly Filter[];
+  readonly exclude: readonly Condition[];
+}
+
+export interface Source extends Scope, Selector {
+  readonly priority: number;
+  readonly share: number | undefined;
+  readonly requireInService: boolean;
+  /** Of the region and the selector. Credentials only decide who may ask, so they are in no hash. */
+  readonly selectorHash: string;
+}
+
+/** `*` is the only wildcard, and `\*` is a star. */
+export function parsePattern(text: string): Pattern {
+  return text
+    .split(/(?<!\\)\*/)
+    .filter((part, index, parts) => part !== '' || index === 0 || index === parts.length - 1)
+    .map((part) => part.replaceAll('\\*', '*'));
+}
+
+/** Sorted and without repeats, so that order never changes a hash. */
+export function canonicalSet<T>(items: readonly T[]): T[] {
+  const byText = new Map(items.map((item) => [JSON.stringify(item), item]));
+  return [...byText].sort(([a], [b]) => compareText(a, b)).map(([, item]) => item);
+}
+
+/** Without regular expressions, so that no pattern can take long. */
+function matchesPattern(pattern: Pattern, value: string): boolean {
+  const first = pattern[0] ?? '';
+  if (pattern.length === 1) return value === first;
+  if (!value.startsWith(first)) return false;
+  let position = first.length;
+  for (const part of pattern.slice(1, -1)) {
+    const found = value.indexOf(part, position);
+    if (found < 0) return false;
+    position = found + part.length;
+  }
+  const last = pattern.at(-1) ?? '';
+  return value.length - last.length >= position && value.endsWith(last);
+}
+
+export function meets(tags: ReadonlyMap<string, string>, { key, patterns }: Condition): boolean {
+  const value = tags.get(key);
+  return value !== undefined && patterns.some((pattern) => matchesPattern(pattern, value));
+}
+
+export function meetsAll(tags: ReadonlyMap<string, string>, conditions: readonly Condition[]): boolean {
+  return conditions.every((condition) => meets(tags, condition));
+}
+
+export function describeCondition({ key, patterns }: Condition): string {
+  return `${key}=${patterns.map((parts) => parts.map((part) => part.replaceAll('*', '\\*')).join('*')).join('|')}`;
+}
+
+export function describeSelector({ tags, filters, exclude }: Selector): string {
+  return [
+    ...tags.map(describeCondition),
+    ...filters.map(({ name, values }) => `filter ${name}=${values.join('|')}`),
+    ...exclude.map((condition) => `not ${describeCondition(condition)}`),
+  ].join(' ');
+}
