@@ -2,6 +2,7 @@
  * The running service: the one place that wires in the real clock, logger, gateway, AWS and etcd. Signals and the
  * exit code are the caller's. Once `stop` resolves, nothing of ours is left running, and the nodes stay in place.
  */
+
 import { hostname } from 'node:os';
 import { isDeepStrictEqual } from 'node:util';
 import { pino } from 'pino';
@@ -13,6 +14,7 @@ import { fenceCloud, fenceGateway } from '../adapters/etcd/fence.js';
 import type { Lease } from '../adapters/etcd/lease.js';
 import { watchGateway } from '../adapters/etcd/watch.js';
 import { type Gateway, openGateway } from '../adapters/gateway/connection.js';
+import { gatewayPorts } from '../adapters/gateway/ports.js';
 import { probe } from '../adapters/probe/probe.js';
 import type { Environment } from '../config/load.js';
 import { Reloader } from '../config/reloader.js';
@@ -130,7 +132,7 @@ class Replica {
       clock,
       log: this.#log,
       observe,
-      gateway: lease ? fenceGateway(this.#gateway, lease) : this.#gateway,
+      ...gatewayPorts(lease ? fenceGateway(this.#gateway, lease) : this.#gateway),
       cloud: lease ? fenceCloud(cloud, lease) : cloud,
       probe,
     });

@@ -6,7 +6,7 @@ import { statSync } from 'node:fs';
 import { isDeepStrictEqual } from 'node:util';
 import { Alarm, type Clock } from '../lib/clock.js';
 import { type Log, messageOf } from '../lib/log.js';
-import type { Observer } from '../model/status.js';
+import type { Observer } from '../model/events.js';
 import { ConfigError, type Environment, formatConfigProblem, loadSettings } from './load.js';
 import type { Settings } from './settings.js';
 import { readText } from './text.js';

@@ -52,7 +52,9 @@ export function resolveSettings(input: ConfigInput, context: Context): Settings 
       name: hook.name,
       groups: [hook.auto_scaling_group ?? []].flat(),
       drainMs: bounded(findings, ['drain', 'hooks', index, 'drain_time'], hook.drain_time ?? '30s', '0s', '48h'),
+      maxWaitMs: 15 * 60_000,
     })),
+    launchHooks: [],
     etcd: input.etcd && resolveEtcd(input.etcd, context),
   };
 }

@@ -1,6 +1,6 @@
 /** An operator's orders. Each only changes what is remembered of an upstream; the usual pass then writes it. */
 
-import { type Command, CommandError } from '../model/status.js';
+import { type Command, CommandError } from '../model/operations.js';
 import { readFlags } from '../planning/labels.js';
 import type { Upstream } from '../sync/upstream.js';
 import { heldOf } from './report.js';

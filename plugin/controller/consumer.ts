@@ -7,8 +7,9 @@ import type { Discovery } from '../discovery/discovery.js';
 import { backoffMs, type Clock, sleep } from '../lib/clock.js';
 import type { Log } from '../lib/log.js';
 import { type Cloud, failureOf, type Message, type Queue } from '../model/cloud.js';
+import type { Observer } from '../model/events.js';
 import type { Retirement } from '../model/evidence.js';
-import type { ControllerStatus, Observer } from '../model/status.js';
+import type { ControllerStatus } from '../model/status.js';
 import type { Drains } from './drains.js';
 import { type Event, parseEvent } from './messages.js';
 

@@ -11,17 +11,11 @@ import { type Clock, sleep } from '../lib/clock.js';
 import type { Log } from '../lib/log.js';
 import { didYouMean } from '../lib/problems.js';
 import type { Cloud } from '../model/cloud.js';
+import type { Observer } from '../model/events.js';
 import type { Retirement } from '../model/evidence.js';
+import { type Command, CommandError, type Operations } from '../model/operations.js';
 import type { Probe } from '../model/probe.js';
-import {
-  type Command,
-  CommandError,
-  type ControllerStatus,
-  type Explanation,
-  type Observer,
-  type Operations,
-  type UpstreamStatus,
-} from '../model/status.js';
+import type { ControllerStatus, Explanation, UpstreamStatus } from '../model/status.js';
 import { Auditor } from '../sync/auditor.js';
 import { Budget } from '../sync/budget.js';
 import { Reconciler } from '../sync/reconciler.js';

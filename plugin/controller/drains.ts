@@ -7,9 +7,10 @@ import { LRUCache } from 'lru-cache';
 import { backoffMs, type Clock, sleep } from '../lib/clock.js';
 import type { Log } from '../lib/log.js';
 import { type Cloud, failureOf, type HookAction, type Member, type Scope, scopeKey } from '../model/cloud.js';
+import type { Observer } from '../model/events.js';
 import type { Retirement } from '../model/evidence.js';
-import type { HookSettings } from '../model/settings.js';
-import type { DrainStatus, Observer } from '../model/status.js';
+import type { DrainHookSettings } from '../model/settings.js';
+import type { DrainStatus } from '../model/status.js';
 
 const POLL_MS = 250;
 /** A hook's timeout is 30 s at least. */
@@ -22,7 +23,7 @@ interface Ports {
   readonly log: Log;
   readonly observe: Observer;
   readonly cloud: Cloud;
-  hooks(): readonly HookSettings[];
+  hooks(): readonly DrainHookSettings[];
   retire(instanceId: string, retirement: Retirement): void;
   mayRouteTo(instanceId: string): boolean;
 }
@@ -92,12 +93,12 @@ export class Drains {
     this.#stopping.abort();
   }
 
-  #hooksFor(group: string): HookSettings[] {
+  #hooksFor(group: string): DrainHookSettings[] {
     return this.#ports.hooks().filter(({ groups }) => groups.length === 0 || groups.includes(group));
   }
 
   /** As the configuration has it now. */
-  #hookOf({ scope, action }: Drain): HookSettings | undefined {
+  #hookOf({ scope, action }: Drain): DrainHookSettings | undefined {
     return this.#hooksFor(action.group).find((hook) => hook.name === action.hook && scopeKey(hook) === scopeKey(scope));
   }
 
@@ -134,7 +135,8 @@ export class Drains {
       drain.removedAt = removedAt;
       drain.phase = removedAt === undefined ? 'removing' : now < removedAt + hook.drainMs ? 'draining' : 'completing';
       try {
-        if (drain.phase === 'completing') return (await cloud.completeHook(scope, action)) ? 'completed' : 'gone';
+        if (drain.phase === 'completing')
+          return (await cloud.completeHook(scope, action, 'CONTINUE')) ? 'completed' : 'gone';
         if (now >= heartbeatAt) {
           if (!(await cloud.heartbeat(scope, action))) return 'gone';
           heartbeatAt = now + HEARTBEAT_MS;

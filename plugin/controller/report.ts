@@ -1,15 +1,16 @@
 /** An upstream's state, in the shapes of the status API. */
+
+import type { Summary } from '../model/reasons.js';
 import { describeSelector } from '../model/selector.js';
-import type { NodeStatus, SourceStatus, Timestamp, UpstreamStatus } from '../model/status.js';
+import type { NodeStatus, SourceStatus, UpstreamStatus } from '../model/status.js';
 import type { Placed } from '../planning/document.js';
-import type { Summary } from '../planning/reason.js';
 import type { Resolution } from '../planning/source.js';
 import type { Upstream } from '../sync/upstream.js';
 
 /** A listing is fresh for two refresh intervals, plus this for the call itself. */
 const LISTING_SLACK_MS = 10_000;
 
-export function timestamp(at: number | undefined): Timestamp | null {
+export function timestamp(at: number | undefined): string | null {
   return at === undefined ? null : new Date(at).toISOString();
 }
 

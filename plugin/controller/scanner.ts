@@ -10,7 +10,7 @@ import type { ControllerSettings } from '../declarations/settings.js';
 import { backoffMs, type Clock } from '../lib/clock.js';
 import { type Log, messageOf } from '../lib/log.js';
 import { Loop } from '../lib/loop.js';
-import type { Observer } from '../model/status.js';
+import type { Observer } from '../model/events.js';
 import type { Budget } from '../sync/budget.js';
 
 /** With a live watch, scans are only a backstop. */

@@ -2,11 +2,13 @@
  * A declaration as the rest of the controller sees it: defaults applied, order and spelling canonical.
  * The hashes are stored on upstreams (G4), so what goes into them is a stored format: see planning/labels.ts.
  */
+
 import { createHash } from 'node:crypto';
 import { isJsonObject, type JsonObject } from '../../admin-client/wire.js';
 import { compareText } from '../lib/collections.js';
 import { durationMs } from '../lib/duration.js';
 import type { Scope } from '../model/cloud.js';
+import type { Check } from '../model/probe.js';
 import { type Condition, canonicalSet, GROUP_TAG, parsePattern, type Source } from '../model/selector.js';
 import type { DeclarationInput, SourceInput } from './schema.js';
 
@@ -25,8 +27,16 @@ export interface Declaration {
   readonly weightTag: string | undefined;
   readonly upstream: JsonObject;
   readonly minAgeMs: number;
-  /** Without a path, a TCP probe. */
-  readonly probe: { readonly path: string | undefined } | undefined;
+  /** For first admission: that of `ready`, or else `health` itself. */
+  readonly probe: Check | undefined;
+  /** It has a `watch`. */
+  readonly health: Check | undefined;
+  readonly minReady: { readonly count: number; readonly percent: number } | undefined;
+  /** 0 without a ramp. */
+  readonly slowStartMs: number;
+  readonly zoneAffinity: boolean;
+  /** As it was declared. */
+  readonly input: JsonObject;
   readonly hash: string;
 }
 
@@ -74,9 +84,30 @@ export function normalise(input: DeclarationInput, region: string): Declaration 
     weightTag,
     upstream,
     minAgeMs,
-    probe,
+    probe: probe && checkOf(probe.path, upstream),
+    health: undefined,
+    minReady: undefined,
+    slowStartMs: 0,
+    zoneAffinity: false,
+    input,
     hash: hashOf([name, meanings, portHash, addressHash, weight, weightTag, upstream, minAgeMs, probe]),
   };
+}
+
+function checkOf(path: string | undefined, upstream: JsonObject): Check {
+  const { upstream_host: host, pass_host: passHost } = upstream;
+  const check = {
+    kind: path === undefined ? 'tcp' : 'http',
+    path: path ?? '',
+    port: undefined,
+    hostHeader: passHost === 'rewrite' && typeof host === 'string' ? host : undefined,
+    tls: usesTls(upstream),
+    timeoutMs: 2000,
+    statuses: undefined,
+    successes: 1,
+    watch: undefined,
+  } as const;
+  return { ...check, key: hashOf(check) };
 }
 
 export function sameDeclaration(a: Declaration, b: Declaration): boolean {

@@ -1,6 +1,6 @@
 /** The settings that decide what is declared, and how the controller follows it. */
 import type { Queue } from '../model/cloud.js';
-import type { AwsSettings, HookSettings } from '../model/settings.js';
+import type { AwsSettings, DrainHookSettings, LaunchHookSettings } from '../model/settings.js';
 import type { DeclarationInput } from './schema.js';
 
 export interface FileDeclaration {
@@ -18,5 +18,6 @@ export interface ControllerSettings {
   readonly upstreams: readonly FileDeclaration[];
   readonly aws: AwsSettings;
   readonly queue: Queue | undefined;
-  readonly hooks: readonly HookSettings[];
+  readonly hooks: readonly DrainHookSettings[];
+  readonly launchHooks: readonly LaunchHookSettings[];
 }

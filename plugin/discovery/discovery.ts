@@ -3,7 +3,7 @@ import type { ControllerSettings } from '../declarations/settings.js';
 import { sleep } from '../lib/clock.js';
 import { getOrInsert } from '../lib/collections.js';
 import { type Instance, type Member, type Scope, scopeKey } from '../model/cloud.js';
-import type { Evidence, LifecycleState, Need } from '../model/evidence.js';
+import type { Evidence, Lookup, Need } from '../model/evidence.js';
 import type { Probe } from '../model/probe.js';
 import type { Source } from '../model/selector.js';
 import { Lifecycles } from './lifecycles.js';
@@ -11,27 +11,24 @@ import { type ListingPorts, Listings, type QueryGroup } from './listings.js';
 import { Lookups } from './lookups.js';
 import type { Look } from './patch.js';
 import { Readiness } from './readiness.js';
-import { Retirements } from './retirements.js';
 
 /** The waits before each look at an instance that an event names, until EC2 has caught up with the event. */
 const LOOK_AGAIN_MS = [1000, 2000, 4000];
 /** Uses the scopes of the terminate hooks. No upstream can have this id. */
 const HOOKS = ' hooks';
-const NO_LIFECYCLES: LifecycleState = { states: new Map(), complete: false, failure: undefined };
 
 interface PlannerLookup {
   askedAt: number;
   pending: boolean;
-  instance: Instance | undefined;
+  result: Lookup | undefined;
 }
 
 interface Ports extends ListingPorts {
   readonly probe: Probe;
-  onMembers(scope: Scope, members: readonly Member[]): void;
+  onMembers(scope: Scope, members: readonly Member[], startedAt: number): void;
 }
 
 export class Discovery {
-  readonly retirements: Retirements;
   readonly #ports: Ports;
   readonly #listings: Listings;
   readonly #lookups: Lookups;
@@ -41,12 +38,13 @@ export class Discovery {
   readonly #sightings = new Map<string, ReadonlyMap<string, PlannerLookup>>();
   readonly #applied = new WeakSet<Look>();
   readonly #stopping = new AbortController();
+  readonly #sources = new Map<string, readonly Source[]>();
+  #version = 0;
   #settings: ControllerSettings;
 
   constructor(settings: ControllerSettings, ports: Ports) {
     this.#settings = settings;
     this.#ports = ports;
-    this.retirements = new Retirements(ports.clock);
     this.#listings = new Listings(settings, ports);
     this.#lookups = new Lookups(ports.clock, ports.cloud, this.#stopping.signal);
     this.#readiness = new Readiness(ports);
@@ -60,6 +58,8 @@ export class Discovery {
 
   subscribe(upstreamId: string, sources: readonly Source[]): void {
     this.#listings.subscribe(upstreamId, sources);
+    if (sources.length > 0) this.#sources.set(upstreamId, sources);
+    else this.#sources.delete(upstreamId);
     this.#useLifecycles(
       upstreamId,
       sources.filter((source) => source.requireInService),
@@ -73,12 +73,17 @@ export class Discovery {
   }
 
   evidence(upstreamId: string): Evidence {
+    const answered = [...(this.#sightings.get(upstreamId) ?? [])].filter(([, { result }]) => result);
     return {
-      listing: (source) => this.#listings.state(source),
-      lifecycles: (scope) => this.#lifecycles.get(scopeKey(scope)) ?? NO_LIFECYCLES,
-      lookup: (instanceId) => this.#sightings.get(upstreamId)?.get(instanceId)?.instance,
-      readiness: (candidate) => this.#readiness.result(upstreamId, candidate),
-      retirement: (instanceId) => this.retirements.get(instanceId),
+      version: ++this.#version,
+      sources: (this.#sources.get(upstreamId) ?? []).map((source) => {
+        const lifecycles = source.requireInService ? this.#lifecycles.get(scopeKey(source)) : undefined;
+        const members = lifecycles && { complete: lifecycles.complete, failure: lifecycles.failure };
+        return { ...this.#listings.state(source), members };
+      }),
+      lifecycles: new Map([...this.#lifecycles].map(([key, { states }]) => [key, states])),
+      lookups: new Map(answered.map(([id, { result }]) => [id, { instance: result?.instance }])),
+      probes: this.#readiness.states(upstreamId),
     };
   }
 
@@ -93,7 +98,7 @@ export class Discovery {
     else this.#sightings.delete(upstreamId);
     this.#readiness.want(
       upstreamId,
-      needs.flatMap((need) => (need.kind === 'probe' ? need.candidate : [])),
+      needs.flatMap((need) => (need.kind === 'probe' ? need.target : [])),
     );
     for (const [key, lifecycles] of this.#lifecycles) {
       if (!lifecycles.users.has(upstreamId)) continue;
@@ -113,9 +118,17 @@ export class Discovery {
     await Promise.all([this.#listings.refresh(upstreamId), ...scopes.map((lifecycles) => lifecycles.refresh())]);
   }
 
-  /** Looks at one instance in place of a listing, and again a few times while EC2 does not show what is expected. */
-  lookAt(region: string | undefined, instanceId: string, expected: (instance: Instance) => boolean): void {
-    for (const lane of this.#listings.lanes(region)) void this.#lookAt(lane, instanceId, expected);
+  /**
+   * Looks at one instance in place of a listing, and again a few times while EC2 does not show what is expected.
+   * Gives the instance if it did, once the listings have taken it in. It never rejects.
+   */
+  async lookAt(
+    region: string | undefined,
+    instanceId: string,
+    expected: (instance: Instance) => boolean,
+  ): Promise<Instance | undefined> {
+    const found = this.#listings.lanes(region).map((lane) => this.#lookAt(lane, instanceId, expected));
+    return (await Promise.all(found)).find((instance) => instance !== undefined);
   }
 
   recheckLifecycle(region: string | undefined, instanceId: string): void {
@@ -131,7 +144,11 @@ export class Discovery {
     for (const lifecycles of this.#lifecycles.values()) lifecycles.stop();
   }
 
-  async #lookAt(lane: QueryGroup, instanceId: string, expected: (instance: Instance) => boolean): Promise<void> {
+  async #lookAt(
+    lane: QueryGroup,
+    instanceId: string,
+    expected: (instance: Instance) => boolean,
+  ): Promise<Instance | undefined> {
     for (const waitMs of [...LOOK_AGAIN_MS, undefined]) {
       const look = await this.#lookups.find(lane, instanceId);
       if (look && !this.#applied.has(look)) {
@@ -139,18 +156,22 @@ export class Discovery {
         this.#listings.apply(lane, look);
       }
       const instance = look?.found.get(instanceId);
-      if (waitMs === undefined || (instance && expected(instance))) return;
-      await sleep(this.#ports.clock, waitMs, this.#stopping.signal);
+      if (instance && expected(instance)) return instance;
+      if (waitMs !== undefined) await sleep(this.#ports.clock, waitMs, this.#stopping.signal);
     }
+    return undefined;
   }
 
   #sight(upstreamId: string, { scope, instanceId, at }: Extract<Need, { kind: 'lookup' }>): PlannerLookup {
     const known = this.#sightings.get(upstreamId)?.get(instanceId);
-    const lookup = known ?? { askedAt: -Infinity, pending: false, instance: undefined };
+    const lookup = known ?? { askedAt: -Infinity, pending: false, result: undefined };
     if (lookup.askedAt >= at || lookup.pending) return lookup;
     Object.assign(lookup, { askedAt: this.#ports.clock.now(), pending: true });
     void this.#lookups.find({ ...scope, filters: [] }, instanceId).then((look) => {
-      Object.assign(lookup, { pending: false, instance: look?.found.get(instanceId) });
+      Object.assign(lookup, {
+        pending: false,
+        result: look ? { instance: look.found.get(instanceId) } : lookup.result,
+      });
       this.#ports.onChange(upstreamId);
     });
     return lookup;

@@ -6,7 +6,6 @@ import { backoffMs, type Clock } from '../lib/clock.js';
 import type { Log } from '../lib/log.js';
 import { Loop } from '../lib/loop.js';
 import { type Cloud, type Failure, failureOf, type Member, type Scope } from '../model/cloud.js';
-import type { LifecycleState } from '../model/evidence.js';
 
 const FOLLOW_MS = 5000;
 /** Beyond this many ids, a read of all groups takes fewer calls. */
@@ -18,10 +17,10 @@ interface Ports {
   readonly cloud: Cloud;
   refreshIntervalMs(): number;
   onChange(user: string): void;
-  onMembers(scope: Scope, members: readonly Member[]): void;
+  onMembers(scope: Scope, members: readonly Member[], startedAt: number): void;
 }
 
-export class Lifecycles implements LifecycleState {
+export class Lifecycles {
   readonly scope: Scope;
   states = new Map<string, string>();
   complete = false;
@@ -80,6 +79,7 @@ export class Lifecycles implements LifecycleState {
     const { clock, log, cloud } = this.#ports;
     const intervalMs = this.#ports.refreshIntervalMs();
     const before = this.failure;
+    const startedAt = clock.now();
     this.#dueAt = clock.now() + intervalMs;
     try {
       const members = await cloud.describeMembers(this.scope);
@@ -87,7 +87,7 @@ export class Lifecycles implements LifecycleState {
       this.complete = true;
       this.failure = undefined;
       this.#failures = 0;
-      this.#take(members, new Map(), news);
+      this.#take(members, startedAt, new Map(), news);
     } catch (error) {
       this.failure = failureOf(error);
       this.#failures += 1;
@@ -99,16 +99,17 @@ export class Lifecycles implements LifecycleState {
   }
 
   async #readSome(ids: readonly string[]): Promise<void> {
+    const startedAt = this.#ports.clock.now();
     // This only hastens what the next read of all groups would find, so its failure is not the scope's.
-    const members = await this.#ports.cloud.describeMembers(this.scope, ids).catch(() => []);
-    this.#take(members, this.states, false);
+    const members = await this.#ports.cloud.describeMembers(this.scope, { instanceIds: ids }).catch(() => []);
+    this.#take(members, startedAt, new Map(this.states), false);
   }
 
-  #take(members: readonly Member[], into: Map<string, string>, news: boolean): void {
+  #take(members: readonly Member[], startedAt: number, into: Map<string, string>, news: boolean): void {
     const changed = news || members.some(({ instanceId, lifecycle }) => this.states.get(instanceId) !== lifecycle);
     for (const { instanceId, lifecycle } of members) into.set(instanceId, lifecycle);
     this.states = into;
     if (changed) for (const user of this.users.keys()) this.#ports.onChange(user);
-    this.#ports.onMembers(this.scope, members);
+    this.#ports.onMembers(this.scope, members, startedAt);
   }
 }

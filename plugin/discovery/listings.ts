@@ -10,9 +10,9 @@ import { Alarm, backoffMs, type Clock } from '../lib/clock.js';
 import { getOrInsert, groupBy } from '../lib/collections.js';
 import type { Log } from '../lib/log.js';
 import { type Cloud, type Failure, failureOf, type Instance, type Scope, scopeKey } from '../model/cloud.js';
-import type { Listing, ListingState } from '../model/evidence.js';
+import type { Observer } from '../model/events.js';
+import type { Listing, SourceEvidence } from '../model/evidence.js';
 import type { Source } from '../model/selector.js';
-import type { Observer } from '../model/status.js';
 import { type Look, patch, withHalted } from './patch.js';
 import { deriveQueries, type Query, TagIndex } from './queries.js';
 
@@ -35,7 +35,6 @@ interface Subscription extends QueryGroup, Pick<Source, 'tags'> {
   readonly lane: string;
   /** Upstream ids. */
   readonly users: Set<string>;
-  readonly wantedAt: number;
   dueAt: number;
   attemptedAt: number;
   inFlight: boolean;
@@ -100,9 +99,9 @@ export class Listings {
   }
 
   /** Of a source that is subscribed to. */
-  state(source: Source): ListingState {
-    const { key, failure, listedAt, wantedAt, account } = this.#subscription(source);
-    return { listing: this.#cache.get(key), failure, listedAt, wantedAt, account };
+  state(source: Source): Omit<SourceEvidence, 'members'> {
+    const { key, failure, listedAt, attemptedAt, inFlight, account } = this.#subscription(source);
+    return { listing: this.#cache.get(key), failure, listedAt, calledAt: inFlight ? attemptedAt : undefined, account };
   }
 
   /** Sees to one attempt that starts at `at` or later. Asking again changes nothing, so a failure cannot loop. */
@@ -156,7 +155,7 @@ export class Listings {
       this.#alarm.advance(now);
       return {
         ...{ key, lane: queryGroupKey(source), region, credentials, tags, filters, users: new Set(), waiting: [] },
-        ...{ wantedAt: now, dueAt: now, attemptedAt: -Infinity, inFlight: false, failures: 0 },
+        ...{ dueAt: now, attemptedAt: -Infinity, inFlight: false, failures: 0 },
         ...{ failure: undefined, listedAt: undefined, account: entry?.roleArn?.split(':')[4] },
       };
     });
@@ -208,10 +207,12 @@ export class Listings {
     const startedAt = clock.now();
     const waiting = covers.flatMap((subscription) => subscription.waiting.splice(0));
     for (const each of covers) Object.assign(each, { inFlight: true, attemptedAt: startedAt, dueAt: Infinity });
+    for (const { users, listedAt } of covers)
+      if (listedAt === undefined) for (const user of users) this.#ports.onChange(user);
     let instances: readonly Instance[] = [];
     let failure: Failure | undefined;
     try {
-      instances = await cloud.describeInstances({ region, credentials }, filters, onProgress);
+      instances = await cloud.describeInstances({ region, credentials }, filters, { onPage: onProgress });
     } catch (error) {
       failure = failureOf(error);
     }

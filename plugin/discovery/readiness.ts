@@ -1,16 +1,16 @@
 /** Probes each candidate until it passes or is no longer wanted. One upstream cannot use all the slots (G11). */
 import { Alarm, type Clock } from '../lib/clock.js';
-import type { Candidate } from '../model/evidence.js';
-import type { Probe } from '../model/probe.js';
-import type { Observer } from '../model/status.js';
+import type { Observer } from '../model/events.js';
+import type { ProbeState } from '../model/evidence.js';
+import { type Probe, type ProbeTarget, probeKey } from '../model/probe.js';
 
 const RETRY_MS = 1000;
 const MAX_PER_UPSTREAM = 16;
 const MAX_IN_ALL = 128;
 
 interface Trial {
-  readonly candidate: Candidate;
-  result: true | string | undefined;
+  readonly candidate: ProbeTarget;
+  state: ProbeState;
   /** `Infinity` while it is probed, and once it has passed. */
   dueAt: number;
 }
@@ -35,19 +35,26 @@ export class Readiness {
     this.#alarm = new Alarm(ports.clock, () => this.#probeDue());
   }
 
-  result(user: string, candidate: Candidate): true | string | undefined {
-    return this.#trials.get(user)?.get(JSON.stringify(candidate))?.result;
+  states(user: string): Map<string, ProbeState> {
+    return new Map([...(this.#trials.get(user) ?? [])].map(([key, { state }]) => [key, state]));
   }
 
   /** Replaces this upstream's candidates. A pass is forgotten with its candidate. */
-  want(user: string, candidates: readonly Candidate[]): void {
+  want(user: string, candidates: readonly ProbeTarget[]): void {
     if (candidates.length === 0) return void this.#trials.delete(user);
     const now = this.#ports.clock.now();
     const before = this.#trials.get(user);
     const trials = new Map<string, Trial>();
     for (const candidate of candidates) {
-      const key = JSON.stringify(candidate);
-      trials.set(key, before?.get(key) ?? { candidate, result: undefined, dueAt: now });
+      const key = probeKey(candidate);
+      trials.set(
+        key,
+        before?.get(key) ?? {
+          candidate,
+          state: { health: 'unknown', since: this.#ports.clock.wall(), problem: undefined },
+          dueAt: now,
+        },
+      );
       if (!before?.has(key)) this.#alarm.advance(now);
     }
     this.#trials.set(user, trials);
@@ -83,8 +90,11 @@ export class Readiness {
     this.#inFlight.splice(this.#inFlight.indexOf(user), 1);
     observe({ kind: 'probe', ok: result === true });
     if (result !== true) trial.dueAt = clock.now() + RETRY_MS;
-    if (result !== trial.result) this.#ports.onChange(user);
-    trial.result = result;
+    const problem = result === true ? undefined : result;
+    if (trial.state.health === 'unknown' || problem !== trial.state.problem) {
+      trial.state = { health: problem === undefined ? 'healthy' : 'unhealthy', since: clock.wall(), problem };
+      this.#ports.onChange(user);
+    }
     if (this.#trials.size > 0) this.#alarm.advance(clock.now());
   }
 }

@@ -5,8 +5,10 @@ import { setMaxListeners } from 'node:events';
 export type Cancel = () => void;
 
 export interface Clock {
-  /** Milliseconds since the epoch. It never steps back, whatever happens to the system's clock. */
+  /** Steady milliseconds, for intervals. It never steps, whatever happens to the system's clock. */
   now(): number;
+  /** Milliseconds since the epoch, for AWS's times and for what is stored or shown. It can step either way. */
+  wall(): number;
   /** Calls `action` once, in a later turn of the event loop. */
   after(delayMs: number, action: () => void): Cancel;
   /** In [0, 1). */
@@ -16,7 +18,8 @@ export interface Clock {
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 export const systemClock: Clock = {
-  now: () => performance.timeOrigin + performance.now(),
+  now: () => performance.now(),
+  wall: Date.now,
   after(delayMs, action) {
     if (delayMs <= 0) {
       const immediate = setImmediate(action);
@@ -27,6 +30,11 @@ export const systemClock: Clock = {
   },
   random: Math.random,
 };
+
+/** What the wall clock, as it is set now, showed at a steady time. */
+export function wallTime(clock: Clock, at: number | undefined): number | undefined {
+  return at === undefined ? undefined : Math.round(clock.wall() - (clock.now() - at));
+}
 
 /** Resolves after the delay, or at once when `signal` aborts. */
 export function sleep(clock: Clock, delayMs: number, signal?: AbortSignal): Promise<void> {

@@ -1,5 +1,8 @@
 /** AWS, narrowed to what we ask of it. Every call has a deadline, and is complete or throws a `CloudError`. */
 
+import type { Turn } from '../lib/fair.js';
+import type { CloudReason } from './reasons.js';
+
 /** Where to ask, and as whom. */
 export interface Scope {
   readonly region: string;
@@ -24,6 +27,8 @@ export interface Instance {
   readonly state: string;
   readonly account: string | undefined;
   readonly zone: string | undefined;
+  /** Unlike its name, the same in every account. */
+  readonly zoneId?: string;
   /** The last start, in milliseconds since the epoch. */
   readonly launchedAt: number | undefined;
   readonly tags: ReadonlyMap<string, string>;
@@ -37,6 +42,8 @@ export interface Member {
   readonly group: string;
   /** InService, Pending:Wait, Terminating:Wait, Standby, Warmed:Running, ... */
   readonly lifecycle: string;
+  /** Its group's desired capacity, less the members that are in service or pending. Only a read of groups tells. */
+  readonly vacancies?: number;
 }
 
 export interface HookAction {
@@ -54,32 +61,48 @@ export interface Queue extends Scope {
   readonly url: string;
 }
 
+/** A call waits for its turn under our own rate limit, and that wait runs down no deadline. */
+export interface CallOptions extends Partial<Turn> {
+  /** Told `true` when a request goes out, and `false` when the next one has to wait for its turn. */
+  onSent?(sent: boolean): void;
+  /** Told how many instances there are so far. */
+  onPage?(instances: number): void;
+}
+
+/** With neither, the members of every group in the scope. */
+export interface MemberQuery {
+  /** Exact names. */
+  readonly groups?: readonly string[];
+  readonly instanceIds?: readonly string[];
+}
+
 export interface Cloud {
   /** Every page, each instance once, in any state. */
   describeInstances(
     scope: Scope,
     filters: readonly Filter[],
-    onPage?: (instances: number) => void,
+    /** Naming `instanceIds` works while another zone is disrupted. Ids that AWS does not know are left out. */
+    options?: CallOptions & { readonly instanceIds?: readonly string[] },
   ): Promise<Instance[]>;
-  /** The members of every group in the scope, or only those among `instanceIds`. */
-  describeMembers(scope: Scope, instanceIds?: readonly string[]): Promise<Member[]>;
+  describeMembers(scope: Scope, query?: MemberQuery, options?: CallOptions): Promise<Member[]>;
   /** These two give `false` when the hook is not waiting for that instance. */
   heartbeat(scope: Scope, action: HookAction): Promise<boolean>;
-  completeHook(scope: Scope, action: HookAction): Promise<boolean>;
+  completeHook(scope: Scope, action: HookAction, result: 'CONTINUE' | 'ABANDON'): Promise<boolean>;
   /** One long poll, which `signal` ends early. */
   receive(queue: Queue, signal: AbortSignal): Promise<Message[]>;
   acknowledge(queue: Queue, receipts: readonly string[]): Promise<void>;
 }
 
-export type CloudReason = 'CredentialError' | 'AuthorizationError' | 'Throttled' | 'DiscoveryError';
-
 export class CloudError extends Error {
   override readonly name = 'CloudError';
   readonly reason: CloudReason;
+  /** AWS refused what was asked, such as a filter, and may well answer another question. */
+  readonly invalid: boolean;
 
-  constructor(reason: CloudReason, message: string, options?: ErrorOptions) {
+  constructor(reason: CloudReason, message: string, options?: ErrorOptions & { readonly invalid?: boolean }) {
     super(message, options);
     this.reason = reason;
+    this.invalid = options?.invalid ?? false;
   }
 }
 

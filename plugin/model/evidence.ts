@@ -1,5 +1,7 @@
-/** What discovery tells the planner, and what the planner asks of discovery. */
-
+/**
+ * What discovery tells the planner, and what the planner asks of discovery. Evidence is plain data that never changes.
+ * Times are of the steady clock, unless they say otherwise.
+ */
 import type { Failure, Instance, Scope } from './cloud.js';
 import type { ProbeTarget } from './probe.js';
 import type { Source } from './selector.js';
@@ -11,50 +13,70 @@ export interface Listing {
 }
 
 /** Unknown (neither), failed (`failure`) and empty (a `listing` without instances) are three states (G5). */
-export interface ListingState {
-  /** The last good one, unless it was evicted. */
+export interface SourceEvidence {
+  /** The last good one, unless it was evicted. While listings fail, lookups still add to it. */
   readonly listing: Listing | undefined;
   /** Of the latest attempt. */
   readonly failure: Failure | undefined;
   readonly listedAt: number | undefined;
-  readonly wantedAt: number;
+  /** When the latest call of the attempt under way went out; `undefined` while it waits for our own rate limit. */
+  readonly calledAt: number | undefined;
   readonly account: string | undefined;
+  /** Under `require_in_service`: whether Auto Scaling has ever answered for this source's groups, and its failure. */
+  readonly members: { readonly complete: boolean; readonly failure: Failure | undefined } | undefined;
 }
 
-export interface LifecycleState {
-  /** By instance id, as last known. */
-  readonly states: ReadonlyMap<string, string>;
-  /** Whether all groups have ever been read. */
-  readonly complete: boolean;
-  readonly failure: Failure | undefined;
+/** A finished lookup by id. One that fails leaves the last in place. */
+export interface Lookup {
+  /** `undefined`: AWS knows no such instance. */
+  readonly instance: Instance | undefined;
+}
+
+export interface ProbeState {
+  /** `unknown` until `successes` probes in a row have passed, or `watch.failures` (without a watch, one) have failed. */
+  readonly health: 'healthy' | 'unhealthy' | 'unknown';
+  /** By the wall clock. */
+  readonly since: number;
+  /** Why the latest probe failed; `undefined` if it passed, or none has ended. */
+  readonly problem: string | undefined;
 }
 
 /** AWS has announced that an instance is going away, though EC2 still says `running`. */
 export interface Retirement {
   readonly cause: 'spot' | 'terminate' | 'warm-pool';
+  /** By AWS's clock. */
   readonly announcedAt: number;
-}
-
-export interface Candidate extends ProbeTarget {
-  readonly instanceId: string;
+  /** Read from a label after a restart. It may have ended since, so it keeps an instance out but removes none. */
+  readonly recalled?: boolean;
+  /** A hook of ours holds the instance, so its node may serve on while a successor is on its way. */
+  readonly hold?: {
+    readonly since: number;
+    /** Its group is about to launch an instance. */
+    readonly successorDue: boolean;
+  };
 }
 
 export interface Evidence {
-  listing(source: Source): ListingState;
-  lifecycles(scope: Scope): LifecycleState;
-  /** What the latest look-up that the planner asked for found of this instance. */
-  lookup(instanceId: string): Instance | undefined;
-  /** `true`, why not, or `undefined` before the first answer. */
-  readiness(candidate: Candidate): true | string | undefined;
-  retirement(instanceId: string): Retirement | undefined;
+  /** It differs whenever anything below does, but for the times of a listing that found nothing new. */
+  readonly version: number;
+  /** In the order that they were subscribed to. */
+  readonly sources: readonly SourceEvidence[];
+  /** Auto Scaling's last known states: by `scopeKey`, then by instance id. */
+  readonly lifecycles: ReadonlyMap<string, ReadonlyMap<string, string>>;
+  /** By instance id; those that the last plan asked for. */
+  readonly lookups: ReadonlyMap<string, Lookup>;
+  /** By `probeKey`; those that the last plan asked for. */
+  readonly probes: ReadonlyMap<string, ProbeState>;
 }
 
 export type Need =
-  /** A listing that starts at this time or later. */
+  /** A listing that starts at this time or later, with a read of its groups. Its answer is news, whatever it holds. */
   | { readonly kind: 'listing'; readonly source: Source; readonly at: number }
-  /** A look-up by id that starts at this time or later. */
+  /** A lookup by id that starts at this time or later. */
   | { readonly kind: 'lookup'; readonly scope: Scope; readonly instanceId: string; readonly at: number }
-  | { readonly kind: 'lifecycle'; readonly scope: Scope; readonly instanceId: string }
-  | { readonly kind: 'probe'; readonly candidate: Candidate }
+  /** Its state, in any scope and group: every few seconds if `urgent`, else at each refresh. A failure is no one's. */
+  | { readonly kind: 'lifecycle'; readonly scope: Scope; readonly instanceId: string; readonly urgent: boolean }
+  /** `urgent`: its admission waits for this, so it is probed each second until it is healthy. */
+  | { readonly kind: 'probe'; readonly target: ProbeTarget; readonly urgent: boolean }
   /** Another plan at this time. */
   | { readonly kind: 'wake'; readonly at: number };

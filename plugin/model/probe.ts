@@ -1,14 +1,38 @@
 /** The port through which instances are probed. */
 
-export interface ProbeTarget {
-  /** An address; an IPv6 one in brackets. */
-  readonly host: string;
-  readonly port: number;
-  readonly tls: boolean;
-  /** Without a path, a connection is enough. */
-  readonly path: string | undefined;
+/** How to ask an instance whether it can serve. */
+export interface Check {
+  readonly kind: 'http' | 'tcp' | 'grpc';
+  /** The path of the GET, or the gRPC service, where '' is the whole server. */
+  readonly path: string;
+  /** In place of the node's. */
+  readonly port: number | undefined;
+  /** For `Host`, SNI or gRPC's authority. It is never resolved. */
   readonly hostHeader: string | undefined;
+  readonly tls: boolean;
+  readonly timeoutMs: number;
+  /** Any 2xx when `undefined`. */
+  readonly statuses: readonly number[] | undefined;
+  /** How many passes in a row make an instance healthy. */
+  readonly successes: number;
+  /** With this, probing goes on after that. Without it, being healthy is final. */
+  readonly watch: { readonly intervalMs: number; readonly failures: number } | undefined;
+  /** Equal for equal checks. */
+  readonly key: string;
 }
 
-/** Gives `undefined` for a pass, or why not. It never rejects. */
+export interface ProbeTarget {
+  readonly instanceId: string;
+  /** The instance's own address; an IPv6 one in brackets. */
+  readonly host: string;
+  /** With `check.port` applied. */
+  readonly port: number;
+  readonly check: Check;
+}
+
+export function probeKey({ instanceId, host, port, check }: ProbeTarget): string {
+  return `${instanceId} ${host} ${port} ${check.key}`;
+}
+
+/** Gives `undefined` for a pass, or why not, as a sentence. It never rejects. */
 export type Probe = (target: ProbeTarget) => Promise<string | undefined>;

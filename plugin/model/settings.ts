@@ -34,9 +34,18 @@ export interface AwsSettings {
 
 export interface HookSettings extends Scope {
   readonly name: string;
-  /** Only in these groups; in any when empty. */
+  /** Only in these groups, where `*` is any text; in any when empty. */
   readonly groups: readonly string[];
+}
+
+export interface DrainHookSettings extends HookSettings {
   readonly drainMs: number;
+  /** How long its node may serve on for want of a successor. */
+  readonly maxWaitMs: number;
+}
+
+export interface LaunchHookSettings extends HookSettings {
+  readonly timeoutMs: number;
 }
 
 export interface EtcdSettings {

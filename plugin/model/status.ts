@@ -1,158 +1,224 @@
-/** What an operator can see and do. These shapes are the JSON of the status API, so fields are only ever added. */
+/**
+ * What an operator can see: the JSON of the status API, so fields are only ever added. The types, the OpenAPI document
+ * and the commands' checks of replies all come from these schemas. A field that an older controller lacks has a default.
+ */
+import { z } from 'zod';
+import type { Reason, VerdictReason } from './reasons.js';
 
-/** An open set: clients must accept others. */
-export type Reason =
-  | 'Discovered'
-  | 'NoMatchingInstances'
-  /** Instances match, but none is ready or in service yet. */
-  | 'NotReady'
-  /** The same after a change of selector, while the old nodes still serve. */
-  | 'HandingOver'
-  /** The first listing has not come back yet. */
-  | 'Pending'
-  | 'CredentialError'
-  | 'AuthorizationError'
-  | 'Throttled'
-  | 'DiscoveryError'
-  | 'GatewayError'
-  | 'Invalid'
-  | 'Conflict'
-  | 'NotOwned'
-  /** Its declaration is gone, and it will be deleted. */
-  | 'Undeclared'
-  | 'InUse'
-  | 'WriteRefused'
-  | 'RemovalHeld'
-  | 'Frozen';
+const list = <Item extends z.ZodType>(item: Item) => z.array(item).readonly();
 
-/** RFC 3339, in UTC. */
-export type Timestamp = string;
-
-export interface NodeStatus {
-  readonly host: string;
-  readonly port: number;
-  readonly weight: number;
-  readonly priority: number;
-  /** `null` for a node that someone else wrote. */
-  readonly instance_id: string | null;
-  readonly availability_zone: string | null;
+/** A union to the compiler, and any text on the wire, so that an older command can read a newer controller. */
+function openSet<Value extends string>(description: string): z.ZodType<Value> {
+  return z.string().describe(description) as z.ZodType as z.ZodType<Value>;
 }
 
-export interface SourceStatus {
-  readonly region: string;
-  readonly credentials: string | null;
-  /** The selector in words, such as `app=orders env=prod|canary`. */
-  readonly selector: string;
-  readonly priority: number;
-  readonly share: number | null;
-  readonly fresh: boolean;
-  readonly listed_at: Timestamp | null;
-  /** Running instances that match the selector; `null` when there is no listing. */
-  readonly instances: number | null;
-  readonly nodes: number;
-  readonly error: { readonly reason: Reason; readonly message: string } | null;
+const timestamp = z.string().describe('RFC 3339, in UTC.');
+const reason = openSet<Reason>('An open set, such as Discovered, NoMatchingInstances, Throttled or Frozen.');
+const health = openSet<'healthy' | 'unhealthy' | 'unknown'>('healthy, unhealthy or unknown, by our own probes.');
+const json = z.record(z.string(), z.unknown()).readonly();
+
+export function timestampOf(wallMs: number): string;
+export function timestampOf(wallMs: number | undefined): string | null;
+export function timestampOf(wallMs: number | undefined): string | null {
+  return wallMs === undefined ? null : new Date(wallMs).toISOString();
 }
 
-export interface NodeChange {
-  /** The instance id, or host:port for a node without one. */
-  readonly instance: string;
-  readonly address: string;
-  readonly why: string;
-}
+const nodeSchema = z.object({
+  host: z.string(),
+  port: z.number(),
+  weight: z.number(),
+  priority: z.number(),
+  instance_id: z.string().nullable().describe('Null for a node that someone else wrote.'),
+  availability_zone: z.string().nullable(),
+  source: z.number().default(0).describe('The index of its source. One past the sources is of an earlier declaration.'),
+  health: health.default('unknown'),
+  health_since: timestamp.nullable().default(null),
+  last_answer: z.string().nullable().default(null).describe("The latest health probe's outcome, in words."),
+});
 
-export interface Difference {
-  readonly added: readonly NodeChange[];
-  readonly removed: readonly NodeChange[];
-  /** The same instance with another address, port, weight or priority. */
-  readonly changed: readonly NodeChange[];
-  /** Other fields that differ, as dotted paths with their JSON values; `null` where absent. */
-  readonly fields: readonly { readonly path: string; readonly from: unknown; readonly to: unknown }[];
-}
+const sourceSchema = z.object({
+  region: z.string(),
+  credentials: z.string().nullable(),
+  selector: z.string().describe('In words, such as app=orders env=prod|canary.'),
+  priority: z.number(),
+  share: z.number().nullable(),
+  fresh: z.boolean(),
+  listed_at: timestamp.nullable(),
+  instances: z.number().nullable().describe('Running instances that match; null when there is no listing.'),
+  nodes: z.number(),
+  error: z.object({ reason, message: z.string() }).nullable(),
+});
 
-export interface Change extends Difference {
-  readonly at: Timestamp;
-  /** `repair`: it undid a write by someone else, or one that landed late. */
-  readonly cause: 'create' | 'update' | 'repair';
-}
+const nodeChangeSchema = z.object({
+  instance: z.string().describe('The instance id, or host:port for a node without one.'),
+  address: z.string(),
+  why: z.string(),
+});
 
-export interface UpstreamStatus {
-  readonly name: string;
-  readonly upstream_id: string;
-  /** The gateway was read back, and holds the desired document. */
-  readonly synced: boolean;
-  /** Every source's latest listing succeeded, and is recent. */
-  readonly fresh: boolean;
-  /** Synced and has nodes, all of them resolved from the declaration as it now stands, which nothing rivals. */
-  readonly serving: boolean;
-  /** The oldest of the sources' last good listings. */
-  readonly listed_at: Timestamp | null;
-  readonly reason: Reason;
-  readonly message: string;
-  /** What the gateway held when last read. */
-  readonly nodes: readonly NodeStatus[];
-  readonly desired_nodes: readonly NodeStatus[];
-  readonly read_at: Timestamp | null;
-  /** The last write that a read-back confirmed, by this process. */
-  readonly written_at: Timestamp | null;
-  /** Such as `routes/orders` or `file:controller.yaml`. */
-  readonly declared_by: readonly string[];
-  readonly sources: readonly SourceStatus[];
-  readonly frozen: boolean;
-  readonly ejected: readonly string[];
-  /** What `approve` would let go. */
-  readonly held: { readonly kind: 'removal' | 'deletion'; readonly instances: readonly string[] } | null;
-  /** Instances that match but are not ready or in service yet. */
-  readonly waiting: number;
-  /** The latest ten, newest first. */
-  readonly changes: readonly Change[];
-}
+const differenceSchema = z.object({
+  added: list(nodeChangeSchema),
+  removed: list(nodeChangeSchema),
+  changed: list(nodeChangeSchema).describe('The same instance with another address, port, weight or priority.'),
+  fields: list(z.object({ path: z.string(), from: z.unknown(), to: z.unknown() })),
+});
 
-export interface DrainStatus {
-  readonly instance_id: string;
-  readonly group: string;
-  readonly hook: string;
-  readonly phase: 'removing' | 'draining' | 'completing';
-  readonly since: Timestamp;
-  readonly error: string | null;
-}
+const changeSchema = differenceSchema.extend({
+  at: timestamp,
+  cause: openSet<'create' | 'update' | 'repair'>('create, update, or repair of an outside edit or a late write.'),
+});
 
-export interface ControllerStatus {
-  readonly owner: string;
-  /** The start of the last complete scan; `null` before the first. */
-  readonly scanned_at: Timestamp | null;
-  readonly scan_interval_ms: number;
-  readonly gateway_error: string | null;
-  readonly watching: boolean;
-  /** `null` without a queue. */
-  readonly queue: {
-    readonly healthy: boolean;
-    readonly polled_at: Timestamp | null;
-    readonly error: string | null;
-  } | null;
-  readonly drains: readonly DrainStatus[];
-  /** Declarations too broken to have a name. */
-  readonly problems: readonly string[];
-}
+const countsSchema = z.object({
+  desired: z.number(),
+  stored: z.number(),
+  healthy: z.number().describe('Of the stored nodes. Without a health block, all are neither healthy nor unhealthy.'),
+  unhealthy: z.number(),
+});
+const NO_COUNTS = { desired: 0, stored: 0, healthy: 0, unhealthy: 0 };
 
-export interface InstanceVerdict {
-  readonly instance_id: string;
-  readonly included: boolean;
-  /** An open set: Admitted, Kept, Held, NotRunning, NoAddress, BadPortTag, NotInService, NotReady, NearMiss, ... */
-  readonly reason: string;
-  readonly message: string;
-  readonly address: string | null;
-  /** The index of its source. */
-  readonly source: number;
-}
+/** An upstream without its lists of nodes and changes, which is cheap whatever its size. */
+export const overviewSchema = z.object({
+  name: z.string(),
+  upstream_id: z.string(),
+  synced: z.boolean().describe('The gateway was read back, and holds the desired document.'),
+  fresh: z.boolean().describe("Every source's latest listing succeeded, and is recent."),
+  serving: z.boolean().describe('Synced, and has nodes, not all unhealthy, that come from the present declaration.'),
+  listed_at: timestamp.nullable().describe("The oldest of the sources' last good listings."),
+  reason,
+  message: z.string(),
+  read_at: timestamp.nullable(),
+  written_at: timestamp.nullable().describe('The last write that a read-back confirmed, by this process.'),
+  declared_by: list(z.string()),
+  sources: list(sourceSchema),
+  frozen: z.boolean(),
+  ejected: list(z.string()),
+  held: z
+    .object({
+      kind: openSet<'removal' | 'deletion' | 'handover'>('removal, deletion, or a stalled handover.'),
+      instances: list(z.string()),
+    })
+    .nullable()
+    .describe('What approve would let go.'),
+  waiting: z.number().describe('Instances that match and are on their way: not ready or in service yet.'),
+  counts: countsSchema.default(NO_COUNTS),
+  floor: z.number().default(1).describe('How many nodes min_ready asks for now.'),
+  handover: z
+    .object({ since: timestamp, nodes: z.number() })
+    .nullable()
+    .default(null)
+    .describe('The old nodes that serve until their successors can.'),
+  unmet: list(z.string()).default([]).describe('What wait --strict waits for, beyond serving.'),
+  warnings: list(z.string()).default([]),
+});
 
-export interface Explanation {
-  readonly name: string;
-  readonly reason: Reason;
-  readonly message: string;
-  readonly instances: readonly InstanceVerdict[];
-  /** Such as a search for near misses that failed. */
-  readonly notes: readonly string[];
-}
+export const upstreamSchema = overviewSchema.extend({
+  nodes: list(nodeSchema).describe('What the gateway held when last read.'),
+  desired_nodes: list(nodeSchema),
+  changes: list(changeSchema).describe('The latest ten, newest first.'),
+  declaration: json.nullable().default(null).describe('The one in effect, with what may be secret hidden.'),
+});
+
+const hookFields = {
+  instance_id: z.string(),
+  group: z.string(),
+  hook: z.string(),
+  since: timestamp,
+  error: z.string().nullable(),
+};
+
+const drainSchema = z.object({
+  ...hookFields,
+  phase: openSet<'waiting' | 'removing' | 'draining' | 'completing'>(
+    'waiting (for a successor), removing, draining or completing.',
+  ),
+});
+
+const launchSchema = z.object({
+  ...hookFields,
+  phase: openSet<'probing' | 'completing' | 'abandoning'>('probing, completing or abandoning.'),
+  message: z.string().describe('What it waits for.'),
+});
+
+const evacuationSchema = z.object({
+  zone: z.string(),
+  since: timestamp,
+  until: timestamp.nullable(),
+  kept: list(z.string()).describe('Upstreams that keep their nodes there: under their floor, or left as they are.'),
+});
+
+export const controllerSchema = z.object({
+  owner: z.string(),
+  scanned_at: timestamp.nullable().describe('The start of the last complete scan.'),
+  scan_interval_ms: z.number(),
+  gateway_error: z.string().nullable(),
+  watching: z.boolean().describe("The watch on the gateway's etcd is live."),
+  queue: z.object({ healthy: z.boolean(), polled_at: timestamp.nullable(), error: z.string().nullable() }).nullable(),
+  drains: list(drainSchema),
+  problems: list(z.string()).describe('Declarations too broken to have a name, unreadable keys, copies of upstreams.'),
+  launches: list(launchSchema).default([]),
+  evacuations: list(evacuationSchema).default([]),
+  gateways: list(
+    z.object({
+      id: z.string(),
+      pollers: z.number(),
+      polled_at: timestamp,
+      lag_ms: z.number().describe('The age of the oldest change that it has not applied; 0 when it has all.'),
+    }),
+  )
+    .default([])
+    .describe('Those that have polled the feed lately.'),
+});
+
+const verdictSchema = z.object({
+  instance_id: z.string(),
+  included: z.boolean(),
+  reason: openSet<VerdictReason | Reason>('An open set, such as Admitted, NotRunning, NotReady or NearMiss.'),
+  message: z.string(),
+  address: z.string().nullable(),
+  source: z.number().describe('The index of its source.'),
+  availability_zone: z.string().nullish(),
+  health: health.optional(),
+  since: timestamp.nullish().describe('Since when it has had this reason, as far as this process has seen.'),
+});
+
+export const explanationSchema = z.object({
+  name: z.string(),
+  reason,
+  message: z.string(),
+  instances: list(verdictSchema),
+  notes: list(z.string()).describe('Such as the nearest real tag value, or a search for it that failed.'),
+});
+
+export const historyEventSchema = z.object({
+  at: timestamp,
+  kind: openSet<'join' | 'leave' | 'reason' | 'health' | 'declaration' | 'hook' | 'command'>(
+    'join, leave, reason, health, declaration, hook or command.',
+  ),
+  name: z.string().nullable().describe("The upstream's; null for an event of no one upstream."),
+  instance_id: z.string().nullable(),
+  message: z.string(),
+  counts: countsSchema.optional().describe("The upstream's nodes after it."),
+  old: json.nullish().describe('The declaration before an edit.'),
+  new: json.nullish(),
+  command: z.string().optional(),
+  reason: z.string().optional().describe("An operator's --reason, or the upstream's new reason."),
+  from: z.string().optional().describe('The address that a command came from.'),
+});
+
+export type NodeStatus = z.infer<typeof nodeSchema>;
+export type SourceStatus = z.infer<typeof sourceSchema>;
+export type NodeChange = z.infer<typeof nodeChangeSchema>;
+export type Difference = z.infer<typeof differenceSchema>;
+export type Change = z.infer<typeof changeSchema>;
+export type Counts = z.infer<typeof countsSchema>;
+export type Overview = z.infer<typeof overviewSchema>;
+export type UpstreamStatus = z.infer<typeof upstreamSchema>;
+export type DrainStatus = z.infer<typeof drainSchema>;
+export type LaunchStatus = z.infer<typeof launchSchema>;
+export type EvacuationStatus = z.infer<typeof evacuationSchema>;
+export type ControllerStatus = z.infer<typeof controllerSchema>;
+export type InstanceVerdict = z.infer<typeof verdictSchema>;
+export type Explanation = z.infer<typeof explanationSchema>;
+export type HistoryEvent = z.infer<typeof historyEventSchema>;
 
 /** What `run` would do to one upstream. */
 export interface Preview extends Difference {
@@ -163,52 +229,3 @@ export interface Preview extends Difference {
   readonly message: string;
   readonly warnings: readonly string[];
 }
-
-export type Command =
-  | { readonly kind: 'freeze' | 'unfreeze' | 'approve' }
-  | { readonly kind: 'eject' | 'restore'; readonly instanceId: string };
-
-export class CommandError extends Error {
-  override readonly name = 'CommandError';
-  /** `unconfirmed`: it is remembered and will be retried, but the gateway does not hold it yet. */
-  readonly kind: 'not-found' | 'refused' | 'unconfirmed' | 'not-ready';
-
-  constructor(kind: CommandError['kind'], message: string) {
-    super(message);
-    this.kind = kind;
-  }
-}
-
-/** The running controller, as the status API sees it. A name may also be an upstream's id. */
-export interface Operations {
-  status(): ControllerStatus;
-  upstreams(): readonly UpstreamStatus[];
-  /** This and those below throw `CommandError`. */
-  upstream(name: string): UpstreamStatus;
-  explain(name: string, instanceId?: string): Promise<Explanation>;
-  /** Resolves when a scan of declarations that began after the call has been applied. */
-  scan(): Promise<void>;
-  /** Scans, lists one upstream or all, and resolves when the outcome has reached the gateway or failed to. */
-  refresh(name?: string): Promise<void>;
-  /** Resolves when the gateway holds the outcome. */
-  command(name: string, command: Command): Promise<void>;
-}
-
-/** Things that happen, for metrics to count. */
-export type MetricEvent =
-  | {
-      readonly kind: 'listing';
-      readonly region: string;
-      readonly failure: Reason | undefined;
-      readonly durationMs: number;
-    }
-  | { readonly kind: 'aws-call'; readonly region: string; readonly action: string; readonly ok: boolean }
-  | { readonly kind: 'scan'; readonly ok: boolean; readonly durationMs: number }
-  | { readonly kind: 'write'; readonly upstreamId: string; readonly result: 'confirmed' | 'refused' | 'failed' }
-  | { readonly kind: 'repair'; readonly upstreamId: string }
-  | { readonly kind: 'probe'; readonly ok: boolean }
-  | { readonly kind: 'event'; readonly type: 'state' | 'tags' | 'spot' | 'lifecycle' | 'foreign' | 'malformed' }
-  | { readonly kind: 'drain'; readonly result: 'completed' | 'gone' | 'abandoned' }
-  | { readonly kind: 'reload'; readonly ok: boolean };
-
-export type Observer = (occurrence: MetricEvent) => void;

@@ -5,13 +5,13 @@
 import type { Choice } from '../declarations/choice.js';
 import type { Declaration } from '../declarations/declaration.js';
 import type { Evidence, Need } from '../model/evidence.js';
-import type { Reason } from '../model/status.js';
+import type { Reason, Summary } from '../model/reasons.js';
 import { barred } from './admission.js';
 import { amend, buildDocument, type Document, groupsOf } from './document.js';
 import * as labels from './labels.js';
 import { type Flags, type Group, identityOf } from './model.js';
 import { place, type SourceVerdict } from './placement.js';
-import { type Summary, summarise } from './reason.js';
+import { summarise } from './reason.js';
 import { pairGroups, type Resolution, resolveSource } from './source.js';
 
 /** G4: how long nodes that the declaration no longer means may wait for their successors. */

@@ -2,8 +2,8 @@
 
 import { groupBy } from '../lib/collections.js';
 import { count } from '../lib/words.js';
+import type { Reason } from '../model/reasons.js';
 import { describeSelector } from '../model/selector.js';
-import type { Reason } from '../model/status.js';
 import { HOLD_MS } from './losses.js';
 import type { Resolution } from './source.js';
 

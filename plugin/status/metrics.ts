@@ -4,7 +4,8 @@
  */
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { Counter, Gauge, Histogram, Registry } from 'prom-client';
-import type { ControllerStatus, MetricEvent, Observer, Timestamp, UpstreamStatus } from '../model/status.js';
+import type { MetricEvent, Observer } from '../model/events.js';
+import type { ControllerStatus, UpstreamStatus } from '../model/status.js';
 import type { View } from './view.js';
 
 export interface Metrics {
@@ -35,7 +36,7 @@ function single<Subject>(name: string, help: string, value: (subject: Subject) =
   return { name, help, samples: (subject) => [[value(subject)]] };
 }
 
-const seconds = (at: Timestamp | null | undefined): number | undefined => (at ? Date.parse(at) / 1000 : undefined);
+const seconds = (at: string | null | undefined): number | undefined => (at ? Date.parse(at) / 1000 : undefined);
 
 const OF_PROCESS: readonly Family<ReturnType<View>>[] = [
   single('leader', '1 on the replica that writes, 0 on a standby.', (view) => view.role === 'leader'),

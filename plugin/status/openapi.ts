@@ -1,16 +1,18 @@
 /** The OpenAPI document, made from the table of routes so that the two cannot part. */
+
 import { z } from 'zod';
+import { controllerSchema, explanationSchema, upstreamSchema } from '../model/status.js';
 import { type Route, routes } from './routes.js';
 import * as wire from './wire.js';
 
 export const OPENAPI_PATH = '/v1/openapi.json';
 
 const REPLIES = new Map<z.ZodType, string>([
-  [wire.controllerSchema, 'Controller'],
-  [wire.upstreamSchema, 'Upstream'],
+  [controllerSchema, 'Controller'],
+  [upstreamSchema, 'Upstream'],
   [wire.upstreamsSchema, 'Upstreams'],
   [wire.outcomeSchema, 'Outcome'],
-  [wire.explanationSchema, 'Explanation'],
+  [explanationSchema, 'Explanation'],
   [wire.failureSchema, 'Failure'],
 ]);
 

@@ -1,15 +1,9 @@
 /** Every call under /v1, as one table that both the server and the OpenAPI document are made from. */
 import { z } from 'zod';
 import { checkSchema, formatProblem } from '../lib/problems.js';
-import type { Command, Operations } from '../model/status.js';
-import {
-  controllerSchema,
-  explanationSchema,
-  instanceSchema,
-  outcomeSchema,
-  upstreamSchema,
-  upstreamsSchema,
-} from './wire.js';
+import type { Command, Operations } from '../model/operations.js';
+import { controllerSchema, explanationSchema, upstreamSchema } from '../model/status.js';
+import { instanceSchema, outcomeSchema, upstreamsSchema } from './wire.js';
 
 export interface Route {
   readonly id: string;

@@ -7,7 +7,7 @@ import { once } from 'node:events';
 import { createServer, type IncomingMessage, type Server } from 'node:http';
 import { isIPv6 } from 'node:net';
 import { type Log, messageOf } from '../lib/log.js';
-import { CommandError } from '../model/status.js';
+import { CommandError } from '../model/operations.js';
 import type { Metrics } from './metrics.js';
 import { OPENAPI_PATH, openApiDocument } from './openapi.js';
 import { BadInput, routes } from './routes.js';

@@ -1,4 +1,4 @@
-import type { Operations } from '../model/status.js';
+import type { Operations } from '../model/operations.js';
 
 /** What this replica is right now. It is asked anew for each request, since leadership moves. */
 export type View = () =>

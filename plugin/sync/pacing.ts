@@ -2,7 +2,7 @@
 import { AdminError, type AdminErrorKind } from '../../admin-client/errors.js';
 import { backoffMs, type Clock } from '../lib/clock.js';
 import { messageOf } from '../lib/log.js';
-import type { Summary } from '../planning/reason.js';
+import type { Summary } from '../model/reasons.js';
 
 /** The gateway did not write, and would say the same again. */
 const REFUSALS: readonly AdminErrorKind[] = [

@@ -5,7 +5,8 @@
 import type { AdminApi } from '../../admin-client/wire.js';
 import type { Clock } from '../lib/clock.js';
 import { type Log, messageOf } from '../lib/log.js';
-import type { Change, Observer } from '../model/status.js';
+import type { Observer } from '../model/events.js';
+import type { Change } from '../model/status.js';
 import { fingerprintOrAbsent } from './mirror.js';
 import { isRefusal } from './pacing.js';
 import type { Upstream, Write } from './upstream.js';

@@ -1,7 +1,9 @@
 /** The production controller in virtual time, with a gateway and an AWS that a test scripts call by call. */
+
 import { readDelete, readEntry, readList, readPut } from '../../admin-client/replies.js';
 import { Inventory, tagsOf } from '../../examples/sandbox/aws/inventory.js';
 import { ADMIN_KEY, GatewayState } from '../../examples/sandbox/gateway-state.js';
+import { gatewayPorts } from '../../plugin/adapters/gateway/ports.js';
 import { loadSettings } from '../../plugin/config/load.js';
 import { Controller } from '../../plugin/controller/controller.js';
 import { preview } from '../../plugin/controller/preview.js';
@@ -30,6 +32,7 @@ export class World {
   hooks = new Set();
   /** As `{body, visibleAt}`. */
   messages = [];
+  clockErrorMs = 0;
   #life;
 
   constructor(config = {}, gateway = {}) {
@@ -128,6 +131,7 @@ export class World {
   #ports(life) {
     const clock = {
       now: () => this.clock.now(),
+      wall: () => this.clock.now() + this.clockErrorMs,
       random: () => 0.5,
       after: (ms, action) => this.clock.after(ms, () => life.alive && action()),
     };
@@ -149,7 +153,7 @@ export class World {
       log: { debug: line('debug'), info: line('info'), warn: line('warn'), error: line('error') },
       observe: () => {},
       cache: this.cache,
-      gateway: ports(this.#gatewayAnswers()),
+      ...gatewayPorts(ports(this.#gatewayAnswers())),
       cloud: ports(this.#awsAnswers(clock)),
       probe: port('probe', ({ instanceId }) => (this.booting.has(instanceId) ? 'connection refused' : undefined)),
     };
@@ -179,7 +183,7 @@ export class World {
         machines(scope)
           .filter((machine) => filters.every((filter) => passes(machine, filter)))
           .map(instanceOf),
-      describeMembers: (scope, ids) =>
+      describeMembers: (scope, { instanceIds: ids } = {}) =>
         machines(scope)
           .filter(({ id, group, state }) => group && state !== 'terminated' && (ids?.includes(id) ?? true))
           .map(({ id, group, lifecycle }) => ({ instanceId: id, group, lifecycle })),

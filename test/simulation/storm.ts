@@ -1,6 +1,6 @@
 /** The first part of a run: a random installation, under a random subset of the faults. */
 import type { JsonObject } from '../../admin-client/wire.js';
-import { CommandError } from '../../plugin/model/status.js';
+import { CommandError } from '../../plugin/model/operations.js';
 import { marksOf } from './oracle/model.js';
 import { CALL_FAULTS, UPSETS, type Upset } from './world/faults.js';
 import type { Machine } from './world/fleet.js';

@@ -4,6 +4,7 @@ export function manualClock() {
   const timers = new Set();
   return {
     now: () => now,
+    wall: () => now,
     random: () => 0,
     after(delayMs, action) {
       const timer = { at: now + delayMs, action };

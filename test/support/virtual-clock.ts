@@ -14,6 +14,10 @@ export class VirtualClock {
     return this.#now;
   }
 
+  wall() {
+    return this.#now;
+  }
+
   random() {
     return 0;
   }

@@ -1,6 +1,7 @@
 /** Turns whatever the SDK throws into a `CloudError` that names the cause, on one line and without secrets. */
 import { z } from 'zod';
-import { CloudError, type CloudReason } from '../../model/cloud.js';
+import { CloudError } from '../../model/cloud.js';
+import type { CloudReason } from '../../model/reasons.js';
 
 /** An error that AWS itself answered with. */
 export class AwsError extends CloudError {

@@ -2,19 +2,21 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Clock } from '../../lib/clock.js';
 import {
+  type CallOptions,
   type Cloud,
   CloudError,
   type Filter,
   type HookAction,
   type Instance,
   type Member,
+  type MemberQuery,
   type Message,
   type Queue,
   type Scope,
   scopeKey,
 } from '../../model/cloud.js';
+import type { Observer } from '../../model/events.js';
 import type { AwsSettings, CredentialSettings } from '../../model/settings.js';
-import type { Observer } from '../../model/status.js';
 import { type Access, checkAccess, type Need } from './access.js';
 import {
   completeAction,
@@ -85,11 +87,7 @@ export class AwsCloud implements Cloud {
   }
 
   /** `onPage` is told how many instances there are so far. */
-  async describeInstances(
-    scope: Scope,
-    filters: readonly Filter[],
-    onPage?: (instances: number) => void,
-  ): Promise<Instance[]> {
+  async describeInstances(scope: Scope, filters: readonly Filter[], { onPage }: CallOptions = {}): Promise<Instance[]> {
     const connection = this.#connect(scope);
     const requestFor = (token: string | undefined) => describeInstances(filters, token);
     const instances = await allPages(connection, this.#around.limits, requestFor, onPage);
@@ -97,7 +95,7 @@ export class AwsCloud implements Cloud {
     return instances;
   }
 
-  async describeMembers(scope: Scope, instanceIds?: readonly string[]): Promise<Member[]> {
+  async describeMembers(scope: Scope, { instanceIds }: MemberQuery = {}): Promise<Member[]> {
     const connection = this.#connect(scope);
     const { limits } = this.#around;
     if (instanceIds === undefined) return allPages(connection, limits, describeGroups);

@@ -26,6 +26,7 @@ function sameInstance(a: Instance, b: Instance): boolean {
     state: a.state === b.state,
     account: a.account === b.account,
     zone: a.zone === b.zone,
+    zoneId: a.zoneId === b.zoneId,
     launchedAt: a.launchedAt === b.launchedAt,
     tags: sameTags(a.tags, b.tags),
     interfaces:

@@ -5,22 +5,23 @@ import { connect, isIP } from 'node:net';
 import { messageOf } from '../../lib/log.js';
 import type { Probe, ProbeTarget } from '../../model/probe.js';
 
-const PROBE_TIMEOUT_MS = 2000;
-
 export const probe: Probe = async (target) => {
-  const signal = AbortSignal.timeout(PROBE_TIMEOUT_MS);
+  const signal = AbortSignal.timeout(target.check.timeoutMs);
   try {
     return await attempt(target, signal);
   } catch (error) {
-    return signal.aborted ? `no answer within ${PROBE_TIMEOUT_MS / 1000} s` : messageOf(error);
+    return signal.aborted ? `no answer within ${target.check.timeoutMs / 1000} s` : messageOf(error);
   }
 };
 
-function attempt({ port, tls, path, hostHeader, ...target }: ProbeTarget, signal: AbortSignal): ReturnType<Probe> {
+function attempt(
+  { port, check: { kind, tls, path, hostHeader }, ...target }: ProbeTarget,
+  signal: AbortSignal,
+): ReturnType<Probe> {
   const host = target.host.replace(/^\[|\]$/g, '');
   return new Promise((resolve, reject) => {
     if (isIP(host) === 0) return resolve('its address is not an IP address');
-    if (path === undefined) {
+    if (kind === 'tcp') {
       const socket = connect({ host, port, signal }, () => {
         socket.destroy();
         resolve(undefined);

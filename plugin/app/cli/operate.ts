@@ -1,13 +1,8 @@
 /** The commands that ask a running controller one thing and print its answer. */
 import { count } from '../../lib/words.js';
-import type { Command } from '../../model/status.js';
-import {
-  controllerSchema,
-  explanationSchema,
-  outcomeSchema,
-  upstreamSchema,
-  upstreamsSchema,
-} from '../../status/wire.js';
+import type { Command } from '../../model/operations.js';
+import { controllerSchema, explanationSchema, upstreamSchema } from '../../model/status.js';
+import { outcomeSchema, upstreamsSchema } from '../../status/wire.js';
 import { upstreamPath } from './client.js';
 import { connect } from './connect.js';
 import type { Context } from './context.js';

@@ -1,12 +1,15 @@
 /** `plan`. It asks the gateway and AWS itself, so it needs no running controller, and it writes nothing. */
+
 import { AdminClient, AdminError } from '../../../admin-client/index.js';
 import { AwsCloud } from '../../adapters/aws/index.js';
+import { gatewayPorts } from '../../adapters/gateway/ports.js';
 import { probe } from '../../adapters/probe/probe.js';
 import { loadDeclarations, loadSettings } from '../../config/load.js';
 import { preview } from '../../controller/preview.js';
 import { systemClock } from '../../lib/clock.js';
 import { count } from '../../lib/words.js';
-import type { Preview, Reason } from '../../model/status.js';
+import type { Reason } from '../../model/reasons.js';
+import type { Preview } from '../../model/status.js';
 import type { Context } from './context.js';
 import { CliError, EXIT, type ExitCode } from './exit.js';
 import { printDifference, reasonText } from './report.js';
@@ -53,7 +56,11 @@ async function previewAll({ config, env, terminal }: Context, { name, file }: Pl
   const cloud = new AwsCloud(settings.aws, { clock: systemClock, observe: () => {} });
   const onProgress = (instances: number): void => terminal.progress(`listing: ${count(instances, 'instance')} so far`);
   try {
-    return await preview(settings, { clock: systemClock, gateway, cloud, probe }, { proposed, name, onProgress });
+    return await preview(
+      settings,
+      { clock: systemClock, ...gatewayPorts(gateway), cloud, probe },
+      { proposed, name, onProgress },
+    );
   } catch (cause) {
     if (!(cause instanceof AdminError)) throw cause;
     throw new CliError('gateway', EXIT.unavailable, `${cause.message}. See: apisix-ec2 doctor`, { cause });

@@ -1,11 +1,10 @@
 /** How the controller's answers read on a terminal. */
 import { count } from '../../lib/words.js';
-import type { Difference } from '../../model/status.js';
-import type { ControllerReply, ExplanationReply, UpstreamReply } from '../../status/wire.js';
+import type { ControllerStatus, Difference, Explanation, UpstreamStatus } from '../../model/status.js';
 import { type Terminal, type Text, type Tone, toned } from './terminal.js';
 
 type Row = readonly Text[];
-type NodeReply = UpstreamReply['nodes'][number];
+type NodeReply = UpstreamStatus['nodes'][number];
 
 /** A change to a whole fleet would push the rest of a status off the screen. */
 const LINES_PER_CHANGE = 6;
@@ -19,7 +18,7 @@ export function age(at: string | null, now: number): string {
   return seconds < 172_800 ? `${Math.floor(seconds / 3600)}h ago` : `${Math.floor(seconds / 86_400)}d ago`;
 }
 
-export function isWell(upstream: UpstreamReply): boolean {
+export function isWell(upstream: UpstreamStatus): boolean {
   return upstream.reason === 'Discovered' && upstream.synced && upstream.fresh;
 }
 
@@ -37,7 +36,7 @@ function section(terminal: Terminal, names: readonly string[], rows: readonly Ro
   terminal.table([heading(...names), ...rows]);
 }
 
-export function printController(terminal: Terminal, url: string, status: ControllerReply, now: number): void {
+export function printController(terminal: Terminal, url: string, status: ControllerStatus, now: number): void {
   const { gateway_error: error, queue } = status;
   const scans = `scanned ${age(status.scanned_at, now)}, etcd watch ${status.watching ? 'live' : 'off'}`;
   const rows: Row[] = [
@@ -60,12 +59,12 @@ export function printController(terminal: Terminal, url: string, status: Control
 }
 
 /** What EC2 says, over all sources. Unknown is not 0. */
-function listedCount({ sources }: UpstreamReply): string {
+function listedCount({ sources }: UpstreamStatus): string {
   if (sources.length === 0 || sources.some((source) => source.instances === null)) return '?';
   return `${sources.reduce((sum, source) => sum + (source.instances ?? 0), 0)}`;
 }
 
-export function printUpstreams(terminal: Terminal, upstreams: readonly UpstreamReply[], now: number): void {
+export function printUpstreams(terminal: Terminal, upstreams: readonly UpstreamStatus[], now: number): void {
   if (upstreams.length === 0) {
     terminal.line('No upstream is declared.');
     return;
@@ -93,11 +92,11 @@ export function printUpstreams(terminal: Terminal, upstreams: readonly UpstreamR
   for (const remark of remarks) terminal.line(remark);
 }
 
-export function printHeadline(terminal: Terminal, { name, reason, message }: ExplanationReply | UpstreamReply): void {
+export function printHeadline(terminal: Terminal, { name, reason, message }: Explanation | UpstreamStatus): void {
   terminal.line(toned('strong', name), '  ', reasonText(reason), '  ', message);
 }
 
-export function printUpstream(terminal: Terminal, upstream: UpstreamReply, now: number): void {
+export function printUpstream(terminal: Terminal, upstream: UpstreamStatus, now: number): void {
   printHeadline(terminal, upstream);
   terminal.line();
   terminal.table(facts(upstream, now));
@@ -127,7 +126,7 @@ export function printUpstream(terminal: Terminal, upstream: UpstreamReply, now: 
   }
 }
 
-function facts(upstream: UpstreamReply, now: number): Row[] {
+function facts(upstream: UpstreamStatus, now: number): Row[] {
   const { name, held, ejected, waiting } = upstream;
   const flagged = (fine: boolean, text: string): Text => (fine ? text : toned('bad', text));
   const listed = `${listedCount(upstream)} running, listed ${age(upstream.listed_at, now)}`;
@@ -155,7 +154,7 @@ function facts(upstream: UpstreamReply, now: number): Row[] {
 }
 
 /** Stored and desired nodes in one table. A node that is to change has a row in each state. */
-function nodeRows({ nodes, desired_nodes: desired }: UpstreamReply): Row[] {
+function nodeRows({ nodes, desired_nodes: desired }: UpstreamStatus): Row[] {
   const keyOf = (node: NodeReply): string => `${node.instance_id} ${addressOf(node)} ${node.weight} ${node.priority}`;
   const storedKeys = new Set(nodes.map(keyOf));
   const desiredKeys = new Set(desired.map(keyOf));
@@ -192,7 +191,7 @@ export function printDifference(terminal: Terminal, difference: Difference, limi
   if (hidden > 0) terminal.line(`  and ${hidden} more; --json has all`);
 }
 
-export function printExplanation(terminal: Terminal, explanation: ExplanationReply): void {
+export function printExplanation(terminal: Terminal, explanation: Explanation): void {
   printHeadline(terminal, explanation);
   const several = explanation.instances.some((verdict) => verdict.source > 0);
   section(

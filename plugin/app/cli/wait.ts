@@ -4,7 +4,7 @@
  */
 import { sleep, systemClock } from '../../lib/clock.js';
 import { count } from '../../lib/words.js';
-import { controllerSchema, upstreamSchema } from '../../status/wire.js';
+import { controllerSchema, upstreamSchema } from '../../model/status.js';
 import { upstreamPath } from './client.js';
 import { connect } from './connect.js';
 import type { Context } from './context.js';

@@ -1,7 +1,7 @@
 /** Stands at the ports of one process: it notes all that the process is told, and judges all that it does. */
 import type { Collection, JsonObject } from '../../../admin-client/wire.js';
 import type { Filter, HookAction, Instance, Member, Scope } from '../../../plugin/model/cloud.js';
-import type { Command } from '../../../plugin/model/status.js';
+import type { Command } from '../../../plugin/model/operations.js';
 import { idsOf, isOurs, nodesOf, type Origin, type Stored } from '../world/gateway.js';
 import type { Replica } from '../world/replica.js';
 import type { World } from '../world/world.js';

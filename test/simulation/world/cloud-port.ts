@@ -65,7 +65,7 @@ export function cloudPort(replica: Replica): Cloud {
       };
       return ask(scope, false, () => list(world, scope, filters), tell, delays);
     },
-    describeMembers(scope, ids) {
+    describeMembers(scope, { instanceIds: ids } = {}) {
       const tell = (members: Member[]): void => {
         world.trace?.(
           'cloud',

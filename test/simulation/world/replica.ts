@@ -1,5 +1,7 @@
 /** One process of the production controller. When it dies its timers and replies stop, but what it sent still arrives. */
+
 import { LRUCache } from 'lru-cache';
+import { gatewayPorts } from '../../../plugin/adapters/gateway/ports.js';
 import { Controller } from '../../../plugin/controller/controller.js';
 import type { ListingCache } from '../../../plugin/discovery/listings.js';
 import { type Log, silentLog } from '../../../plugin/lib/log.js';
@@ -29,10 +31,15 @@ export class Replica {
     const say = (fields: object, message: string): void => trace?.('log', `${message} ${JSON.stringify(fields)}`);
     const log: Log = trace ? { ...silentLog, warn: say, error: say } : silentLog;
     this.controller = new Controller(world.settings, {
-      clock: { now: () => timeline.now, after: (ms, action) => this.after(ms, action), random: () => random.next() },
+      clock: {
+        now: () => timeline.now,
+        wall: () => timeline.now,
+        after: (ms, action) => this.after(ms, action),
+        random: () => random.next(),
+      },
       log,
       observe() {},
-      gateway: adminPort(this),
+      ...gatewayPorts(adminPort(this)),
       cloud: cloudPort(this),
       probe: probePort(this),
       cache: this.cache,

@@ -20,7 +20,7 @@ describe('members', () => {
     const ids = idsOf(Array.from({ length: 60 }, () => aws.launch({ group: 'g', lifecycle: 'Warmed:Running' })));
     aws.launch({ group: 'g' });
 
-    expect(await cloud.describeMembers(HERE, [...ids, ...ids, 'i-unknown'])).toEqual(
+    expect(await cloud.describeMembers(HERE, { instanceIds: [...ids, ...ids, 'i-unknown'] })).toEqual(
       ids.map((instanceId) => ({ instanceId, group: 'g', lifecycle: 'Warmed:Running' })),
     );
     expect(aws.count('DescribeAutoScalingInstances')).toBe(2);
@@ -30,7 +30,7 @@ describe('members', () => {
     const { aws, cloud } = await setUp();
     aws.launch({ group: 'g' });
 
-    expect(await cloud.describeMembers(HERE, [])).toEqual([]);
+    expect(await cloud.describeMembers(HERE, { instanceIds: [] })).toEqual([]);
   });
 
   it.for([
@@ -46,7 +46,7 @@ describe('members', () => {
     aws.fail(fault);
 
     expect((await errorOf(cloud.describeMembers(HERE))).reason).toBe(reason);
-    expect((await errorOf(cloud.describeMembers(HERE, [id]))).reason).toBe(reason);
+    expect((await errorOf(cloud.describeMembers(HERE, { instanceIds: [id] }))).reason).toBe(reason);
   });
 });
 

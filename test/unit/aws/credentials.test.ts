@@ -223,7 +223,7 @@ describe('a reload', () => {
     for (let count = 0; count < 3; count++) aws.launch();
     const reload = () => cloud.configure(settingsWith({ credentials: { entry: { keys: keys('AKIDNEW') } } }));
 
-    expect(await cloud.describeInstances(using('entry'), [], reload)).toHaveLength(3);
+    expect(await cloud.describeInstances(using('entry'), [], { onPage: reload })).toHaveLength(3);
     expect(new Set(signers(aws))).toEqual(new Set(['ec2 AKIDOLD']));
   });
 });

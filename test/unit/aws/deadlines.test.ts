@@ -56,7 +56,7 @@ describe('a deadline', () => {
     const { aws, cloud, clock } = await setUp({ pageSize: 1 });
     for (let count = 0; count < 3; count++) aws.launch();
 
-    expect(await cloud.describeInstances(HERE, [], () => clock.advance(TIMEOUT_MS - 1))).toHaveLength(3);
+    expect(await cloud.describeInstances(HERE, [], { onPage: () => clock.advance(TIMEOUT_MS - 1) })).toHaveLength(3);
   });
 
   it('counts the attempt that it ends as failed', async () => {

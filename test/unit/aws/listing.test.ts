@@ -69,7 +69,7 @@ describe('pages', () => {
     }
     const progress = [];
 
-    expect(await cloud.describeInstances(HERE, [], (count) => progress.push(count))).toMatchObject([
+    expect(await cloud.describeInstances(HERE, [], { onPage: (count) => progress.push(count) })).toMatchObject([
       { id: a.id },
       { id: b.id, state: 'stopping' },
       { id: c.id },

@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { describe, expect, it, onTestFinished } from 'vitest';
-import { CommandError } from '../../../plugin/model/status.js';
+import { CommandError } from '../../../plugin/model/operations.js';
 import { AT, KEY, node, serve, source, upstream } from '../status/fixtures.js';
 import { invoke } from './invoke.js';
 

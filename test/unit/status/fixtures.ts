@@ -1,7 +1,7 @@
 /** A real status server in front of a controller whose state a test sets by hand. */
 import { onTestFinished } from 'vitest';
 import { silentLog } from '../../../plugin/lib/log.js';
-import { CommandError } from '../../../plugin/model/status.js';
+import { CommandError } from '../../../plugin/model/operations.js';
 import { createMetrics } from '../../../plugin/status/metrics.js';
 import { startStatusServer } from '../../../plugin/status/server.js';
 

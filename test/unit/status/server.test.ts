@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { connect } from 'node:net';
 import { describe, expect, it } from 'vitest';
 import { silentLog } from '../../../plugin/lib/log.js';
-import { CommandError } from '../../../plugin/model/status.js';
+import { CommandError } from '../../../plugin/model/operations.js';
 import { routes } from '../../../plugin/status/routes.js';
 import { KEY, serve, upstream } from './fixtures.js';
 

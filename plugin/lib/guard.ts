@@ -1,0 +1,25 @@
+/** The one guard round every timer, loop and queue run: a bug in one task is reported, and the others go on. */
+import type { Clock } from './clock.js';
+
+export type OnBug = (error: unknown) => void;
+
+/** Tells whether the task ended without throwing. */
+export async function guard(onBug: OnBug, task: () => unknown): Promise<boolean> {
+  try {
+    await task();
+    return true;
+  } catch (error) {
+    onBug(error);
+    return false;
+  }
+}
+
+/** The same clock, with every timer guarded. */
+export function guarded(clock: Clock, onBug: OnBug): Clock {
+  return {
+    now: () => clock.now(),
+    wall: () => clock.wall(),
+    random: () => clock.random(),
+    after: (delayMs, action) => clock.after(delayMs, () => void guard(onBug, action)),
+  };
+}

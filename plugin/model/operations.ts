@@ -1,0 +1,52 @@
+/** What an operator can ask of the running controller. */
+import type { ControllerStatus, Explanation, Overview, UpstreamStatus } from './status.js';
+
+/** For the history. */
+export interface Attribution {
+  readonly reason?: string;
+  readonly from?: string;
+}
+
+export type Command = Attribution &
+  (
+    | { readonly kind: 'freeze' | 'unfreeze' | 'approve' }
+    | { readonly kind: 'eject' | 'restore'; readonly instanceId: string }
+  );
+
+export interface EvacuationOrder extends Attribution {
+  /** An id or a name. */
+  readonly zone: string;
+  /** Without one, it lasts until it is cancelled. */
+  readonly durationMs?: number;
+  readonly cancel?: boolean;
+}
+
+export class CommandError extends Error {
+  override readonly name = 'CommandError';
+  /** `unconfirmed`: it is remembered and will be retried, but the gateway does not hold it yet. */
+  readonly kind: 'not-found' | 'refused' | 'unconfirmed' | 'not-ready';
+
+  constructor(kind: CommandError['kind'], message: string) {
+    super(message);
+    this.kind = kind;
+  }
+}
+
+/** A name may also be an upstream's id. A read never plans or writes. */
+export interface Operations {
+  status(): ControllerStatus;
+  overviews(): readonly Overview[];
+  upstreams(): readonly UpstreamStatus[];
+  /** This and those below throw `CommandError`. */
+  upstream(name: string): UpstreamStatus;
+  /** With `cached`, AWS is not asked about instances that the listings lack. */
+  explain(name: string, instanceId?: string, options?: { readonly cached?: boolean }): Promise<Explanation>;
+  /** Resolves when a scan of declarations that began after the call has been applied. */
+  scan(): Promise<void>;
+  /** Scans, lists one upstream or all, and resolves when the outcome has reached the gateway or failed to. */
+  refresh(name?: string): Promise<void>;
+  /** This and the next resolve when the gateway holds the outcome. */
+  command(name: string, command: Command): Promise<void>;
+  /** Gives warnings, such as of a zone that no instance is in, or of upstreams that keep their nodes. */
+  evacuate(order: EvacuationOrder): Promise<readonly string[]>;
+}

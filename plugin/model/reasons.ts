@@ -1,0 +1,61 @@
+/** Why an upstream is as it is, and why an instance is in or out. To clients both are open sets. */
+
+export type CloudReason = 'CredentialError' | 'AuthorizationError' | 'Throttled' | 'DiscoveryError';
+
+export type Reason =
+  | 'Discovered'
+  | 'NoMatchingInstances'
+  /** Instances match, but none is ready or in service yet. */
+  | 'NotReady'
+  /** After an edit, the old nodes serve until their successors can. */
+  | 'HandingOver'
+  /** The same, for over five minutes. */
+  | 'Stalled'
+  /** Sick nodes have taken it under its floor. */
+  | 'Unhealthy'
+  /** The first listing has not come back yet. */
+  | 'Pending'
+  | CloudReason
+  | 'GatewayError'
+  /** A bug of ours. The log has the stack. */
+  | 'InternalError'
+  | 'Invalid'
+  | 'Conflict'
+  | 'NotOwned'
+  /** Its declaration is gone, and it will be deleted. */
+  | 'Undeclared'
+  | 'InUse'
+  | 'WriteRefused'
+  | 'RemovalHeld'
+  | 'Frozen';
+
+export type VerdictReason =
+  | 'Admitted'
+  | 'Kept'
+  | 'Held'
+  | 'NotRunning'
+  | 'NotListed'
+  | 'NotInService'
+  | 'NotReady'
+  | 'NoAddress'
+  | 'BadPortTag'
+  | 'BadWeightTag'
+  | 'ZeroWeight'
+  | 'ZeroShare'
+  | 'Excluded'
+  | 'Retagged'
+  | 'Outdated'
+  | 'Overlap'
+  | 'Duplicate'
+  | 'Ejected'
+  | 'Retired'
+  | 'Evacuated'
+  | 'NearMiss'
+  | 'NotSelected'
+  | 'NotFound'
+  | 'Unknown';
+
+export interface Summary {
+  readonly reason: Reason;
+  readonly message: string;
+}
