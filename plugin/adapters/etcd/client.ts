@@ -7,6 +7,7 @@ import type { z } from 'zod';
 import { Alarm, type Clock } from '../../lib/clock.js';
 import { messageOf } from '../../lib/log.js';
 import type { EtcdSettings } from '../../model/settings.js';
+import { combined, EtcdError, kindOf, refusal } from './errors.js';
 import { authenticateReply, errorReply, type KeyRange, watchReply } from './wire.js';
 
 export type Connection = Pick<EtcdSettings, 'endpoints' | 'auth' | 'tls'>;
@@ -19,10 +20,7 @@ export interface KeyChange {
 /** Short, so that a leader can try several endpoints within its lease. */
 const ANSWER_MS = 1500;
 const MAX_MESSAGE_BYTES = 64 * 2 ** 20;
-const STALE_TOKEN = /invalid auth token|revision of auth store is old|user name is empty/;
-
-/** Nothing came for the time allowed. */
-class Silence extends Error {}
+const FOREIGN = "the reply is not from etcd's v3 JSON gateway";
 
 export class EtcdClient {
   readonly #clock: Clock;
@@ -46,9 +44,9 @@ export class EtcdClient {
     this.#token = undefined;
   }
 
-  /** Tries each endpoint once. */
+  /** Tries each endpoint once, and then throws an `EtcdError`. */
   async call<T>(path: string, body: object, schema: z.ZodType<T>, signal?: AbortSignal): Promise<T> {
-    const failures: string[] = [];
+    const failures: EtcdError[] = [];
     for (const _ of this.#connection.endpoints) {
       const turn = this.#turn;
       try {
@@ -58,7 +56,7 @@ export class EtcdClient {
         failures.push(this.#failed(turn, error));
       }
     }
-    throw new Error(failures.join('; '));
+    throw combined(failures);
   }
 
   /**
@@ -74,14 +72,14 @@ export class EtcdClient {
       for await (const line of this.#exchange(turn, 'watch', body, this.#token, quietMs, signal)) {
         const { canceled, cancel_reason, compact_revision, events } = parse(line, watchReply).result;
         // etcd leaves the stream of a cancelled watch open.
-        if (canceled) throw new Error(compact_revision ? 'the history was compacted' : `cancelled: ${cancel_reason}`);
+        if (canceled) throw refusal(compact_revision ? 'the history was compacted' : `cancelled: ${cancel_reason}`);
         established = true;
         yield events.map(({ kv }) => ({ key: kv.key, revision: kv.mod_revision }));
       }
       throw new Error('the watch was closed');
     } catch (error) {
       signal.throwIfAborted();
-      if (!(established && error instanceof Silence)) throw new Error(this.#failed(turn, error), { cause: error });
+      if (!(established && kindOf(error) === 'silent')) throw this.#failed(turn, error);
     }
   }
 
@@ -101,14 +99,18 @@ export class EtcdClient {
       try {
         return parse(await this.#single(turn, path, body, this.#token, signal), schema);
       } catch (error) {
-        if (!STALE_TOKEN.test(messageOf(error))) throw error;
+        if (kindOf(error) !== 'stale-token') throw error;
       }
     }
-    if (auth === undefined) throw new Error('it asks for a password; set etcd.user and etcd.password');
+    if (auth === undefined) throw new EtcdError('bad-login', 'it asks for a password; set etcd.user and etcd.password');
     const login = { name: auth.user, password: auth.password };
-    const reply = await this.#single(turn, 'auth/authenticate', login, undefined, signal);
-    // Passwords can then be handed out before authentication is switched on.
-    const token = reply.includes('authentication is not enabled') ? '' : parse(reply, authenticateReply).token;
+    let token = '';
+    try {
+      token = parse(await this.#single(turn, 'auth/authenticate', login, undefined, signal), authenticateReply).token;
+    } catch (error) {
+      // Passwords can then be handed out before authentication is switched on.
+      if (kindOf(error) !== 'auth-disabled') throw error;
+    }
     this.#token = token;
     return parse(await this.#single(turn, path, body, token, signal), schema);
   }
@@ -131,7 +133,9 @@ export class EtcdClient {
     signal?.throwIfAborted();
     const abort = new AbortController();
     const end = (): void => abort.abort();
-    const deadline = new Alarm(this.#clock, () => abort.abort(new Silence(`no answer in ${ANSWER_MS / 1000} s`)));
+    const deadline = new Alarm(this.#clock, () =>
+      abort.abort(new EtcdError('silent', `no answer in ${ANSWER_MS / 1000} s`)),
+    );
     deadline.set(this.#clock.now() + ANSWER_MS);
     // Not AbortSignal.any, which on Node 20 leaks a reference per use of a long-lived signal.
     signal?.addEventListener('abort', end);
@@ -154,7 +158,8 @@ export class EtcdClient {
         const [first = '', ...rest] = chunk.toString().split('\n');
         pending += first;
         bytes += chunk.length;
-        if (bytes > MAX_MESSAGE_BYTES) throw new Error(`a message is larger than ${MAX_MESSAGE_BYTES} bytes`);
+        if (bytes > MAX_MESSAGE_BYTES)
+          throw new EtcdError('foreign', `a message is larger than ${MAX_MESSAGE_BYTES} bytes`);
         for (const next of rest) {
           if (pending !== '') yield pending;
           pending = next;
@@ -174,9 +179,10 @@ export class EtcdClient {
   }
 
   /** Exchanges that fail together move on once, and so cannot skip the healthy member. */
-  #failed(turn: number, error: unknown): string {
+  #failed(turn: number, error: unknown): EtcdError {
     if (this.#turn === turn) this.#turn++;
-    return `etcd at ${this.#endpoint(turn)}: ${messageOf(error).trim() || 'no connection'}`;
+    const message = `etcd at ${this.#endpoint(turn)}: ${messageOf(error).trim() || 'no connection'}`;
+    return new EtcdError(kindOf(error), message, { cause: error });
   }
 }
 
@@ -191,11 +197,10 @@ function parse<T>(text: string, schema: z.ZodType<T>): T {
     message = JSON.parse(text);
   } catch {
     // Only the first line: etcd refuses some client certificates in plain text.
-    throw new Error(
-      `the reply is not from etcd's v3 JSON gateway: ${JSON.stringify(text.split('\n')[0]?.slice(0, 120))}`,
-    );
+    throw new EtcdError('foreign', `${FOREIGN}: ${JSON.stringify(text.split('\n')[0]?.slice(0, 120))}`);
   }
   const reply = schema.safeParse(message);
   if (reply.success) return reply.data;
-  throw new Error(errorReply.safeParse(message).data?.message ?? "the reply is not from etcd's v3 JSON gateway");
+  const failure = errorReply.safeParse(message);
+  throw failure.success ? refusal(failure.data.message) : new EtcdError('foreign', FOREIGN);
 }

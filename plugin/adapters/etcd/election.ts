@@ -6,6 +6,7 @@ import { z } from 'zod';
 import { backoffMs, type Clock, sleep } from '../../lib/clock.js';
 import { type Log, messageOf } from '../../lib/log.js';
 import type { EtcdClient } from './client.js';
+import { kindOf } from './errors.js';
 import { Lease, momentOf } from './lease.js';
 import { encode, grantReply, keepAliveReply, rangeReply, revokeReply, txnReply } from './wire.js';
 
@@ -147,7 +148,7 @@ export class Election {
     try {
       await this.#options.etcd.call('lease/revoke', { ID: this.#leaseId }, revokeReply, signal);
     } catch (error) {
-      if (!messageOf(error).includes('lease not found')) throw error;
+      if (kindOf(error) !== 'no-lease') throw error;
     }
     this.#leaseId = undefined;
   }

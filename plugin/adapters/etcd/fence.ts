@@ -19,7 +19,8 @@ export function fenceGateway(gateway: AdminApi, lease: Pick<Lease, 'holds'>): Ad
   };
 }
 
-export function fenceCloud(cloud: Cloud, lease: Pick<Lease, 'holds'>): Cloud {
+/** Each call is named, so that one added to the port does not compile until it is fenced. */
+export function fenceCloud(cloud: Cloud, lease: Pick<Lease, 'holds'>): Required<Cloud> {
   const refuse = (): Promise<never> => Promise.reject(new CloudError('DiscoveryError', DEPOSED));
   return {
     describeInstances: (...args) => (lease.holds() ? cloud.describeInstances(...args) : refuse()),

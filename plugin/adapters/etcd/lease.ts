@@ -14,7 +14,7 @@ export interface Moment {
 }
 
 export function momentOf(clock: Clock): Moment {
-  return { steady: clock.now(), wall: Date.now() };
+  return { steady: clock.now(), wall: clock.wall() };
 }
 
 export class Lease {

@@ -1,12 +1,14 @@
 import { expect, it, onTestFinished } from 'vitest';
 import { startGateway } from '../../../examples/sandbox/gateway.js';
-import { below, rangeReply } from '../../../plugin/adapters/etcd/wire.js';
+import { below, rangeReply, revokeReply } from '../../../plugin/adapters/etcd/wire.js';
 import { createCertificates } from '../../support/certificates.js';
 import { startEtcd } from '../../support/etcd.js';
 import { describeWith } from '../../support/programs.js';
 import { connect, LOGIN } from './connect.js';
 
 const count = async (client, prefix = '/apisix') => (await client.call('kv/range', below(prefix), rangeReply)).count;
+
+const failure = (kind, words) => ({ kind, message: expect.stringContaining(words) });
 
 async function populated(options = {}) {
   const etcd = await startEtcd(options);
@@ -24,7 +26,8 @@ describeWith('etcd', 'a call to etcd', () => {
     expect(await count(client)).toBe(1);
 
     await healthy.kill();
-    const { message } = await count(client).catch((error) => error);
+    const { kind, message } = await count(client).catch((error) => error);
+    expect(kind).toBe('unreachable');
     expect(message).toContain(`etcd at ${dead.url}: connect ECONNREFUSED`);
     expect(message).toContain(`etcd at ${silent.url}: no answer in 1.5 s`);
     expect(message).toContain(`etcd at ${healthy.url}: `);
@@ -33,7 +36,9 @@ describeWith('etcd', 'a call to etcd', () => {
   it('says so when the endpoint is the Admin API by mistake', async () => {
     const gateway = await startGateway();
     onTestFinished(gateway.close);
-    await expect(count(connect([{ url: gateway.adminUrl }]))).rejects.toThrow("not from etcd's v3 JSON gateway");
+    await expect(count(connect([{ url: gateway.adminUrl }]))).rejects.toMatchObject(
+      failure('foreign', "not from etcd's v3 JSON gateway"),
+    );
   });
 
   it('logs in once authentication is switched on, and again when a restart has lost the token', async () => {
@@ -50,16 +55,22 @@ describeWith('etcd', 'a call to etcd', () => {
   it('tells a missing password, a wrong one and a missing right apart, and takes a new password', async () => {
     const etcd = await populated();
     await etcd.requirePassword(LOGIN);
-    await expect(count(connect([etcd]))).rejects.toThrow('set etcd.user and etcd.password');
+    await expect(count(connect([etcd]))).rejects.toMatchObject(failure('bad-login', 'set etcd.user and etcd.password'));
 
     const client = connect([etcd], { auth: { ...LOGIN, password: 'wrong-password' } });
-    const { message } = await count(client).catch((error) => error);
+    const { kind, message } = await count(client).catch((error) => error);
+    expect(kind).toBe('bad-login');
     expect(message).toContain('invalid user ID or password');
     expect(message).not.toContain('wrong-password');
 
     client.configure({ endpoints: [etcd.url], auth: LOGIN, tls: {} });
     expect(await count(client)).toBe(1);
-    await expect(count(client, '/other')).rejects.toThrow('permission denied');
+    await expect(count(client, '/other')).rejects.toMatchObject(failure('forbidden', 'permission denied'));
+  });
+
+  it('fails with the answer of the member that gave one, although another is down', async () => {
+    const client = connect([{ url: 'http://127.0.0.1:1' }, await startEtcd()]);
+    await expect(client.call('lease/revoke', { ID: '7' }, revokeReply)).rejects.toMatchObject({ kind: 'no-lease' });
   });
 
   describeWith('openssl', 'over mutual TLS', () => {

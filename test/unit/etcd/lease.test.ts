@@ -1,12 +1,10 @@
-import { describe, expect, it, onTestFinished, vi } from 'vitest';
+import { describe, expect, it } from 'vitest';
 import { fenceCloud, fenceGateway } from '../../../plugin/adapters/etcd/fence.js';
 import { Lease, momentOf } from '../../../plugin/adapters/etcd/lease.js';
-import { manualClock } from '../../support/manual-clock.js';
+import { TestClock } from '../../support/clock.js';
 
 function granted() {
-  vi.useFakeTimers({ toFake: ['Date'] });
-  onTestFinished(() => vi.useRealTimers());
-  const clock = manualClock();
+  const clock = new TestClock();
   return { clock, lease: new Lease(clock, 7000, momentOf(clock)) };
 }
 
@@ -41,14 +39,14 @@ describe('a lease of seven seconds', () => {
   });
 
   it('is over after the machine was suspended, which only the wall clock shows', () => {
-    const { lease } = granted();
-    vi.setSystemTime(Date.now() + 6000);
+    const { clock, lease } = granted();
+    clock.stepWall(6000);
     expect(lease.holds()).toBe(false);
   });
 
   it('gains nothing when the wall clock is set back', () => {
     const { clock, lease } = granted();
-    vi.setSystemTime(Date.now() - 60_000);
+    clock.stepWall(-60_000);
     clock.jump(6000);
     expect(lease.holds()).toBe(false);
   });
