@@ -4,7 +4,7 @@
  */
 import { once } from 'node:events';
 import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
-import { AutoScaling } from './aws/auto-scaling.js';
+import { AutoScaling, type Group, type HookResult } from './aws/auto-scaling.js';
 import { describeAvailabilityZones, describeInstances } from './aws/ec2.js';
 import { type Fault, readCall, reply } from './aws/endpoint.js';
 import { type EventKind, eventAbout } from './aws/events.js';
@@ -43,6 +43,7 @@ export class SandboxAws {
   readonly #autoScaling = new AutoScaling(this.#inventory);
   readonly #queues = new Map<string, MessageQueue>();
   readonly #faults = new Set<{ readonly fault: Fault; readonly target: Target; left: number }>();
+  readonly #disruptedZones = new Set<string>();
   readonly #pageSize: number;
   #url = '';
   #unanswered = 0;
@@ -111,8 +112,29 @@ export class SandboxAws {
   }
 
   /** Puts a group's member in `Terminating:Wait`. Resolves when the hook is completed, leaving it `shutting-down`. */
-  scaleIn(id: string, hook = 'drain'): Promise<void> {
-    return this.#autoScaling.hold(id, hook);
+  scaleIn(id: string, hook = 'drain'): Promise<HookResult> {
+    return this.#autoScaling.hold(id, hook, 'Terminating:Wait');
+  }
+
+  /** Puts it in `Pending:Wait`. CONTINUE leaves it `InService`, and ABANDON `shutting-down`. */
+  holdLaunch(id: string, hook = 'launch'): Promise<HookResult> {
+    return this.#autoScaling.hold(id, hook, 'Pending:Wait');
+  }
+
+  /** Puts it in `ReplacingRootVolume:Wait`. After the hook it goes on running, until an `update` has it `InService`. */
+  replaceRootVolume(id: string, hook = 'drain'): Promise<HookResult> {
+    return this.#autoScaling.hold(id, hook, 'ReplacingRootVolume:Wait');
+  }
+
+  /** Each field given replaces the group's. A group needs this only to be empty, short of instances, or asked for hooks. */
+  setGroup(name: string, group: Group = {}): void {
+    this.#autoScaling.groups.set(name, { ...this.#autoScaling.groups.get(name), ...group });
+  }
+
+  /** DescribeInstances fails in its region, unless it names instances of other zones only. Gives a function that ends this. */
+  disrupt(zone: string): () => void {
+    this.#disruptedZones.add(zone);
+    return () => void this.#disruptedZones.delete(zone);
   }
 
   /** Whoever assumes it sees the instances of the account in its ARN. */
@@ -164,6 +186,7 @@ export class SandboxAws {
   /** Ends every fault. Requests that already hang go on hanging. */
   heal(): void {
     this.#faults.clear();
+    this.#disruptedZones.clear();
   }
 
   #queue(url: string): MessageQueue {
@@ -192,7 +215,10 @@ export class SandboxAws {
     this.#identities.authenticate(call);
     switch (`${call.service}:${call.action}`) {
       case 'ec2:DescribeInstances':
-        return describeInstances(this.#inventory, call, this.#pageSize);
+        return describeInstances(this.#inventory, call, {
+          pageSize: this.#pageSize,
+          disruptedZones: this.#disruptedZones,
+        });
       case 'ec2:DescribeAvailabilityZones':
         return describeAvailabilityZones(call);
       case 'sts:AssumeRole':
@@ -201,6 +227,8 @@ export class SandboxAws {
         return this.#autoScaling.describeGroups(call);
       case 'autoscaling:DescribeAutoScalingInstances':
         return this.#autoScaling.describeInstances(call);
+      case 'autoscaling:DescribeLifecycleHooks':
+        return this.#autoScaling.describeHooks(call);
       case 'autoscaling:RecordLifecycleActionHeartbeat':
         return this.#autoScaling.heartbeat(call);
       case 'autoscaling:CompleteLifecycleAction':

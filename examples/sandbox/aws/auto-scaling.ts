@@ -1,8 +1,47 @@
-/** Auto Scaling, read from the inventory: a group is the instances that name it. */
-import type { Inventory, Machine } from './inventory.js';
+/** Auto Scaling, read from the inventory: a group is the instances that name it, and what was set for it. */
+import {
+  type Changes,
+  DEFAULT_ACCOUNT,
+  DEFAULT_REGION,
+  type Inventory,
+  type Machine,
+  type Place,
+} from './inventory.js';
 import { type Body, type Call, element, list, queryReply, Refusal, text } from './wire.js';
 
 const NAMESPACE = 'http://autoscaling.amazonaws.com/doc/2011-01-01/';
+
+export type HookResult = 'CONTINUE' | 'ABANDON';
+
+export interface Hook {
+  readonly name: string;
+  readonly on: 'launch' | 'terminate';
+  /** Default: 3,600. */
+  readonly heartbeatSeconds?: number;
+  /** Default: ABANDON. */
+  readonly defaultResult?: HookResult;
+}
+
+export interface Group extends Partial<Place> {
+  /** Default: as many as are in service or coming into it, so that whatever leaves has no replacement. */
+  readonly desired?: number;
+  readonly hooks?: readonly Hook[];
+}
+
+const TERMINATING = { lifecycle: 'Terminating:Proceed', state: 'shutting-down' };
+
+/** What each answer does to an instance in each state in which a hook can hold it. */
+const OUTCOMES = {
+  'Pending:Wait': { CONTINUE: { lifecycle: 'InService' }, ABANDON: TERMINATING },
+  'Terminating:Wait': { CONTINUE: TERMINATING, ABANDON: TERMINATING },
+  'ReplacingRootVolume:Wait': { CONTINUE: { lifecycle: 'ReplacingRootVolume:Proceed' }, ABANDON: TERMINATING },
+} satisfies Record<string, Record<HookResult, Changes>>;
+
+interface Hold {
+  readonly hook: string;
+  readonly lifecycle: keyof typeof OUTCOMES;
+  readonly release: (result: HookResult) => void;
+}
 
 const invalid = (message: string): Refusal => new Refusal(400, 'ValidationError', message);
 
@@ -23,37 +62,53 @@ function pageOf<Item>(call: Call, name: string, items: Item[], most: number, ren
   return queryReply(call, NAMESPACE, `<${name}>${members.join('')}</${name}>${token}`);
 }
 
+function hookXml(group: string, { name, on, heartbeatSeconds = 3600, defaultResult = 'ABANDON' }: Hook): string {
+  return (
+    `<member>${element('LifecycleHookName', name)}${element('AutoScalingGroupName', group)}` +
+    `${element('LifecycleTransition', `autoscaling:EC2_INSTANCE_${on === 'launch' ? 'LAUNCHING' : 'TERMINATING'}`)}` +
+    `${element('HeartbeatTimeout', heartbeatSeconds)}${element('DefaultResult', defaultResult)}` +
+    `${element('GlobalTimeout', Math.min(48 * 3600, 100 * heartbeatSeconds))}</member>`
+  );
+}
+
 export class AutoScaling {
+  readonly groups = new Map<string, Group>();
   readonly #inventory: Inventory;
-  /** The instances that a hook holds, by id. */
-  readonly #held = new Map<string, { readonly hook: string; readonly release: () => void }>();
+  /** By instance id. */
+  readonly #held = new Map<string, Hold>();
 
   constructor(inventory: Inventory) {
     this.#inventory = inventory;
   }
 
-  hold(id: string, hook: string): Promise<void> {
-    this.#inventory.update(id, { lifecycle: 'Terminating:Wait' });
-    return new Promise((release) => this.#held.set(id, { hook, release }));
+  hold(id: string, hook: string, lifecycle: Hold['lifecycle']): Promise<HookResult> {
+    this.#inventory.update(id, { lifecycle });
+    return new Promise((release) => this.#held.set(id, { hook, lifecycle, release }));
   }
 
   describeGroups(call: Call): Body {
     const names = list(call, 'AutoScalingGroupNames.member');
-    const groups = new Map<string, Machine[]>();
-    for (const machine of this.#members(call)) {
-      const { group = '', lifecycle } = machine;
-      if (names.length > 0 && !names.includes(group)) continue;
-      if (!groups.has(group)) groups.set(group, []);
-      // AWS leaves a warm pool out of this reply, though not out of DescribeAutoScalingInstances.
-      if (!lifecycle.startsWith('Warmed:')) groups.get(group)?.push(machine);
+    if (names.length > Number(text(call, 'MaxRecords') ?? 50)) {
+      throw invalid('The number of group names that may be passed in is limited to MaxRecords');
     }
-    return pageOf(call, 'AutoScalingGroups', [...groups], 100, ([name, machines]) => {
+    const groups = [...this.#groupsIn(call)].filter(([name]) => names.length === 0 || names.includes(name));
+    return pageOf(call, 'AutoScalingGroups', groups, 100, ([name, all]) => {
+      // AWS leaves a warm pool out of this reply, though not out of DescribeAutoScalingInstances.
+      const machines = all.filter(({ lifecycle }) => !lifecycle.startsWith('Warmed:'));
       const instances = machines.map((one) => `<member>${memberXml(one)}<HealthStatus>Healthy</HealthStatus></member>`);
+      const staying = machines.filter(({ lifecycle }) => /^(InService|Pending|ReplacingRootVolume)/.test(lifecycle));
       return (
-        `${element('AutoScalingGroupName', name)}${element('DesiredCapacity', machines.length)}` +
-        `<Instances>${instances.join('')}</Instances>`
+        `${element('AutoScalingGroupName', name)}<Instances>${instances.join('')}</Instances>` +
+        element('DesiredCapacity', this.groups.get(name)?.desired ?? staying.length)
       );
     });
+  }
+
+  describeHooks(call: Call): Body {
+    const name = text(call, 'AutoScalingGroupName') ?? '';
+    if (!this.#groupsIn(call).has(name)) throw invalid(`Group ${name} not found`);
+    const hooks = (this.groups.get(name)?.hooks ?? []).map((hook) => hookXml(name, hook));
+    return queryReply(call, NAMESPACE, `<LifecycleHooks>${hooks.join('')}</LifecycleHooks>`);
   }
 
   describeInstances(call: Call): Body {
@@ -75,14 +130,26 @@ export class AutoScaling {
   }
 
   complete(call: Call): Body {
-    if (!['CONTINUE', 'ABANDON'].includes(text(call, 'LifecycleActionResult') ?? '')) {
+    const result = text(call, 'LifecycleActionResult');
+    if (result !== 'CONTINUE' && result !== 'ABANDON')
       throw invalid('LifecycleActionResult must be CONTINUE or ABANDON');
-    }
-    const id = this.#waiting(call);
-    this.#inventory.update(id, { lifecycle: 'Terminating:Proceed', state: 'shutting-down' });
-    this.#held.get(id)?.release();
+    const [id, { lifecycle, release }] = this.#waiting(call);
+    this.#inventory.update(id, OUTCOMES[lifecycle][result]);
     this.#held.delete(id);
+    release(result);
     return queryReply(call, NAMESPACE, '');
+  }
+
+  #groupsIn(call: Call): Map<string, Machine[]> {
+    const groups = new Map<string, Machine[]>();
+    for (const [name, { account = DEFAULT_ACCOUNT, region = DEFAULT_REGION }] of this.groups) {
+      if (account === call.account && region === call.region) groups.set(name, []);
+    }
+    for (const machine of this.#members(call)) {
+      const { group = '' } = machine;
+      if (!groups.get(group)?.push(machine)) groups.set(group, [machine]);
+    }
+    return groups;
   }
 
   #members(call: Call): Machine[] {
@@ -91,19 +158,19 @@ export class AutoScaling {
       .filter(({ group, state }) => group !== undefined && state !== 'terminated');
   }
 
-  /** The id of the instance that the call names, if that hook of that group holds it. */
-  #waiting(call: Call): string {
+  /** The instance that the call names, if that hook of that group holds it. */
+  #waiting(call: Call): [string, Hold] {
     const id = text(call, 'InstanceId') ?? '';
     const machine = this.#members(call).find((member) => member.id === id);
     const held = this.#held.get(id);
     if (
       held === undefined ||
       held.hook !== text(call, 'LifecycleHookName') ||
-      machine?.lifecycle !== 'Terminating:Wait' ||
+      machine?.lifecycle !== held.lifecycle ||
       machine.group !== text(call, 'AutoScalingGroupName')
     ) {
       throw invalid(`No active Lifecycle Action found with instance ID ${id}`);
     }
-    return id;
+    return [id, held];
   }
 }

@@ -1,48 +1,7 @@
 /** DescribeInstances with AWS's rules for filters and pages, and the DescribeAvailabilityZones that Prometheus asks. */
-import { IMAGE_ID, reservationXml, STATE_CODES, SUBNET_ID, VPC_ID, zoneId } from './instance-xml.js';
-import { type Inventory, type Machine, tagsOf } from './inventory.js';
+import { reservationXml } from './instance-xml.js';
+import { fieldNamed, type Inventory, type Machine, passes, zoneId } from './inventory.js';
 import { type Body, type Call, element, list, Refusal, text } from './wire.js';
-
-type Field = (machine: Machine) => readonly (string | undefined)[];
-
-const FIELDS = new Map<string, Field>([
-  ['instance-id', ({ id }) => [id]],
-  ['instance-state-name', ({ state }) => [state]],
-  ['instance-state-code', ({ state }) => [String(STATE_CODES[state])]],
-  ['instance-type', ({ type }) => [type]],
-  ['availability-zone', ({ zone }) => [zone]],
-  ['private-ip-address', ({ privateIp }) => [privateIp]],
-  ['ip-address', ({ publicIp }) => [publicIp]],
-  ['owner-id', ({ account }) => [account]],
-  ['image-id', () => [IMAGE_ID]],
-  ['vpc-id', () => [VPC_ID]],
-  ['subnet-id', () => [SUBNET_ID]],
-  ['tag-key', (machine) => Object.keys(tagsOf(machine))],
-  ['tag-value', (machine) => Object.values(tagsOf(machine))],
-]);
-
-function fieldNamed(name: string): Field {
-  if (name.startsWith('tag:')) {
-    const key = name.slice('tag:'.length);
-    return (machine) => {
-      const tags = tagsOf(machine);
-      return Object.hasOwn(tags, key) ? [tags[key]] : [];
-    };
-  }
-  const field = FIELDS.get(name);
-  if (field === undefined) throw new Refusal(400, 'InvalidParameterValue', `The filter '${name}' is invalid`);
-  return field;
-}
-
-/** `*` is any run of characters, `?` is one or none, and a backslash makes the next character plain. */
-function patternOf(value: string): string {
-  return value.replace(/\\?./gsu, (token) => {
-    if (token === '*') return '.*';
-    if (token === '?') return '.?';
-    const plain = token.length > 1 && token.startsWith('\\') ? token.slice(1) : token;
-    return plain.replace(/[\\^$.*+?()[\]{}|]/, '\\$&');
-  });
-}
 
 function matcherOf(call: Call): (machine: Machine) => boolean {
   const filters = list(call, 'Filter', '.Name').map((name, index) => ({
@@ -54,13 +13,11 @@ function matcherOf(call: Call): (machine: Machine) => boolean {
   if (filters.length > 50) throw exceeded('number of filters specified on a single call is 50');
   if (all.length > 200) throw exceeded('number of filter values specified on a single call is 200');
   if (all.some((value) => [...value].length > 255)) throw exceeded('length for a filter value is 255 characters');
-  const tests = filters.map(({ name, values }) => {
+  for (const { name, values } of filters) {
     if (values.length === 0) throw new Refusal(400, 'InvalidParameterValue', `The filter '${name}' has no value`);
-    const field = fieldNamed(name);
-    const pattern = new RegExp(`^(?:${values.map(patternOf).join('|')})$`, 'su');
-    return (machine: Machine) => field(machine).some((value) => value !== undefined && pattern.test(value));
-  });
-  return (machine) => tests.every((test) => test(machine));
+    fieldNamed(name);
+  }
+  return (machine) => filters.every((filter) => passes(machine, filter));
 }
 
 const open = (action: string): string =>
@@ -79,7 +36,26 @@ export function* listingXml(machines: readonly Machine[], nextToken?: string): G
   yield `</reservationSet>${element('nextToken', nextToken)}</DescribeInstancesResponse>`;
 }
 
-export function describeInstances(inventory: Inventory, call: Call, largestPage: number): Body {
+export interface Conditions {
+  /** The most instances on a page, however many are asked for. */
+  readonly pageSize: number;
+  readonly disruptedZones: ReadonlySet<string>;
+}
+
+/** A call that names instances fails for any of them that is unknown, and one that names none needs every zone. */
+function checkIds(inventory: Inventory, call: Call, ids: ReadonlySet<string>, disrupted: ReadonlySet<string>): void {
+  const named = ids.size === 0 ? [] : [...inventory.walk(call)].map(([one]) => one).filter(({ id }) => ids.has(id));
+  const zones = ids.size === 0 ? [...disrupted] : named.map(({ zone }) => zone);
+  if (zones.some((zone) => disrupted.has(zone) && zone.startsWith(call.region))) {
+    throw new Refusal(503, 'Unavailable', 'The service is unavailable. Please try again shortly.');
+  }
+  const unknown = [...ids].filter((id) => !named.some((machine) => machine.id === id));
+  if (unknown.length === 0) return;
+  const words = unknown.length === 1 ? `ID '${unknown[0]}' does` : `IDs '${unknown.join(', ')}' do`;
+  throw new Refusal(400, 'InvalidInstanceID.NotFound', `The instance ${words} not exist`);
+}
+
+export function describeInstances(inventory: Inventory, call: Call, { pageSize, disruptedZones }: Conditions): Body {
   const matches = matcherOf(call);
   const ids = new Set(list(call, 'InstanceId'));
   const asked = text(call, 'MaxResults');
@@ -93,15 +69,11 @@ export function describeInstances(inventory: Inventory, call: Call, largestPage:
   if (text(call, 'DryRun') === 'true') {
     throw new Refusal(412, 'DryRunOperation', 'Request would have succeeded, but DryRun flag is set.');
   }
-  if (ids.size > 0) {
-    const known = new Set([...inventory.walk(call)].map(([{ id }]) => id));
-    const unknown = [...ids].find((id) => !known.has(id));
-    if (unknown) throw new Refusal(400, 'InvalidInstanceID.NotFound', `The instance ID '${unknown}' does not exist`);
-  }
+  checkIds(inventory, call, ids, disruptedZones);
   const from = /^from-(\d+)$/.exec(text(call, 'NextToken') ?? 'from-0');
   if (from === null) throw new Refusal(400, 'InvalidPaginationToken', 'Unable to parse pagination token');
 
-  const size = asked === undefined ? Infinity : Math.min(Number(asked), largestPage);
+  const size = asked === undefined ? Infinity : Math.min(Number(asked), pageSize);
   const page: Machine[] = [];
   for (const [machine, position] of inventory.walk(call, Number(from[1]))) {
     if (!matches(machine) || (ids.size > 0 && !ids.has(machine.id))) continue;
@@ -114,7 +86,7 @@ export function describeInstances(inventory: Inventory, call: Call, largestPage:
 export function describeAvailabilityZones({ action, region }: Call): Body {
   const zones = ['a', 'b', 'c'].map(
     (letter) =>
-      `<item>${element('zoneName', region + letter)}${element('zoneId', zoneId(letter))}` +
+      `<item>${element('zoneName', region + letter)}${element('zoneId', zoneId(region + letter))}` +
       `<zoneState>available</zoneState>${element('regionName', region)}</item>`,
   );
   return [`${open(action)}<availabilityZoneInfo>${zones.join('')}</availabilityZoneInfo></${action}Response>`];

@@ -1,8 +1,9 @@
-/** EventBridge envelopes, as they arrive in an SQS message's body. */
+/** The bodies of SQS messages: from EventBridge, from a hook that is aimed at the queue, and through an SNS topic. */
 import { randomUUID } from 'node:crypto';
-import { type Machine, tagsOf } from './inventory.js';
+import { DEFAULT_ACCOUNT, DEFAULT_REGION, type Machine, tagsOf } from './inventory.js';
 
-export type EventKind = 'state' | 'tags' | 'spot' | 'rebalance' | 'launched' | 'launch-action' | 'terminate-action';
+type ActionKind = 'launch-action' | 'terminate-action';
+export type EventKind = 'state' | 'tags' | 'spot' | 'rebalance' | 'launched' | ActionKind;
 
 /** An event that tells of the machine as it is now. `hook` matters only to the two lifecycle actions. */
 export function eventAbout(machine: Machine, kind: EventKind, hook: string): object {
@@ -56,17 +57,49 @@ export function eventAbout(machine: Machine, kind: EventKind, hook: string): obj
         resources: [groupArn, arn],
       };
     case 'launch-action':
-    case 'terminate-action': {
-      const launch = kind === 'launch-action';
-      return envelope('aws.autoscaling', `EC2 Instance-${launch ? 'launch' : 'terminate'} Lifecycle Action`, groupArn, {
-        LifecycleActionToken: randomUUID(),
-        AutoScalingGroupName: group,
-        LifecycleHookName: hook,
-        EC2InstanceId: id,
-        LifecycleTransition: `autoscaling:EC2_INSTANCE_${launch ? 'LAUNCHING' : 'TERMINATING'}`,
-        Origin: launch ? 'EC2' : 'AutoScalingGroup',
-        Destination: launch ? 'AutoScalingGroup' : 'EC2',
-      });
-    }
+    case 'terminate-action':
+      return envelope(
+        'aws.autoscaling',
+        `EC2 Instance-${kind.replace('-action', '')} Lifecycle Action`,
+        groupArn,
+        actionOf(machine, kind, hook),
+      );
   }
+}
+
+/** Where the instance goes is read from its lifecycle state. */
+function actionOf({ id, group, lifecycle }: Machine, kind: ActionKind, hook: string): object {
+  const inGroup = lifecycle.startsWith('Warmed:') ? 'WarmPool' : 'AutoScalingGroup';
+  const launch = kind === 'launch-action';
+  return {
+    LifecycleActionToken: randomUUID(),
+    AutoScalingGroupName: group,
+    LifecycleHookName: hook,
+    EC2InstanceId: id,
+    LifecycleTransition: `autoscaling:EC2_INSTANCE_${launch ? 'LAUNCHING' : 'TERMINATING'}`,
+    Origin: launch ? 'EC2' : 'AutoScalingGroup',
+    Destination: launch || lifecycle.startsWith('Warmed:Pending') ? inGroup : 'EC2',
+    ...(lifecycle.startsWith('ReplacingRootVolume') && {
+      Action: 'ReplaceRootVolume',
+      Origin: inGroup,
+      Destination: inGroup,
+    }),
+  };
+}
+
+/** What a hook sends to its own notification target. It has no envelope, and so names no region. */
+export function hookNotification(machine: Machine, kind: ActionKind, hook: string): object {
+  const sender = { Service: 'AWS Auto Scaling', AccountId: machine.account, RequestId: randomUUID() };
+  return { ...sender, Time: new Date().toISOString(), ...actionOf(machine, kind, hook) };
+}
+
+/** A message as an SNS topic delivers it, unless raw delivery is on. */
+export function throughSns(message: object, region = DEFAULT_REGION): object {
+  return {
+    Type: 'Notification',
+    MessageId: randomUUID(),
+    TopicArn: `arn:aws:sns:${region}:${DEFAULT_ACCOUNT}:events`,
+    Message: JSON.stringify(message),
+    Timestamp: new Date().toISOString(),
+  };
 }

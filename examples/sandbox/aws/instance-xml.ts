@@ -1,18 +1,15 @@
 /** An instance as DescribeInstances gives it: about 6 KB, of which routing needs a few hundred bytes. */
-import { type Machine, type NetworkInterface, tagsOf } from './inventory.js';
+import {
+  IMAGE_ID,
+  type Machine,
+  type NetworkInterface,
+  STATE_CODES,
+  SUBNET_ID,
+  tagsOf,
+  VPC_ID,
+  zoneId,
+} from './inventory.js';
 import { element } from './wire.js';
-
-export const VPC_ID = 'vpc-09e3779b97f4a7c18';
-export const SUBNET_ID = 'subnet-09e3779b97f4a7c17';
-export const IMAGE_ID = 'ami-0daa66d2c7ddf7443';
-export const STATE_CODES: Readonly<Record<string, number>> = {
-  pending: 0,
-  running: 16,
-  'shutting-down': 32,
-  terminated: 48,
-  stopping: 64,
-  stopped: 80,
-};
 
 const NETWORK = `<subnetId>${SUBNET_ID}</subnetId><vpcId>${VPC_ID}</vpcId>`;
 const GROUPS = `<groupSet>${[0, 1, 2]
@@ -43,10 +40,6 @@ const OPTIONS = [
 
 const privateName = (ip: string | undefined): string => (ip ? `ip-${ip.replaceAll('.', '-')}.ec2.internal` : '');
 const publicName = (ip: string | undefined): string => (ip ? `ec2-${ip.replaceAll('.', '-')}.example.invalid` : '');
-
-export function zoneId(zone: string): string {
-  return `sandbox-az${zone.charCodeAt(zone.length - 1) - 96}`;
-}
 
 function interfaceXml(machine: Machine, addresses: NetworkInterface, device: number, attached: string): string {
   const { privateIp, publicIp, ipv6 } = addresses;

@@ -1,7 +1,22 @@
-/** The stand-in's instances, by account and region. Every address is on loopback, so any of them is safe to dial. */
+/**
+ * The stand-in's instances, by account and region, and how EC2 judges them by a filter. Every address is on loopback,
+ * so any of them is safe to dial.
+ */
+import { Refusal } from './wire.js';
 
 export const DEFAULT_ACCOUNT = '123456789012';
 export const DEFAULT_REGION = 'us-east-1';
+export const VPC_ID = 'vpc-09e3779b97f4a7c18';
+export const SUBNET_ID = 'subnet-09e3779b97f4a7c17';
+export const IMAGE_ID = 'ami-0daa66d2c7ddf7443';
+export const STATE_CODES: Readonly<Record<string, number>> = {
+  pending: 0,
+  running: 16,
+  'shutting-down': 32,
+  terminated: 48,
+  stopping: 64,
+  stopped: 80,
+};
 
 export interface Place {
   readonly account: string;
@@ -109,4 +124,66 @@ export class Inventory {
 
 export function tagsOf({ tags, group }: Machine): Readonly<Record<string, string>> {
   return group === undefined ? tags : { ...tags, 'aws:autoscaling:groupName': group };
+}
+
+/** us-east-1a is use1-az1. */
+export function zoneId(zone: string): string {
+  return `${zone.slice(0, -1).replace(/-(.)[a-z]*/g, '$1')}-az${zone.charCodeAt(zone.length - 1) - 96}`;
+}
+
+type Field = (machine: Machine) => readonly (string | undefined)[];
+
+const FIELDS = new Map<string, Field>([
+  ['instance-id', ({ id }) => [id]],
+  ['instance-state-name', ({ state }) => [state]],
+  ['instance-state-code', ({ state }) => [String(STATE_CODES[state])]],
+  ['instance-type', ({ type }) => [type]],
+  ['availability-zone', ({ zone }) => [zone]],
+  ['availability-zone-id', ({ zone }) => [zoneId(zone)]],
+  ['private-ip-address', ({ privateIp }) => [privateIp]],
+  ['ip-address', ({ publicIp }) => [publicIp]],
+  ['owner-id', ({ account }) => [account]],
+  ['image-id', () => [IMAGE_ID]],
+  ['vpc-id', () => [VPC_ID]],
+  ['subnet-id', () => [SUBNET_ID]],
+  ['tag-key', (machine) => Object.keys(tagsOf(machine))],
+  ['tag-value', (machine) => Object.values(tagsOf(machine))],
+]);
+
+/** What a filter of this name looks at. It throws EC2's refusal for a name that is none. */
+export function fieldNamed(name: string): Field {
+  if (name.startsWith('tag:')) {
+    const key = name.slice('tag:'.length);
+    return (machine) => {
+      const tags = tagsOf(machine);
+      return Object.hasOwn(tags, key) ? [tags[key]] : [];
+    };
+  }
+  const field = FIELDS.get(name);
+  if (field === undefined) throw new Refusal(400, 'InvalidParameterValue', `The filter '${name}' is invalid`);
+  return field;
+}
+
+const compiled = new WeakMap<readonly string[], RegExp>();
+
+/** `*` is any run of characters, `?` is one or none, and a backslash makes the next character plain. */
+export function matchesValues(patterns: readonly string[], value: string | undefined): boolean {
+  let expression = compiled.get(patterns);
+  if (expression === undefined) {
+    const sources = patterns.map((pattern) => pattern.replace(/\\?./gsu, expressionOf));
+    expression = new RegExp(`^(?:${sources.join('|')})$`, 'su');
+    compiled.set(patterns, expression);
+  }
+  return value !== undefined && expression.test(value);
+}
+
+function expressionOf(token: string): string {
+  if (token === '*') return '.*';
+  if (token === '?') return '.?';
+  const plain = token.length > 1 && token.startsWith('\\') ? token.slice(1) : token;
+  return plain.replace(/[\\^$.*+?()[\]{}|]/, '\\$&');
+}
+
+export function passes(machine: Machine, filter: { name: string; values: readonly string[] }): boolean {
+  return fieldNamed(filter.name)(machine).some((value) => matchesValues(filter.values, value));
 }
