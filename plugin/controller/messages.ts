@@ -1,4 +1,7 @@
-/** Reads the body of an SQS message: an EventBridge envelope, or what a lifecycle hook sends straight to a queue. */
+/**
+ * Reads the body of an SQS message: an EventBridge envelope, or what a lifecycle hook sends to its own target, with
+ * or without the wrapper of an SNS topic. It never throws, and takes time in proportion to the body.
+ */
 import { z } from 'zod';
 
 interface About {
@@ -17,10 +20,13 @@ export type Event =
       readonly type: 'lifecycle';
       readonly direction: 'launch' | 'terminate';
       readonly toWarmPool: boolean;
+      /** The instance stays in its group, and will be in service again. */
+      readonly replacesRootVolume: boolean;
       readonly group: string;
       readonly hook: string | undefined;
     })
-  | { readonly type: 'foreign' | 'malformed' };
+  /** `why` is short and printable. Of the body it quotes only the name of its kind. */
+  | { readonly type: 'foreign' | 'malformed'; readonly why: string };
 
 const instanceId = z.string().regex(/^i-[0-9a-zA-Z-]{1,40}$/);
 const envelopeSchema = z.object({
@@ -41,30 +47,53 @@ const actionSchema = z.object({
   AutoScalingGroupName: z.string(),
   LifecycleHookName: z.string().optional(),
   Destination: z.string().optional(),
+  Action: z.string().optional(),
 });
 const directSchema = z.looseObject({
   LifecycleTransition: z.enum(['autoscaling:EC2_INSTANCE_LAUNCHING', 'autoscaling:EC2_INSTANCE_TERMINATING']),
   Time: z.string().optional(),
 });
 
+const snsSchema = z.object({ Type: z.literal('Notification'), Message: z.string(), TopicArn: z.string().default('') });
+/** Where SNS, Auto Scaling and EventBridge each name a message's kind. */
+const kindSchema = z.object({ Type: z.string(), Event: z.string(), 'detail-type': z.string() }).partial().catch({});
+
 /** `queueRegion` serves a message that names none. */
 export function parseEvent(body: string, queueRegion: string): Event {
   try {
     const json: unknown = JSON.parse(body);
-    const direct = directSchema.safeParse(json).data;
-    if (direct) {
-      const direction = direct.LifecycleTransition.endsWith('LAUNCHING') ? 'launch' : 'terminate';
-      return lifecycle(direction, direct, { region: queueRegion, at: timeOf(direct.Time) });
-    }
-    const envelope = envelopeSchema.safeParse(json).data;
-    return envelope?.source.startsWith('aws.') ? fromEnvelope(envelope, queueRegion) : { type: 'foreign' };
-  } catch {
-    return { type: 'malformed' };
+    const sns = snsSchema.safeParse(json).data;
+    // A hook's topic is in its group's region, though the queue need not be.
+    return sns
+      ? fromJson(JSON.parse(sns.Message), sns.TopicArn.split(':', 4)[3] || queueRegion)
+      : fromJson(json, queueRegion);
+  } catch (error) {
+    if (!(error instanceof z.ZodError)) return { type: 'malformed', why: 'it is not JSON' };
+    const field = printable(String(error.issues[0]?.path[0] ?? 'detail'));
+    return { type: 'malformed', why: `its ${field} is missing or not valid` };
   }
 }
 
-function fromEnvelope(envelope: z.infer<typeof envelopeSchema>, queueRegion: string): Event {
-  const { detail, resources, region = queueRegion } = envelope;
+function fromJson(json: unknown, region: string): Event {
+  const direct = directSchema.safeParse(json).data;
+  if (direct) {
+    const direction = direct.LifecycleTransition.endsWith('LAUNCHING') ? 'launch' : 'terminate';
+    return lifecycle(direction, direct, { region, at: timeOf(direct.Time) });
+  }
+  const envelope = envelopeSchema.safeParse(json).data;
+  const event = envelope?.source.startsWith('aws.') ? fromEnvelope(envelope, region) : undefined;
+  if (event) return event;
+  const [kind] = Object.values(kindSchema.parse(json));
+  const why = kind ? `"${printable(kind)}" tells nothing that we use` : 'it is not from EventBridge, SNS or a hook';
+  return { type: 'foreign', why };
+}
+
+function printable(text: string): string {
+  return text.slice(0, 80).replace(/[^ -~]/g, '?');
+}
+
+function fromEnvelope(envelope: z.infer<typeof envelopeSchema>, defaultRegion: string): Event | undefined {
+  const { detail, resources, region = defaultRegion } = envelope;
   const where = { region, at: timeOf(envelope.time) };
   switch (envelope['detail-type']) {
     case 'EC2 Instance State-change Notification': {
@@ -74,12 +103,18 @@ function fromEnvelope(envelope: z.infer<typeof envelopeSchema>, queueRegion: str
     case 'EC2 Spot Instance Interruption Warning':
       return { type: 'spot', instanceId: instanceSchema.parse(detail)['instance-id'], ...where };
     case 'Tag Change on Resource': {
-      const id = /:instance\/(.*)$/.exec(resources[0] ?? '')?.[1];
-      if (id === undefined) return { type: 'foreign' };
+      const id = resources[0]?.split(':instance/', 2)[1];
+      // Other services have instances too.
+      if (!id?.startsWith('i-')) return undefined;
       const parsed = tagsSchema.parse(detail);
       const tags = new Map(Object.entries(parsed.tags));
       const changes = new Map(parsed['changed-tag-keys'].map((key) => [key, tags.get(key)]));
-      return { type: 'tags', instanceId: instanceId.parse(id), changes, ...where };
+      return {
+        type: 'tags',
+        instanceId: instanceSchema.parse({ 'instance-id': id })['instance-id'],
+        changes,
+        ...where,
+      };
     }
     case 'EC2 Instance-launch Lifecycle Action':
     case 'EC2 Instance Launch Successful':
@@ -87,7 +122,7 @@ function fromEnvelope(envelope: z.infer<typeof envelopeSchema>, queueRegion: str
     case 'EC2 Instance-terminate Lifecycle Action':
       return lifecycle('terminate', detail, where);
     default:
-      return { type: 'foreign' };
+      return undefined;
   }
 }
 
@@ -98,6 +133,7 @@ function lifecycle(direction: 'launch' | 'terminate', detail: unknown, where: Om
     direction,
     instanceId: action.EC2InstanceId,
     toWarmPool: action.Destination === 'WarmPool',
+    replacesRootVolume: action.Action === 'ReplaceRootVolume',
     group: action.AutoScalingGroupName,
     hook: action.LifecycleHookName,
     ...where,
@@ -105,6 +141,6 @@ function lifecycle(direction: 'launch' | 'terminate', detail: unknown, where: Om
 }
 
 function timeOf(text: string | undefined): number | undefined {
-  const at = Date.parse(text ?? '');
+  const at = Date.parse(text?.slice(0, 40) ?? '');
   return Number.isNaN(at) ? undefined : at;
 }
