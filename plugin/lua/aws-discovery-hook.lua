@@ -41,3 +41,7 @@ function plugin.load(stored)
     end
     return load(stored)
 end
+
+if ngx.config.subsystem == "http" then
+    require("apisix.plugins.ec2-upstream.live").install()
+end

@@ -1,13 +1,13 @@
 -- Has the Admin API validate declarations, and points requests at the upstream ec2-NAME, which the
 -- apisix-ec2 controller writes. It does no I/O, and never changes a declaration.
 local core = require("apisix.core")
+local labels = require("apisix.plugins.ec2-upstream.labels")
 local plugin_config = require("apisix.plugin_config")
 local rules = require("apisix.plugins.ec2-upstream.rules")
 local schema = require("apisix.plugins.ec2-upstream.schema")
 local shape = require("apisix.plugins.ec2-upstream.shape")
 
 local NAME = "ec2-upstream"
-local SERVED_LABEL = "apisix-ec2/served"
 local UNSCANNED_COLLECTIONS = { global_rules = true, consumers = true, consumer_groups = true }
 
 local _M = {
@@ -75,18 +75,11 @@ local function route_overrides_service(ctx)
     return not declares(shared and shared.value)
 end
 
-local function has_had_nodes(upstream)
-    if not upstream then
-        return false
-    end
-    return (upstream.labels and upstream.labels[SERVED_LABEL] == "true") or next(upstream.nodes or {}) ~= nil
-end
-
 -- The name is taken in this phase because, by the next, a consumer's plugins have replaced the route's.
 function _M.rewrite(conf, ctx)
     local on_route = ctx.conf_type == "route" or ctx.conf_type == "route&service"
     if on_route and type(conf.name) == "string" and not route_overrides_service(ctx) then
-        ctx.ec2_upstream_id = "ec2-" .. conf.name
+        ctx.ec2_upstream_id = labels.upstream_id(conf.name)
     end
 end
 
@@ -97,7 +90,7 @@ function _M.access(_, ctx)
         return
     end
     -- An upstream beside the declaration serves until there is something to move to.
-    if not has_upstream(ctx.matched_route.value) or has_had_nodes(stored("/upstreams", id)) then
+    if not has_upstream(ctx.matched_route.value) or labels.has_had_nodes(stored("/upstreams", id) or {}) then
         ctx.upstream_id = id
     end
 end

@@ -2,6 +2,7 @@
 -- own rules for its upstream field. One table of declarations is run against both sets of rules.
 local core = require("apisix.core")
 local apisix_upstream = require("apisix.upstream")
+local labels = require("apisix.plugins.ec2-upstream.labels")
 local shape = require("apisix.plugins.ec2-upstream.shape")
 
 local field, problem = shape.field, shape.problem
@@ -91,7 +92,7 @@ local function reserved_problem(upstream)
         return problem("upstream.labels", "expected a map")
     end
     for _, label in ipairs(shape.sorted_keys(upstream.labels or {})) do
-        if label == "managed-by" or label:find("^apisix%-ec2/") then
+        if labels.is_reserved(label) then
             return problem(field("upstream.labels", label), "is reserved for apisix-ec2")
         end
     end
