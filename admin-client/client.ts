@@ -13,6 +13,8 @@ import {
   readList,
   readPluginNames,
   readPut,
+  readSchema,
+  readVerdict,
 } from './replies.js';
 import { type AdminTls, type Request, Transport } from './transport.js';
 import { type AdminApi, type Collection, type Entry, isJsonObject, type JsonObject } from './wire.js';
@@ -66,8 +68,8 @@ export class AdminClient implements AdminApi {
     this.#transport = new Transport(options.key, options.tls ?? {}, maxReplyBytes);
   }
 
-  list(collection: Collection): Promise<readonly Entry[]> {
-    return this.#read({ method: 'GET', path: collection }, readList);
+  list(collection: Collection, onUnreadable?: (id: string) => void): Promise<readonly Entry[]> {
+    return this.#read({ method: 'GET', path: collection }, (reply, key) => readList(reply, key, onUnreadable));
   }
 
   async get(collection: Collection, id: string): Promise<Entry | undefined> {
@@ -87,6 +89,17 @@ export class AdminClient implements AdminApi {
 
   async delete(collection: Collection, id: string): Promise<void> {
     return this.#write({ method: 'DELETE', path: pathOf(collection, id) }, readDelete);
+  }
+
+  /** What the gateway's schema has against a document, in its words. Nothing is stored. On 3.18 a viewer may not ask. */
+  validate(collection: Collection, document: JsonObject): Promise<string | undefined> {
+    const body = JSON.stringify(document);
+    return this.#read({ method: 'POST', path: `schema/validate/${collection}`, body }, readVerdict);
+  }
+
+  /** The JSON Schema that `validate` judges by. A viewer may read it. */
+  schema(kind: 'route' | 'service' | 'plugin_config' | 'stream_route' | 'upstream'): Promise<JsonObject> {
+    return this.#read({ method: 'GET', path: `schema/${kind}` }, readSchema);
   }
 
   /** Such as `3.18.0`; `undefined` when the gateway hides it (`enable_server_tokens: false`). */

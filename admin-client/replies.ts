@@ -14,7 +14,7 @@ export interface Reply {
 
 const MAX_WORDS_LENGTH = 500;
 
-export function readList(reply: Reply, key = ''): readonly Entry[] {
+export function readList(reply: Reply, key = '', onUnreadable?: (id: string) => void): readonly Entry[] {
   if (isAbsent(reply)) {
     const cause = "the collection is missing from etcd: etcd was wiped, or the gateway's etcd prefix is wrong";
     throw new AdminError('etcd-empty', `${cause} (404: Key not found)`, { status: 404 });
@@ -24,7 +24,16 @@ export function readList(reply: Reply, key = ''): readonly Entry[] {
   const items: unknown = isJsonObject(list) && Object.keys(list).length === 0 ? [] : list;
   if (!Array.isArray(items) || typeof total !== 'number') throw incomplete(reply, 'it has no list or no total');
   if (items.length !== total) throw incomplete(reply, `it lists ${items.length} of ${total} items`);
-  return items.map((item: unknown) => entryOf(reply, item));
+  const unreadable: string[] = [];
+  const entries = items.flatMap((item: unknown) => {
+    const passOver = onUnreadable && isJsonObject(item) && !isJsonObject(item.value) && item.key;
+    if (typeof passOver !== 'string') return entryOf(reply, item);
+    unreadable.push(idOf(passOver));
+    return [];
+  });
+  // Only now, since a reply that fails is asked for again at the next URL.
+  for (const id of unreadable) onUnreadable?.(id);
+  return entries;
 }
 
 export function readEntry(reply: Reply, id: string, key = ''): Entry | undefined {
@@ -51,12 +60,26 @@ export function readPluginNames(reply: Reply, key = ''): readonly string[] {
   return names.filter((name: unknown) => typeof name === 'string');
 }
 
+/** The gateway's words against a document, if it has any. */
+export function readVerdict(reply: Reply, key = ''): string | undefined {
+  if (reply.status === 200 && reply.body.trim() === '') return undefined;
+  const failure = failureOf(reply, key);
+  if (failure.kind !== 'refused' && failure.kind !== 'document-too-large') throw failure;
+  return quote(wordsOf(reply, jsonOf(reply)), key);
+}
+
+export function readSchema(reply: Reply, key = ''): JsonObject {
+  const schema = successOf(reply, key);
+  if (!isJsonObject(schema.properties)) throw incomplete(reply, 'it is not a schema');
+  return schema;
+}
+
 /** Names the cause, and quotes the gateway without ever repeating `key`. */
 export function failureOf(reply: Reply, key = ''): AdminError {
   const json = jsonOf(reply);
   const words = wordsOf(reply, json);
   const [kind, cause] = causeOf(reply, isJsonObject(json), words);
-  const quoted = printable(key === '' ? words : words.replaceAll(key, '[key]'));
+  const quoted = quote(words, key);
   return new AdminError(kind, `${cause} (${reply.status}${quoted && `: ${quoted}`})`, { status: reply.status });
 }
 
@@ -74,6 +97,10 @@ export function printable(text: string): string {
   return line.length > MAX_WORDS_LENGTH ? `${line.slice(0, MAX_WORDS_LENGTH)}...` : line;
 }
 
+function quote(words: string, key: string): string {
+  return printable(key === '' ? words : words.replaceAll(key, '[key]'));
+}
+
 function causeOf({ status, headers }: Reply, isJson: boolean, words: string): [AdminErrorKind, string] {
   if (status === 401 && words.includes('role viewer')) return ['viewer-role', 'the key has the viewer role'];
   if (status === 401) return ['unauthorized', 'the key is missing, wrong, or not allowed to do this'];
@@ -81,7 +108,7 @@ function causeOf({ status, headers }: Reply, isJson: boolean, words: string): [A
   if (status === 404 && words.includes('Route Not Found')) {
     return ['proxy-port', "this is the gateway's proxy port, not its Admin API (usually 9180)"];
   }
-  if (status === 413 || words.includes('greater than the maximum size')) {
+  if (status === 413 || /greater than the maximum size|request is too large|message larger than max/.test(words)) {
     return ['document-too-large', 'the document is too large for the gateway'];
   }
   if (status === 400 && !isJson && /SSL certificate|HTTPS port/.test(words)) {
@@ -129,8 +156,12 @@ function entryOf(reply: Reply, item: unknown): Entry {
   if (typeof key !== 'string' || typeof createdIndex !== 'number' || typeof modifiedIndex !== 'number') {
     throw incomplete(reply, 'an item has no key or no revision');
   }
-  // The key, because a value that was written straight to etcd may have a numeric id, or none.
-  return { id: key.slice(key.lastIndexOf('/') + 1), value, createdIndex, modifiedIndex };
+  return { id: idOf(key), value, createdIndex, modifiedIndex };
+}
+
+/** From the key, because a value that was written straight to etcd may have a numeric id, or none. */
+function idOf(key: string): string {
+  return key.slice(key.lastIndexOf('/') + 1);
 }
 
 function incomplete({ status }: Reply, why: string): AdminError {

@@ -19,8 +19,8 @@ export interface Entry {
 
 /** Every failure is an `AdminError`. Nothing that writes is ever sent twice. */
 export interface AdminApi {
-  /** The whole collection, or an error; never a part of it. */
-  list(collection: Collection): Promise<readonly Entry[]>;
+  /** The whole collection, or an error. With `onUnreadable`, a key whose value is no object is told to it instead. */
+  list(collection: Collection, onUnreadable?: (id: string) => void): Promise<readonly Entry[]>;
   /** `undefined` only when the gateway says that the key is not there. */
   get(collection: Collection, id: string): Promise<Entry | undefined>;
   put(collection: Collection, id: string, document: JsonObject): Promise<void>;

@@ -110,6 +110,13 @@ const upstreamSchema = z.strictObject({
   service_name: z.string().min(1).max(256).optional(),
 });
 
+/** As `GET /schema/upstream` gives it: draft 7, with no `$schema`. */
+export const UPSTREAM_JSON_SCHEMA: JsonObject = {
+  ...z.toJSONSchema(upstreamSchema, { target: 'draft-7', io: 'input' }),
+  $schema: undefined,
+  oneOf: [{ required: ['nodes'] }, { required: ['service_name', 'discovery_type'] }],
+};
+
 const holderSchema = z.looseObject({
   ...described,
   upstream: upstreamSchema.optional(),
@@ -136,7 +143,17 @@ export function judge(version: Version, collection: Collection, document: JsonOb
 /** What the schema alone has against an upstream. */
 export function upstreamSchemaRefusal(document: unknown): string | undefined {
   const parsed = upstreamSchema.safeParse(document);
-  return parsed.success ? undefined : wordsOf(parsed.error);
+  return parsed.success ? nodesRefusal(parsed.data) : wordsOf(parsed.error);
+}
+
+function nodesRefusal({
+  nodes,
+  service_name: name,
+  discovery_type: type,
+}: z.infer<typeof upstreamSchema>): string | undefined {
+  const discovered = name !== undefined && type !== undefined;
+  if (discovered !== (nodes !== undefined)) return undefined;
+  return `value should match only one schema, but matches ${discovered ? 'both schemas 1 and 2' : 'none'}`;
 }
 
 function judgeUpstream(version: Version, document: JsonObject): Verdict {
@@ -147,10 +164,8 @@ function judgeUpstream(version: Version, document: JsonObject): Verdict {
 
 function upstreamRefusal(version: Version, upstream: z.infer<typeof upstreamSchema>): Verdict | undefined {
   const { nodes } = upstream;
-  const discovered = upstream.service_name !== undefined && upstream.discovery_type !== undefined;
-  if (discovered === (nodes !== undefined)) {
-    return invalid(`value should match only one schema, but matches ${discovered ? 'both schemas 1 and 2' : 'none'}`);
-  }
+  const words = nodesRefusal(upstream);
+  if (words !== undefined) return invalid(words);
   if (version === '3.18.0' && Array.isArray(nodes) && nodes.some(({ host }) => /^[^[].*:|^::/.test(host))) {
     return invalid("IPv6 address must be enclosed with '[' and ']'");
   }
@@ -192,6 +207,10 @@ function invalid(words: string): Verdict {
 function wordsOf({ issues: [issue] }: z.ZodError): string {
   if (issue?.code === 'unrecognized_keys') return `additional properties forbidden, found ${issue.keys[0]}`;
   const [field, inner] = (issue?.path ?? []).map(String);
+  if (issue?.code === 'invalid_value') return `property "${field}" validation failed: matches none of the enum values`;
+  if (inner !== undefined && issue?.message.endsWith('received undefined')) {
+    return `property "${field}" validation failed: property "${inner}" is required`;
+  }
   const where = field === 'labels' ? `failed to validate ${inner} (matching ".*"): ` : '';
   return `property "${field}" validation failed: ${where}${field === 'nodes' ? NO_MATCH : issue?.message}`;
 }

@@ -4,7 +4,7 @@
  */
 import type { Reply } from '../../admin-client/replies.js';
 import { type Collection, type Entry, isJsonObject, type JsonObject } from '../../admin-client/wire.js';
-import { judge, upstreamSchemaRefusal, type Version } from './gateway-documents.js';
+import { judge, UPSTREAM_JSON_SCHEMA, upstreamSchemaRefusal, type Version } from './gateway-documents.js';
 
 export type { Version };
 
@@ -38,6 +38,7 @@ interface Item extends Entry {
 }
 
 const MAX_BODY_BYTES = 1.5 * 1024 * 1024;
+const ETCD_OVERHEAD_BYTES = 100;
 const COLLECTIONS: readonly Collection[] = ['routes', 'services', 'plugin_configs', 'stream_routes', 'upstreams'];
 /** Accepted and stored, but never run. */
 const OTHER_PLUGINS = ['key-auth', 'limit-count', 'prometheus', 'proxy-rewrite', 'response-rewrite', 'traffic-split'];
@@ -52,6 +53,8 @@ export class GatewayState {
   readonly plugins: string[];
   condition: Condition = 'healthy';
   adminKey = ADMIN_KEY;
+  /** Collections whose marker key is missing from etcd. While one is empty, its list is a 404. */
+  readonly unmarked = new Set<Collection>();
   readonly #stream: boolean;
   readonly #now: () => number;
   readonly #items: Record<Collection, Map<string, Item>> = {
@@ -75,7 +78,7 @@ export class GatewayState {
     return this.#revision;
   }
 
-  /** This and the next three go straight to the store, past every check and condition, as etcdctl would. */
+  /** This and the next four go straight to the store, past every check and condition, as etcdctl would. */
   get(collection: Collection, id: string): JsonObject | undefined {
     return this.#items[collection].get(id)?.value;
   }
@@ -96,6 +99,13 @@ export class GatewayState {
     this.#items[collection].set(id, { id, value: JSON.parse(text), createdIndex, modifiedIndex, json });
   }
 
+  /** Any JSON at all, which `get` and `entries` show as an empty object. */
+  setRaw(collection: Collection, id: string, value: unknown): void {
+    const indexes = { createdIndex: ++this.#revision, modifiedIndex: this.#revision };
+    const json = JSON.stringify({ key: keyOf(collection, id), value, ...indexes });
+    this.#items[collection].set(id, { id, value: {}, ...indexes, json });
+  }
+
   remove(collection: Collection, id: string): void {
     if (this.#items[collection].delete(id)) this.#revision++;
   }
@@ -107,7 +117,9 @@ export class GatewayState {
     if (resource === undefined || (this.condition === 'standalone' && resource !== 'configs')) {
       return this.#page(404, 'Not Found');
     }
-    const denial = this.#denial(request);
+    // 3.9.1 validates for anyone.
+    const isOpen = this.version === '3.9.1' && resource === 'schema' && id === 'validate';
+    const denial = isOpen ? undefined : this.#denial(request);
     if (denial !== undefined) {
       const description = this.version === '3.9.1' ? undefined : denial;
       return this.#early(401, { error_msg: 'failed to check token', description });
@@ -118,6 +130,7 @@ export class GatewayState {
     const body = decode(request.body);
     if ('error_msg' in body) return this.#early(400, body);
     if (resource === 'schema') {
+      if (id === 'upstream' && request.method === 'GET') return this.#answer(200, UPSTREAM_JSON_SCHEMA);
       if (id !== 'validate' || rest[0] !== 'upstreams') return this.#early(404, { error_msg: 'not found' });
       const refusal = upstreamSchemaRefusal(body.document);
       return refusal === undefined ? this.#early(200, '') : this.#early(400, { error_msg: refusal });
@@ -150,7 +163,8 @@ export class GatewayState {
   }
 
   #list(collection: Collection, parameters: URLSearchParams): Reply {
-    if (this.condition === 'etcd-wiped') return this.#absent();
+    const isMissing = this.unmarked.has(collection) && this.#items[collection].size === 0;
+    if (isMissing || this.condition === 'etcd-wiped') return this.#absent();
     const label = parameters.get('label');
     const items = [...this.#items[collection].values()]
       .filter(({ value: { labels } }) => label === null || (isJsonObject(labels) && label in labels))
@@ -189,6 +203,10 @@ export class GatewayState {
       return this.#refuse(400, `failed to fetch ${kind} info by ${kind} id [${document[field]}], response code: 404`);
     }
     if (this.condition === 'etcd-full') return this.#refuse(503, 'etcdserver: mvcc: database space exceeded');
+    // etcd's limit is on what is stored, with the defaults and times that the gateway adds.
+    if (Buffer.byteLength(JSON.stringify(verdict.stored)) + ETCD_OVERHEAD_BYTES > MAX_BODY_BYTES) {
+      return this.#refuse(503, 'etcdserver: request is too large');
+    }
     const status = this.#items[collection].has(id) ? 200 : 201;
     this.set(collection, id, verdict.stored);
     return this.#answer(status, { key: keyOf(collection, id), value: this.get(collection, id) });

@@ -1,5 +1,6 @@
 /** What the controller relies on, through the client and the proxy port, on every gateway alike. */
 import { createServer } from 'node:http';
+import { Ajv } from 'ajv';
 import { afterAll, beforeAll, expect, it, onTestFinished, vi } from 'vitest';
 import { AdminClient } from '../../admin-client/index.js';
 import { type Gateway, listen, shut } from '../../examples/sandbox/gateway.js';
@@ -97,6 +98,39 @@ describeEachGateway('the client', (start) => {
       kind: 'refused',
       status: 400,
       message: expect.stringContaining('missing key'),
+    });
+  });
+
+  it.for([
+    [{ nodes: [], retries: 1 }, undefined],
+    [{ nodes: [], scheme: 'htps' }, 'property "scheme" validation failed: matches none of the enum values'],
+    [
+      { nodes: [], timeout: { connect: 1, read: 1 } },
+      'property "timeout" validation failed: property "send" is required',
+    ],
+    [{ nodes: [], enable_websocket: true }, 'additional properties forbidden, found enable_websocket'],
+    [{ retries: 1 }, 'value should match only one schema, but matches none'],
+  ])('judges %j without storing it, as does the schema that a viewer can read', async ([document, words]) => {
+    const schema = await clientWith({ key: gateway.viewerKey }).schema('upstream');
+
+    expect(await client.validate('upstreams', document)).toBe(words);
+    expect(new Ajv({ strict: false }).validate(schema, document)).toBe(words === undefined);
+  });
+
+  it('validates for a viewer only on 3.9', async () => {
+    const version = await client.version();
+    const verdict = clientWith({ key: gateway.viewerKey }).validate('upstreams', { nodes: [] });
+
+    if (version === '3.9.1') await expect(verdict).resolves.toBeUndefined();
+    else await expect(verdict).rejects.toMatchObject({ kind: 'viewer-role' });
+  });
+
+  it('takes a document that is too large only for etcd as refused, not as an outage', async () => {
+    const document = { nodes: [], discovery_args: { pad: 'x'.repeat(1.5 * 1024 * 1024 - 60) } };
+
+    await expect(client.put('upstreams', 'contract', document)).rejects.toMatchObject({
+      kind: 'document-too-large',
+      status: 503,
     });
   });
 

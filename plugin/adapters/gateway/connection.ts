@@ -2,7 +2,7 @@
 import { type AdminApi, AdminClient } from '../../../admin-client/index.js';
 import type { GatewaySettings } from '../../model/settings.js';
 
-export interface Gateway extends AdminApi {
+export interface Gateway extends AdminApi, Pick<AdminClient, 'validate' | 'schema'> {
   configure(settings: GatewaySettings): void;
   /** Ends reads, and waits for writes in flight. */
   close(): Promise<void>;
@@ -23,6 +23,8 @@ export function openGateway(settings: GatewaySettings): Gateway {
     get: (...args) => track(current.get(...args)),
     put: (...args) => track(current.put(...args)),
     delete: (...args) => track(current.delete(...args)),
+    validate: (...args) => track(current.validate(...args)),
+    schema: (...args) => track(current.schema(...args)),
     configure(next) {
       const old = current;
       current = new AdminClient(next);

@@ -1,7 +1,15 @@
 /** The Admin API as a source of declarations and a store of upstreams. */
 import { AdminError, type AdminErrorKind } from '../../../admin-client/errors.js';
-import type { AdminApi, Entry } from '../../../admin-client/wire.js';
-import { type DeclarationSource, type StoredUpstream, type UpstreamStore, WriteRefused } from '../../model/ports.js';
+import { printable } from '../../../admin-client/replies.js';
+import type { AdminApi, Collection, Entry } from '../../../admin-client/wire.js';
+import {
+  type DeclarationSource,
+  type Listed,
+  type StoredUpstream,
+  type UpstreamStore,
+  WriteRefused,
+} from '../../model/ports.js';
+import { flawOf } from './flaws.js';
 
 const REFUSALS: readonly AdminErrorKind[] = [
   'refused',
@@ -14,25 +22,49 @@ const REFUSALS: readonly AdminErrorKind[] = [
 ];
 
 export function gatewayPorts(gateway: AdminApi): { declarations: DeclarationSource; store: UpstreamStore } {
+  async function list<Item>(collection: Collection, itemOf: (entry: Entry) => Item): Promise<Listed<Item>> {
+    const gaps: string[] = [];
+    const passOver = (id: string, flaw = 'its value is not a JSON object'): void => {
+      gaps.push(unreadable(collection, id, flaw));
+    };
+    const entries = await gateway.list(collection, passOver).catch((error: unknown) => {
+      const kind = error instanceof AdminError ? error.kind : undefined;
+      if (kind === 'etcd-empty') gaps.push(`${collection} is missing from the gateway's etcd (404: Key not found)`);
+      else if (kind !== 'stream-disabled') throw error;
+      return [];
+    });
+    const items: Item[] = [];
+    for (const entry of entries) {
+      const flaw = flawOf(entry.value);
+      if (flaw === undefined) items.push(itemOf(entry));
+      else passOver(entry.id, flaw);
+    }
+    return { items, gaps };
+  }
+
+  async function get(collection: Collection, id: string): Promise<Entry | undefined> {
+    const entry = await gateway.get(collection, id);
+    const flaw = entry && flawOf(entry.value);
+    if (flaw !== undefined) throw new AdminError('incomplete', unreadable(collection, id, flaw));
+    return entry;
+  }
+
   return {
     declarations: {
-      async list(collection) {
-        try {
-          return { items: (await gateway.list(collection)).map((entry) => ({ ...entry, collection })), gaps: [] };
-        } catch (error) {
-          if (error instanceof AdminError && error.kind === 'stream-disabled') return { items: [], gaps: [] };
-          throw error;
-        }
-      },
-      get: (collection, id) => gateway.get(collection, id).then((entry) => entry && { ...entry, collection }),
+      list: (collection) => list(collection, (entry) => ({ ...entry, collection })),
+      get: (collection, id) => get(collection, id).then((entry) => entry && { ...entry, collection }),
     },
     store: {
-      list: async () => ({ items: (await gateway.list('upstreams')).map(storedOf), gaps: [] }),
-      get: (id) => gateway.get('upstreams', id).then((entry) => entry && storedOf(entry)),
+      list: () => list('upstreams', storedOf),
+      get: (id) => get('upstreams', id).then((entry) => entry && storedOf(entry)),
       put: (id, document) => gateway.put('upstreams', id, document).catch(failWrite),
       delete: (id) => gateway.delete('upstreams', id).catch(failWrite),
     },
   };
+}
+
+function unreadable(collection: Collection, id: string, flaw: string): string {
+  return printable(`${collection}/${id} in the gateway's etcd cannot be read: ${flaw}`);
 }
 
 /** The version has the time too, since a restore of etcd makes revisions repeat. */
