@@ -18,7 +18,7 @@ import {
   type YAMLError,
   type YAMLMap,
 } from 'yaml';
-import { formatProblem, type Path, type Problem } from '../lib/problems.js';
+import { formatPath, type Path, type Problem } from '../lib/problems.js';
 import { ConfigError, type ConfigProblem } from './error.js';
 import { type ReadText, readText } from './text.js';
 
@@ -85,7 +85,7 @@ export class ConfigDocument {
     for (let length = path.length; line === undefined && length >= 0; length--) {
       line = this.#lines.get(JSON.stringify(path.slice(0, length)));
     }
-    return { file: this.#file, line, field: fieldOf(path), message };
+    return { file: this.#file, line, field: formatPath(path), message };
   }
 
   /** To YAML these are letters, so they would break the file for no visible reason, or change a tag's value. */
@@ -166,12 +166,8 @@ export class ConfigDocument {
   }
 
   #error(line: number | undefined, path: Path, message: string): ConfigError {
-    return new ConfigError([{ file: this.#file, line, field: fieldOf(path), message }]);
+    return new ConfigError([{ file: this.#file, line, field: formatPath(path), message }]);
   }
-}
-
-function fieldOf(path: Path): string {
-  return formatProblem({ path, message: '' }).replace(/: $/, '');
 }
 
 /** The library only warns of an unknown tag, and drops it, which would silently shorten a value such as `!a b`. */

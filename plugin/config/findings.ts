@@ -1,4 +1,6 @@
-import type { Path } from '../lib/problems.js';
+import { durationRule } from '../declarations/rules.js';
+import { durationMs } from '../lib/duration.js';
+import { formatPath, type Path } from '../lib/problems.js';
 import type { ConfigDocument } from './document.js';
 import { ConfigError, type ConfigProblem } from './error.js';
 
@@ -7,6 +9,7 @@ export class Findings {
   readonly #document: ConfigDocument | undefined;
   readonly #problems = new Map<string, ConfigProblem>();
   readonly #faults: ConfigProblem[] = [];
+  readonly #hints: ConfigProblem[] = [];
 
   constructor(document: ConfigDocument | undefined) {
     this.#document = document;
@@ -22,6 +25,17 @@ export class Findings {
     this.#add(this.#locate(path, message), true);
   }
 
+  /** Valid, and most likely not meant. It stops nothing. */
+  hint(path: Path, message: string): void {
+    this.#hints.push(this.#locate(path, message));
+  }
+
+  /** In milliseconds. One out of bounds is a fault. */
+  duration(path: Path, text: string, min: string, max: string): number {
+    for (const { message } of durationRule(path, text, min, max)) this.fault(path, message);
+    return durationMs(text);
+  }
+
   /** A variable is set, but to something unusable. */
   badVariable(name: string, message: string): void {
     this.#add({ file: undefined, line: undefined, field: name, message }, true);
@@ -32,14 +46,14 @@ export class Findings {
     if (this.#problems.size > 0) throw new ConfigError([...this.#problems.values()]);
   }
 
-  /** Throws a `ConfigError` if there is a fault, and otherwise gives the lacks. */
+  /** Throws a `ConfigError` if there is a fault, and otherwise gives the lacks and the hints. */
   requireNoFault(): ConfigProblem[] {
     if (this.#faults.length > 0) throw new ConfigError(this.#faults);
-    return [...this.#problems.values()];
+    return [...this.#problems.values(), ...this.#hints];
   }
 
   #locate(path: Path, message: string): ConfigProblem {
-    const bare = { file: undefined, line: undefined, field: path.join('.'), message };
+    const bare = { file: undefined, line: undefined, field: formatPath(path), message };
     return this.#document?.locate({ path, message }) ?? bare;
   }
 

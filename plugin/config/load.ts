@@ -4,6 +4,7 @@
  */
 import { basename, dirname } from 'node:path';
 import { isJsonObject } from '../../admin-client/wire.js';
+import { withoutBlanks } from '../declarations/blanks.js';
 import { checkDeclaration } from '../declarations/check.js';
 import { type DeclarationInput, fileDeclarationSchema } from '../declarations/schema.js';
 import type { FileDeclaration } from '../declarations/settings.js';
@@ -19,6 +20,7 @@ import { type ReadText, readText } from './text.js';
 import { type Environment, expand, interpreter } from './values.js';
 
 export { ConfigError, type ConfigProblem, formatConfigProblem } from './error.js';
+export type { ConfigInput } from './schema.js';
 export type { Environment } from './values.js';
 
 export interface FileCheck {
@@ -29,13 +31,25 @@ export interface FileCheck {
   readonly warnings: readonly ConfigProblem[];
 }
 
-/** `read` is given the file, and every key file that it names. */
-export function loadSettings(file: string | undefined, env: Environment, read: ReadText = readText): Settings {
-  const document = file === undefined ? undefined : new ConfigDocument(file, read);
+/** The controller's file by its path, or the same keys as an object; `undefined` leaves all to the environment. */
+export type ConfigSource = string | ConfigInput | undefined;
+
+/**
+ * `read` is given the file, and every key file that it names. An object is taken as it is: no variable is expanded
+ * in it, and its paths start at the working directory.
+ */
+export function loadSettings(source: ConfigSource, env: Environment, read: ReadText = readText): Settings {
+  const document = typeof source === 'string' ? new ConfigDocument(source, read) : undefined;
   const findings = new Findings(document);
-  const input = document === undefined ? {} : parseController(document, env, findings);
+  const root = document ? document.toValue(interpreter(configSchema, env, findings)) : (source ?? {});
+  const input = parseController(root, findings);
   if (input === undefined) findings.requireNone();
-  const settings = resolveSettings(input ?? {}, { env, findings, read, ...origin(file ?? '') });
+  const settings = resolveSettings(input ?? {}, {
+    env,
+    findings,
+    read,
+    ...origin(typeof source === 'string' ? source : 'configuration'),
+  });
   findings.requireNone();
   return settings;
 }
@@ -48,7 +62,10 @@ export function checkFile(file: string, env: Environment): FileCheck {
   const context = { env, findings, read: readText, ...origin(file) };
   const declarations =
     kind === 'controller'
-      ? resolveSettings(parseController(document, env, findings) ?? {}, context).upstreams
+      ? resolveSettings(
+          parseController(document.toValue(interpreter(configSchema, env, findings)), findings) ?? {},
+          context,
+        ).upstreams
       : READERS[kind](document, context);
   return { kind, declarations, warnings: findings.requireNoFault() };
 }
@@ -74,9 +91,8 @@ function kindOf(root: unknown): FileCheck['kind'] {
 }
 
 /** `undefined` only with findings. */
-function parseController(document: ConfigDocument, env: Environment, findings: Findings): ConfigInput | undefined {
-  const root = withoutIgnoredKeys(document.toValue(interpreter(configSchema, env, findings)));
-  const checked = checkSchema(configSchema, root);
+function parseController(root: unknown, findings: Findings): ConfigInput | undefined {
+  const checked = checkSchema(configSchema, withoutBlanks(configSchema, withoutIgnoredKeys(root)));
   if (checked.ok) return checked.value;
   for (const { path, message } of checked.problems) findings.fault(path, message);
   checkEach(root, findings);

@@ -7,7 +7,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { Alarm, type Clock } from '../lib/clock.js';
 import { type Log, messageOf } from '../lib/log.js';
 import type { Observer } from '../model/events.js';
-import { ConfigError, type Environment, formatConfigProblem, loadSettings } from './load.js';
+import { ConfigError, type ConfigSource, type Environment, formatConfigProblem, loadSettings } from './load.js';
 import type { Settings } from './settings.js';
 import { readText } from './text.js';
 
@@ -25,6 +25,7 @@ const SETTLE_MS = 600;
 const SHORTENED_SETTLE_MS = 5000;
 
 export class Reloader {
+  readonly #source: ConfigSource;
   readonly #file: string | undefined;
   readonly #env: Environment;
   readonly #clock: Clock;
@@ -37,8 +38,9 @@ export class Reloader {
   #shortened: { readonly text: string; readonly until: number } | undefined;
 
   /** Throws a `ConfigError` unless there is a good configuration to start from. */
-  constructor(file: string | undefined, env: Environment, clock: Clock) {
-    this.#file = file;
+  constructor(source: ConfigSource, env: Environment, clock: Clock) {
+    this.#source = source;
+    this.#file = typeof source === 'string' ? source : undefined;
     this.#env = env;
     this.#clock = clock;
     this.#poller = new Alarm(clock, () => this.#poll());
@@ -89,7 +91,7 @@ export class Reloader {
   #load(): { settings: Settings; text: string } {
     let text = '';
     this.#stamps = new Map();
-    const settings = loadSettings(this.#file, this.#env, (path) => {
+    const settings = loadSettings(this.#source, this.#env, (path) => {
       // Stamped before it is read, so that a write in between is seen by the next poll.
       if (!this.#stamps.has(path)) this.#stamps.set(path, stampOf(path));
       const result = readText(path);
@@ -141,12 +143,15 @@ function stampOf(path: string): string {
   }
 }
 
-/** The port, the installation and the election that a process belongs to stay as they were at its start. */
+/** The port, the store, the installation and the election of a process stay as they were at its start. */
 function keepFixed(running: Settings, next: Settings): { settings: Settings; waiting: string[] } {
-  const { listen, owner, etcd: was } = running;
+  const { listen, owner, mode, stateDir, etcd: was } = running;
   const { etcd: now } = next;
   const differs = {
     listen: !isDeepStrictEqual(listen, next.listen),
+    listen_tls: !running.listenTls !== !next.listenTls,
+    'gateway.mode': mode !== next.mode,
+    state_dir: stateDir !== next.stateDir,
     owner: owner !== next.owner,
     etcd: !was !== !now,
     'etcd.prefix': was && now && was.prefix !== now.prefix,
@@ -155,5 +160,8 @@ function keepFixed(running: Settings, next: Settings): { settings: Settings; wai
   };
   const etcd = was && now ? { ...was, endpoints: now.endpoints, auth: now.auth, tls: now.tls } : was;
   const waiting = Object.entries(differs).flatMap(([key, changed]) => (changed ? [key] : []));
-  return { settings: { ...next, listen, owner, etcd }, waiting };
+  const { listenTls } = differs.listen_tls ? running : next;
+  // The rest of a file for the other mode was not written for this process either.
+  const rest = differs['gateway.mode'] ? running : next;
+  return { settings: { ...rest, listen, listenTls, owner, stateDir, etcd }, waiting };
 }

@@ -1,13 +1,15 @@
 /** From a file that fits the schema to `Settings`: the defaults, and the rules that span fields. */
+import { resolve } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
+import { discoveryModeHints } from '../declarations/hints.js';
 import { brokenRules } from '../declarations/rules.js';
 import type { DeclarationInput } from '../declarations/schema.js';
-import { durationMs } from '../lib/duration.js';
 import { didYouMean, type Path } from '../lib/problems.js';
 import type { Queue, Scope } from '../model/cloud.js';
 import type { CredentialSettings, EtcdSettings, GatewaySettings } from '../model/settings.js';
 import { gatewayUrlsOf, listenOf, regionOf } from './environment.js';
 import type { Findings } from './findings.js';
+import { resolveHooks } from './hooks.js';
 import type { ConfigInput, CredentialsInput, EtcdInput } from './schema.js';
 import { readSecret, readTls, type SecretSource } from './secrets.js';
 import type { Settings } from './settings.js';
@@ -28,33 +30,31 @@ export function resolveSettings(input: ConfigInput, context: Context): Settings 
   const region = input.region ?? regionOf(env, findings);
   const credentials = Object.entries(input.credentials ?? {});
   const scopeOf = scopeResolver(region, Object.keys(input.credentials ?? {}), findings);
-  const gateway = resolveGateway(input, context);
-  const apiKey = readSecret(context, ['api_key'], input.api_key, input.api_key_file);
+  const mode = input.gateway?.mode ?? 'admin';
+  const gateway = mode === 'admin' ? resolveGateway(input, context) : undefined;
+  if (mode === 'discovery') checkDiscoveryMode(input, findings);
   checkUpstreams(input.upstreams ?? [], owner, scopeOf, findings);
   return {
+    mode,
     gateway,
+    stateDir: input.state_dir && resolve(context.folder, input.state_dir),
     owner,
     region,
-    refreshIntervalMs: bounded(findings, ['refresh_interval'], input.refresh_interval ?? '30s', '1s', '24h'),
-    scanIntervalMs: bounded(findings, ['scan_interval'], input.scan_interval ?? '1s', '10ms', '24h'),
+    refreshIntervalMs: findings.duration(['refresh_interval'], input.refresh_interval ?? '30s', '1s', '24h'),
+    scanIntervalMs: findings.duration(['scan_interval'], input.scan_interval ?? '1s', '10ms', '24h'),
     listen: resolveListen(input.listen ?? listenOf(env, findings) ?? '9280', findings),
-    apiKey: apiKey === undefined ? gateway.key : headerValue(findings, ['api_key'], apiKey),
+    listenTls: input.listen_tls && { cert: '', key: '', ...readTls(context, ['listen_tls'], input.listen_tls) },
+    ...resolveKeys(input, gateway?.key, context),
+    probeTls: readTls(context, ['probes', 'tls'], input.probes?.tls),
     logLevel: input.log_level ?? 'info',
     upstreams: (input.upstreams ?? []).map((declaration) => ({ place, input: declaration })),
     aws: {
       credentials: new Map(credentials.map(([name, entry]) => [name, resolveCredentials(name, entry, findings)])),
-      timeoutMs: bounded(findings, ['aws', 'timeout'], input.aws?.timeout ?? '30s', '100ms', '1h'),
+      timeoutMs: findings.duration(['aws', 'timeout'], input.aws?.timeout ?? '30s', '100ms', '1h'),
       rateShare: input.aws?.rate_share ?? 0.25,
     },
     queue: input.events && resolveQueue(input.events, scopeOf),
-    hooks: (input.drain?.hooks ?? []).map((hook, index) => ({
-      ...scopeOf(['drain', 'hooks', index], hook),
-      name: hook.name,
-      groups: [hook.auto_scaling_group ?? []].flat(),
-      drainMs: bounded(findings, ['drain', 'hooks', index, 'drain_time'], hook.drain_time ?? '30s', '0s', '48h'),
-      maxWaitMs: 15 * 60_000,
-    })),
-    launchHooks: [],
+    ...resolveHooks(input, scopeOf, findings),
     etcd: input.etcd && resolveEtcd(input.etcd, context),
   };
 }
@@ -70,9 +70,47 @@ function resolveGateway({ gateway = {} }: ConfigInput, context: Context): Gatewa
     urls: baseUrls(findings, ['gateway', 'url'], given ?? []),
     key: headerValue(findings, ['gateway', 'key'], key ?? ''),
     tls: readTls(context, ['gateway', 'tls'], gateway.tls),
-    readTimeoutMs: bounded(findings, ['gateway', 'read_timeout'], gateway.read_timeout ?? '10s', '100ms', '1h'),
-    writeTimeoutMs: bounded(findings, ['gateway', 'write_timeout'], gateway.write_timeout ?? '150s', '100ms', '1h'),
+    readTimeoutMs: findings.duration(['gateway', 'read_timeout'], gateway.read_timeout ?? '10s', '100ms', '1h'),
+    writeTimeoutMs: findings.duration(['gateway', 'write_timeout'], gateway.write_timeout ?? '150s', '100ms', '1h'),
   };
+}
+
+function checkDiscoveryMode(
+  { gateway = {}, etcd, state_dir: stateDir, upstreams = [] }: ConfigInput,
+  findings: Findings,
+): void {
+  for (const key of Object.keys(gateway)) {
+    if (key !== 'mode') findings.fault(['gateway', key], 'has no use in discovery mode, which calls no Admin API');
+  }
+  if (etcd) findings.fault(['etcd'], 'cannot be used in discovery mode, where one replica keeps its state on disk');
+  if (stateDir === undefined) findings.fault(['state_dir'], 'is required in discovery mode, to keep the upstreams in');
+  for (const [index, declaration] of upstreams.entries()) {
+    for (const { path, message } of discoveryModeHints(declaration))
+      findings.hint(['upstreams', index, ...path], message);
+  }
+}
+
+function resolveKeys(
+  input: ConfigInput,
+  adminKey: string | undefined,
+  context: Context,
+): Pick<Settings, 'apiKey' | 'readKey'> {
+  const { findings } = context;
+  const [apiKey = adminKey, readKey] = (['api_key', 'read_key'] as const).map((field) => {
+    const key = readSecret(context, [field], input[field], input[`${field}_file`]);
+    return key && headerValue(findings, [field], key);
+  });
+  if (apiKey === undefined && readKey === undefined) {
+    findings.fault(['read_key'], 'is required in discovery mode, unless api_key is given: gateways need a key to poll');
+  } else if (apiKey === undefined) {
+    findings.hint(
+      ['api_key'],
+      'is not set, and there is no admin key in discovery mode; so no key may eject or freeze',
+    );
+  } else if (readKey && readKey === apiKey) {
+    findings.lack(['read_key'], "must differ from the status API's own key, or it could do more than read");
+  }
+  return { apiKey, readKey };
 }
 
 function resolveListen(text: string, findings: Findings): Settings['listen'] {
@@ -155,12 +193,6 @@ function scopeResolver(defaultRegion: string | undefined, entries: readonly stri
     }
     return { region: region ?? '', credentials };
   };
-}
-
-function bounded(findings: Findings, path: Path, duration: string, least: string, most: string): number {
-  const ms = durationMs(duration);
-  if (ms < durationMs(least) || ms > durationMs(most)) findings.fault(path, `must be from ${least} to ${most}`);
-  return ms;
 }
 
 function baseUrls(findings: Findings, path: Path, given: string | readonly string[]): string[] {

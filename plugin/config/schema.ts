@@ -26,6 +26,10 @@ const tlsSchema = z.strictObject({
 });
 
 const gatewaySchema = z.strictObject({
+  mode: z
+    .enum(['admin', 'discovery'])
+    .optional()
+    .describe('admin writes upstreams through the Admin API; under discovery, gateways fetch nodes. Default: admin.'),
   url: urls.optional().describe("The Admin API, or a list of one cluster's. Default: APISIX_ADMIN_URL."),
   key: text.optional().describe('The admin key. Default: APISIX_ADMIN_KEY.'),
   key_file: text.optional().describe('A file that holds the admin key.'),
@@ -53,10 +57,24 @@ const scopeFields = {
 };
 
 const hookSchema = z.strictObject({
-  name: text.describe("The terminate lifecycle hook's name."),
-  auto_scaling_group: oneOrMoreSchema.optional().describe('Only in this group, or these. Default: any.'),
+  name: text.describe("The lifecycle hook's name."),
+  auto_scaling_group: oneOrMoreSchema.optional().describe('Only in this group, or these; * is any text. Default: any.'),
   ...scopeFields,
+});
+
+const drainHookSchema = hookSchema.extend({
   drain_time: durationSchema.optional().describe("From the node's removal to the hook's completion. Default: 30s."),
+  max_wait: durationSchema.optional().describe('How long the node may serve on for want of a successor. Default: 15m.'),
+});
+
+const launchHookSchema = hookSchema.extend({
+  timeout: durationSchema.optional().describe('An instance that is not ready by then is abandoned. Default: 10m.'),
+});
+
+const listenTlsSchema = z.strictObject({
+  cert_file: text.describe("The status API's PEM certificate, with its chain."),
+  key_file: text.describe("The certificate's PEM key."),
+  ca_file: text.optional().describe("PEM certificates that the commands trust, in place of Node's own."),
 });
 
 const etcdSchema = z.strictObject({
@@ -78,6 +96,10 @@ export const configSchema = z.strictObject({
   listen: listenSchema.optional().describe('The status API, metrics and health. Default: 127.0.0.1:9280.'),
   api_key: text.optional().describe("The status API's key. Default: the gateway's admin key."),
   api_key_file: text.optional().describe("A file that holds the status API's key."),
+  read_key: text.optional().describe('A second key, which may only read, wait and take the feed.'),
+  read_key_file: text.optional().describe('A file that holds the read key.'),
+  listen_tls: listenTlsSchema.optional().describe('Serves the status API over TLS.'),
+  state_dir: text.optional().describe('A folder for history and, in discovery mode, for the upstreams.'),
   owner: identifierSchema.optional().describe("This installation's name. Default: default."),
   log_level: z.enum(['debug', 'info', 'warn', 'error']).optional().describe('Default: info.'),
   aws: z
@@ -95,7 +117,9 @@ export const configSchema = z.strictObject({
       region: regionSchema.optional().describe("Default: the one in the queue's URL, or else the controller's."),
     })
     .optional(),
-  drain: z.strictObject({ hooks: z.array(hookSchema).describe('The only hooks that are ever completed.') }).optional(),
+  drain: z.strictObject({ hooks: z.array(drainHookSchema).describe('The terminate hooks to complete.') }).optional(),
+  launch: z.strictObject({ hooks: z.array(launchHookSchema).describe('The launch hooks to complete.') }).optional(),
+  probes: z.strictObject({ tls: tlsSchema.optional().describe('For probes over TLS.') }).optional(),
   etcd: etcdSchema.optional().describe('Turns on the watch and leader election.'),
 });
 
@@ -103,6 +127,7 @@ export const configSchema = z.strictObject({
 export const IGNORED_KEYS = /^(x-.*|\$schema)$/;
 
 export type ConfigInput = z.infer<typeof configSchema>;
+export type HookInput = z.infer<typeof hookSchema>;
 export type TlsInput = z.infer<typeof tlsSchema>;
 export type CredentialsInput = z.infer<typeof credentialsSchema>;
 export type EtcdInput = z.infer<typeof etcdSchema>;

@@ -1,12 +1,20 @@
 /** A configuration after loading: checked, with defaults applied, durations in numbers and key files read. */
 import type { ControllerSettings } from '../declarations/settings.js';
-import type { EtcdSettings, GatewaySettings } from '../model/settings.js';
+import type { EtcdSettings, GatewaySettings, TlsSettings } from '../model/settings.js';
 
 export interface Settings extends ControllerSettings {
-  readonly gateway: GatewaySettings;
+  readonly mode: 'admin' | 'discovery';
+  /** `undefined` exactly in discovery mode. */
+  readonly gateway: GatewaySettings | undefined;
+  /** An absolute path. Discovery mode always has one. */
+  readonly stateDir: string | undefined;
   readonly listen: { readonly host: string; readonly port: number };
-  /** The status API's key. */
-  readonly apiKey: string;
+  /** `ca` is what the commands trust. */
+  readonly listenTls: (TlsSettings & { readonly cert: string; readonly key: string }) | undefined;
+  /** The status API's key. Only discovery mode can lack it, and then has a read key. */
+  readonly apiKey: string | undefined;
+  readonly readKey: string | undefined;
+  readonly probeTls: TlsSettings;
   readonly logLevel: 'debug' | 'info' | 'warn' | 'error';
   readonly etcd: EtcdSettings | undefined;
 }

@@ -27,7 +27,8 @@ export function interpreter(root: z.ZodType, env: Environment, findings: Finding
     const declared = schemaAt(root, path);
     if (declared === undefined) return value;
     const isGateways = declared instanceof z.ZodUnknown;
-    if (isGateways && value === null) findings.fault(path, 'has no value');
+    // A `null` that was spelt out is a field left out. Nothing at all is a slip, or a file that was cut short.
+    if (value === null && spelling === '') findings.fault(path, 'has no value');
     const schema = (isGateways && upstreamFieldSchema(path)) || declared;
     if (value === null) return schema instanceof z.ZodString && isTagValue(path) && spelling ? spelling : null;
     const { text, complete } = expand(spelling, path, env, findings);
@@ -35,9 +36,10 @@ export function interpreter(root: z.ZodType, env: Environment, findings: Finding
       const candidates = schema instanceof z.ZodEnum ? schema.options : [text, ...STAND_INS];
       return candidates.find((candidate) => z.safeParse(schema, candidate).success) ?? text;
     }
-    if (schema instanceof z.ZodNumber) return /^[-+]?[0-9]*\.?[0-9]+$/.test(text.trim()) ? Number(text) : value;
-    if (schema instanceof z.ZodBoolean) return /^(true|false)$/i.test(text) ? text.toLowerCase() === 'true' : value;
-    return schema instanceof z.ZodString || typeof value === 'string' ? text : value;
+    const other = typeof value === 'string' ? text : value;
+    if (schema instanceof z.ZodNumber) return /^[-+]?[0-9]*\.?[0-9]+$/.test(text.trim()) ? Number(text) : other;
+    if (schema instanceof z.ZodBoolean) return /^(true|false)$/i.test(text) ? text.toLowerCase() === 'true' : other;
+    return schema instanceof z.ZodString ? text : other;
   };
 }
 

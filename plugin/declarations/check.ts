@@ -1,13 +1,21 @@
-import { type Checked, checkSchema } from '../lib/problems.js';
+import { isJsonObject } from '../../admin-client/wire.js';
+import { type Checked, checkSchema, type Path, type Problem } from '../lib/problems.js';
+import { withoutBlanks } from './blanks.js';
 import { brokenRules } from './rules.js';
 import { type DeclarationInput, fileDeclarationSchema, routeDeclarationSchema } from './schema.js';
 
 /** Everything that can be known of one declaration by itself. */
 export function checkDeclaration(input: unknown, form: 'route' | 'file'): Checked<DeclarationInput> {
-  const checked = checkSchema<DeclarationInput>(
-    form === 'file' ? fileDeclarationSchema : routeDeclarationSchema,
-    input,
-  );
-  const problems = checked.ok ? brokenRules(checked.value) : checked.problems;
+  const schema = form === 'file' ? fileDeclarationSchema : routeDeclarationSchema;
+  const checked = checkSchema<DeclarationInput>(schema, withoutBlanks(schema, input));
+  const problems = [...prototypeKeys(input, []), ...(checked.ok ? brokenRules(checked.value) : checked.problems)];
   return problems.length === 0 ? checked : { ok: false, problems };
+}
+
+/** zod drops this key without a word, which would widen a selector. None of our maps lies deeper than a source's. */
+function prototypeKeys(value: unknown, path: Path): Problem[] {
+  if (path.at(-1) === '__proto__') return [{ path, message: 'cannot be a key' }];
+  if (path.length > 3) return [];
+  const entries = Array.isArray(value) ? [...value.entries()] : Object.entries(isJsonObject(value) ? value : {});
+  return entries.flatMap(([key, inner]) => prototypeKeys(inner, [...path, key]));
 }

@@ -3,14 +3,19 @@
  * The hashes are stored on upstreams (G4), so what goes into them is a stored format: see planning/labels.ts.
  */
 
-import { createHash } from 'node:crypto';
-import { isJsonObject, type JsonObject } from '../../admin-client/wire.js';
+import type { JsonObject } from '../../admin-client/wire.js';
 import { compareText } from '../lib/collections.js';
 import { durationMs } from '../lib/duration.js';
+import { formatProblem } from '../lib/problems.js';
 import type { Scope } from '../model/cloud.js';
 import type { Check } from '../model/probe.js';
 import { type Condition, canonicalSet, GROUP_TAG, parsePattern, type Source } from '../model/selector.js';
+import { hashOf } from './hash.js';
+import { hintsFor } from './hints.js';
+import { checkOf, gatewayChecks, usesTls } from './probes.js';
 import type { DeclarationInput, SourceInput } from './schema.js';
+
+export { hashOf, usesTls };
 
 export interface Declaration {
   readonly name: string;
@@ -25,7 +30,10 @@ export interface Declaration {
   readonly addressHash: string;
   readonly weight: number;
   readonly weightTag: string | undefined;
+  /** With the `checks` that `health` stands for. */
   readonly upstream: JsonObject;
+  /** `require_in_service` is given, as true or as false. */
+  readonly declaresInService: boolean;
   readonly minAgeMs: number;
   /** For first admission: that of `ready`, or else `health` itself. */
   readonly probe: Check | undefined;
@@ -37,15 +45,13 @@ export interface Declaration {
   readonly zoneAffinity: boolean;
   /** As it was declared. */
   readonly input: JsonObject;
+  /** What is valid, and most likely not meant. */
+  readonly warnings: readonly string[];
   readonly hash: string;
 }
 
 export function upstreamIdOf(name: string): string {
   return `ec2-${name}`;
-}
-
-export function usesTls({ scheme }: JsonObject): boolean {
-  return scheme === 'https' || scheme === 'grpcs' || scheme === 'tls';
 }
 
 export function defaultPort(upstream: JsonObject): number {
@@ -62,13 +68,29 @@ export function normalise(input: DeclarationInput, region: string): Declaration 
   const portHash = hashOf([port, portTag]);
   const addressHash = hashOf([addressType, deviceIndex]);
   const minAgeMs = durationMs(ready.min_age ?? '0s');
-  const probe = ready.http_path !== undefined || ready.tcp ? { path: ready.http_path } : undefined;
+  const { min_age: _, http_path: path, tcp, ...readyOptions } = ready;
+  const readyCheck = checkOf(ready, upstream);
+  const { interval = '10s', failures = 2, ...healthProbe } = input.health ?? {};
+  const health = checkOf(healthProbe, upstream, { intervalMs: durationMs(interval), failures });
+  const minReady = input.min_ready && { count: 1, percent: 0, ...input.min_ready };
+  const slowStartMs = durationMs(input.slow_start ?? '0s');
+  const zoneAffinity = input.zone_affinity ?? false;
   const meanings = sources.map((source) => [
     source.selectorHash,
     source.priority,
     source.share,
     source.requireInService,
   ]);
+  const probe = path !== undefined || tcp ? { path } : undefined;
+  const hashed = [name, meanings, portHash, addressHash, weight, weightTag, upstream, minAgeMs, probe];
+  // These count only where one is declared, so that the hashes already stored stay true.
+  const optional = [
+    Object.keys(readyOptions).length && readyCheck?.key,
+    health?.key,
+    minReady,
+    slowStartMs,
+    zoneAffinity,
+  ];
   return {
     name,
     upstreamId: input.upstream_id ?? upstreamIdOf(name),
@@ -82,32 +104,18 @@ export function normalise(input: DeclarationInput, region: string): Declaration 
     addressHash,
     weight,
     weightTag,
-    upstream,
+    upstream: health ? { checks: gatewayChecks(health), ...upstream } : upstream,
+    declaresInService: input.require_in_service !== undefined,
     minAgeMs,
-    probe: probe && checkOf(probe.path, upstream),
-    health: undefined,
-    minReady: undefined,
-    slowStartMs: 0,
-    zoneAffinity: false,
+    probe: readyCheck ?? health,
+    health,
+    minReady,
+    slowStartMs,
+    zoneAffinity,
     input,
-    hash: hashOf([name, meanings, portHash, addressHash, weight, weightTag, upstream, minAgeMs, probe]),
+    warnings: hintsFor(input).map(formatProblem),
+    hash: hashOf(optional.some(Boolean) ? [...hashed, optional] : hashed),
   };
-}
-
-function checkOf(path: string | undefined, upstream: JsonObject): Check {
-  const { upstream_host: host, pass_host: passHost } = upstream;
-  const check = {
-    kind: path === undefined ? 'tcp' : 'http',
-    path: path ?? '',
-    port: undefined,
-    hostHeader: passHost === 'rewrite' && typeof host === 'string' ? host : undefined,
-    tls: usesTls(upstream),
-    timeoutMs: 2000,
-    statuses: undefined,
-    successes: 1,
-    watch: undefined,
-  } as const;
-  return { ...check, key: hashOf(check) };
 }
 
 export function sameDeclaration(a: Declaration, b: Declaration): boolean {
@@ -117,7 +125,7 @@ export function sameDeclaration(a: Declaration, b: Declaration): boolean {
 function normaliseSource(input: SourceInput, defaultRegion: string, requireInService: boolean | undefined): Source {
   const { region = defaultRegion, credentials, priority = 0, share } = input;
   const groups = [input.auto_scaling_group ?? []].flat();
-  const inGroups = groups.length > 0 ? [{ key: GROUP_TAG, patterns: canonicalSet(groups.map((name) => [name])) }] : [];
+  const inGroups = groups.length > 0 ? [{ key: GROUP_TAG, patterns: canonicalSet(groups.map(parsePattern)) }] : [];
   const tags = canonicalSet([...conditionsOf(input.tags), ...inGroups]);
   const filters = canonicalSet(
     (input.filters ?? []).map(({ name, values }) => ({ name, values: canonicalSet(values) })),
@@ -145,11 +153,4 @@ function conditionsOf(tags: SourceInput['tags'] = {}): Condition[] {
     key,
     patterns: canonicalSet([values].flat().map(parsePattern)),
   }));
-}
-
-export function hashOf(value: unknown): string {
-  const text = JSON.stringify(value, (_key, inner: unknown) =>
-    isJsonObject(inner) ? Object.fromEntries(Object.entries(inner).sort(([a], [b]) => compareText(a, b))) : inner,
-  );
-  return createHash('sha256').update(text).digest('hex').slice(0, 12);
 }

@@ -1,7 +1,9 @@
 /** The rules of a declaration that a JSON Schema cannot state. The Lua plugin applies the same ones. */
 import { isJsonObject } from '../../admin-client/wire.js';
+import { durationMs } from '../lib/duration.js';
 import type { Path, Problem } from '../lib/problems.js';
-import type { DeclarationInput, SourceInput } from './schema.js';
+import { expandStatuses, kindsOf } from './probes.js';
+import type { DeclarationInput, ProbeInput, SourceInput } from './schema.js';
 
 /** AWS's limit on one DescribeInstances call, which also takes at most 50 filters. */
 export const MAX_FILTER_VALUES = 200;
@@ -10,11 +12,18 @@ const MAX_SELECTOR_FILTERS = 40;
 const MAX_SELECTOR_VALUES = 150;
 
 const SELECTOR_FIELDS = ['region', 'tags', 'filters', 'auto_scaling_group', 'exclude_tags', 'credentials'] as const;
+const PROBE_OPTIONS = ['port', 'host', 'tls', 'timeout', 'successes'] as const;
 const OUR_UPSTREAM_FIELDS = /^(id|nodes|service_name|discovery_.*|create_time|update_time)$/;
 const OUR_LABELS = /^(managed-by$|apisix-ec2\/)/;
 
 export function brokenRules(input: DeclarationInput): Problem[] {
-  return [...sourceRules(input), ...shareRules(input.sources ?? []), ...readyRules(input), ...upstreamRules(input)];
+  return [
+    ...sourceRules(input),
+    ...shareRules(input.sources ?? []),
+    ...probeRules(input),
+    ...trafficRules(input),
+    ...upstreamRules(input),
+  ];
 }
 
 function* sourceRules(input: DeclarationInput): Iterable<Problem> {
@@ -29,9 +38,6 @@ function* sourceRules(input: DeclarationInput): Iterable<Problem> {
 function* selectorRules(source: SourceInput, path: Path): Iterable<Problem> {
   if (source.tags === undefined && source.filters === undefined && source.auto_scaling_group === undefined) {
     yield { path, message: 'selects nothing; give tags, filters or auto_scaling_group' };
-  }
-  if (source.tags !== undefined && Object.keys(source.tags).length === 0) {
-    yield { path: [...path, 'tags'], message: 'must not be empty' };
   }
   const conditions = [
     ...Object.values(source.tags ?? {}),
@@ -56,15 +62,54 @@ function* shareRules(sources: readonly SourceInput[]): Iterable<Problem> {
   }
 }
 
-function* readyRules({ ready }: DeclarationInput): Iterable<Problem> {
-  if (ready === undefined) return;
-  if (ready.min_age === undefined && ready.http_path === undefined && ready.tcp === undefined) {
-    yield { path: ['ready'], message: 'checks nothing; give min_age, http_path or tcp' };
+function* probeRules({ ready, health, upstream }: DeclarationInput): Iterable<Problem> {
+  if (ready && Object.keys(ready).length === 0) {
+    yield { path: ['ready'], message: 'checks nothing; give min_age, http_path, tcp or grpc' };
   }
-  if (ready.http_path !== undefined && ready.tcp) yield { path: ['ready'], message: 'give http_path or tcp, not both' };
+  if (health && kindsOf(health).length === 0) {
+    yield { path: ['health'], message: 'checks nothing; give http_path, tcp or grpc' };
+  } else if (health) yield* optionRules(health, 'health');
+  if (ready) yield* optionRules(ready, 'ready');
+  yield* durationRule(['health', 'interval'], health?.interval, '100ms', '1h');
+  if (upstream?.scheme === 'grpc' && health?.http_path !== undefined && health.port === undefined) {
+    const message = 'is asked over HTTP/1.1, which a cleartext gRPC port does not speak; use grpc, or give a port';
+    yield { path: ['health', 'http_path'], message };
+  }
 }
 
-function* upstreamRules({ upstream = {} }: DeclarationInput): Iterable<Problem> {
+function* optionRules(probe: ProbeInput, block: string): Iterable<Problem> {
+  const kinds = kindsOf(probe).map((kind) => (kind === 'http' ? 'http_path' : kind));
+  if (kinds.length > 1) yield { path: [block], message: `give ${kinds[0]} or ${kinds[1]}, not both` };
+  for (const option of kinds.length === 0 ? PROBE_OPTIONS : []) {
+    if (probe[option] !== undefined) yield { path: [block, option], message: 'needs http_path, tcp or grpc beside it' };
+  }
+  if (probe.statuses && probe.http_path === undefined) {
+    yield { path: [block, 'statuses'], message: 'needs http_path beside it' };
+  }
+  for (const [index, status] of probe.statuses?.entries() ?? []) {
+    if (expandStatuses([status]).length > 0) continue;
+    yield { path: [block, 'statuses', index], message: 'is a range that runs backwards' };
+  }
+  yield* durationRule([block, 'timeout'], probe.timeout, '10ms', '2m');
+}
+
+function* trafficRules(input: DeclarationInput): Iterable<Problem> {
+  const { min_ready: floor, slow_start: ramp = '0s', upstream: { type = 'roundrobin' } = {} } = input;
+  if (floor && Object.keys(floor).length === 0) yield { path: ['min_ready'], message: 'give count or percent' };
+  yield* durationRule(['slow_start'], ramp, '0s', '1h');
+  if (type === 'roundrobin' || type === 'least_conn') return;
+  const message = 'works only where upstream.type is roundrobin or least_conn';
+  if (durationMs(ramp) > 0) yield { path: ['slow_start'], message };
+  if (input.zone_affinity) yield { path: ['zone_affinity'], message };
+}
+
+export function* durationRule(path: Path, duration: string | undefined, min: string, max: string): Iterable<Problem> {
+  const ms = durationMs(duration ?? min);
+  if (ms < durationMs(min) || ms > durationMs(max)) yield { path, message: `must be from ${min} to ${max}` };
+}
+
+function* upstreamRules({ upstream = {}, upstream_id: id }: DeclarationInput): Iterable<Problem> {
+  if (id === '.' || id === '..') yield { path: ['upstream_id'], message: 'cannot be . or .., which no URL can name' };
   for (const field of Object.keys(upstream)) {
     if (OUR_UPSTREAM_FIELDS.test(field)) yield { path: ['upstream', field], message: 'cannot be declared' };
   }

@@ -29,7 +29,9 @@ const selectorFields = {
     .min(1)
     .optional()
     .describe('Raw EC2 filters, judged by AWS.'),
-  auto_scaling_group: oneOrMoreSchema.optional().describe('A group name or a list. Turns require_in_service on.'),
+  auto_scaling_group: oneOrMoreSchema
+    .optional()
+    .describe('A name or a list; * is any text. Turns require_in_service on.'),
   exclude_tags: tags.optional().describe('Like tags; any one match excludes an instance.'),
   credentials: identifierSchema.optional().describe("An entry under credentials in the controller's file."),
 };
@@ -40,14 +42,50 @@ const sourceSchema = z.strictObject({
   share: z.int().min(0).max(100).optional().describe("Percent of its priority's traffic, whatever its size."),
 });
 
-const readySchema = z.strictObject({
-  min_age: durationSchema.optional().describe('Time since launch before an instance is admitted.'),
+const port = z.int().min(1).max(65535);
+/** The most that the gateway's checks can count. */
+const inARow = z.int().min(1).max(254);
+const status = z.union([
+  z.int().min(200).max(599),
+  z.string().regex(/^[2-5][0-9]{2}(-[2-5][0-9]{2})?$/, 'expected a status from 200 to 599, or a range such as 200-299'),
+]);
+
+const probeSchema = z.strictObject({
   http_path: z
     .string()
     .regex(/^\/[!-~]{0,1023}$/, 'expected a path that starts with / and has no spaces')
     .optional()
-    .describe('Admit once a GET of this path answers 2xx.'),
-  tcp: z.boolean().optional().describe("Admit once the node's port accepts a connection."),
+    .describe('Passes when a GET of this path answers with one of statuses.'),
+  tcp: z.boolean().optional().describe('Passes when the port accepts a connection.'),
+  grpc: z
+    .union([z.boolean(), z.string().regex(/^[!-~]{1,255}$/, 'expected true, or the name of a service')])
+    .optional()
+    .describe("Passes when gRPC's health service says SERVING: true for the whole server, or a service's name."),
+  port: port.optional().describe("Default: the node's."),
+  host: z
+    .string()
+    .regex(/^[a-zA-Z0-9._-]{1,253}$/, 'expected a host name, with no scheme or port')
+    .optional()
+    .describe("For the Host header and SNI. The probe still goes to the instance's own address."),
+  tls: z.boolean().optional().describe("Default: as the upstream's scheme."),
+  timeout: durationSchema.optional().describe('The limit on one probe. Default: 2s.'),
+  statuses: z.array(status).min(1).max(400).optional().describe('Codes, or ranges such as 200-299. Default: any 2xx.'),
+  successes: inARow.optional().describe('Passes in a row that are needed. Default: 1.'),
+});
+
+const readySchema = z.strictObject({
+  min_age: durationSchema.optional().describe('Time since launch before an instance is admitted.'),
+  ...probeSchema.shape,
+});
+
+const healthSchema = probeSchema.extend({
+  interval: durationSchema.optional().describe('Between probes. Default: 10s.'),
+  failures: inARow.optional().describe('Failures in a row that make a node unhealthy. Default: 2.'),
+});
+
+const minReadySchema = z.strictObject({
+  count: z.int().min(1).max(100_000).optional().describe('Default: 1.'),
+  percent: z.int().min(0).max(100).optional().describe('Of the selected instances that serve or are on their way.'),
 });
 
 /** As it stands on a route, service or plugin config, APISIX's `_meta` aside. */
@@ -55,7 +93,7 @@ export const routeDeclarationSchema = z.strictObject({
   name: identifier(60).describe("The upstream's id is ec2-NAME."),
   ...selectorFields,
   sources: z.array(sourceSchema).min(1).max(20).optional().describe('Several selectors, in place of one.'),
-  port: z.int().min(1).max(65535).optional().describe('Default: 80, or 443 for a TLS scheme.'),
+  port: port.optional().describe('Default: 80, or 443 for a TLS scheme.'),
   port_tag: tagKey.optional().describe('A tag that overrides the port per instance.'),
   address_type: z.enum(['private', 'public', 'ipv6']).optional().describe('Default: private.'),
   device_index: z.int().min(0).max(255).optional().describe('Which network interface. Default: 0.'),
@@ -64,6 +102,10 @@ export const routeDeclarationSchema = z.strictObject({
   upstream: z.record(z.string(), z.unknown()).optional().describe('Other APISIX upstream fields.'),
   require_in_service: z.boolean().optional().describe('Admit Auto Scaling members only while InService.'),
   ready: readySchema.optional().describe('What an instance must pass before it is first admitted.'),
+  health: healthSchema.optional().describe("A check that goes on, in the controller and as the gateway's checks."),
+  min_ready: minReadySchema.optional().describe('The floor: no edit, drain or evacuation goes under it.'),
+  slow_start: durationSchema.optional().describe('How long a node that joins takes to reach its full weight.'),
+  zone_affinity: z.boolean().optional().describe("Prefer the nodes in the gateway's own zone."),
   owner: identifierSchema.optional().describe('Which installation serves it.'),
 });
 
@@ -74,4 +116,5 @@ export const fileDeclarationSchema = routeDeclarationSchema.extend({
 });
 
 export type DeclarationInput = z.infer<typeof fileDeclarationSchema>;
+export type ProbeInput = z.infer<typeof probeSchema>;
 export type SourceInput = z.infer<typeof sourceSchema>;

@@ -19,8 +19,12 @@ export function checkSchema<T>(schema: z.ZodType<T>, input: unknown): Checked<T>
 }
 
 export function formatProblem({ path, message }: Problem): string {
-  const field = path.map((step, index) => (typeof step === 'number' ? `[${step}]` : index ? `.${step}` : step));
-  return path.length === 0 ? message : `${field.join('')}: ${message}`;
+  return path.length === 0 ? message : `${formatPath(path)}: ${message}`;
+}
+
+/** Such as `sources[0].tags`. */
+export function formatPath(path: Path): string {
+  return path.map((step, index) => (typeof step === 'number' ? `[${step}]` : index ? `.${step}` : step)).join('');
 }
 
 export function didYouMean(word: string, known: readonly string[]): string {

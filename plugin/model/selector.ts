@@ -58,6 +58,11 @@ function matchesPattern(pattern: Pattern, value: string): boolean {
   return value.length - last.length >= position && value.endsWith(last);
 }
 
+/** Whether a group's name matches one of these names, where `*` is any text. An empty list stands for every group. */
+export function inGroups(patterns: readonly string[], group: string): boolean {
+  return patterns.length === 0 || patterns.some((text) => matchesPattern(parsePattern(text), group));
+}
+
 export function meets(tags: ReadonlyMap<string, string>, { key, patterns }: Condition): boolean {
   const value = tags.get(key);
   return value !== undefined && patterns.some((pattern) => matchesPattern(pattern, value));

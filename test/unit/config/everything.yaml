@@ -12,6 +12,8 @@ refresh_interval: 1m
 scan_interval: 500ms
 listen: "[::1]:9281"
 api_key: status-key
+read_key: read-only
+state_dir: /var/lib/apisix-ec2
 owner: blue
 log_level: debug
 aws: { timeout: 20s, rate_share: 0.5 }
@@ -29,8 +31,11 @@ events:
   credentials: keys
 drain:
   hooks:
-    - { name: drain, auto_scaling_group: orders, drain_time: 45s }
+    - { name: drain, auto_scaling_group: orders, drain_time: 45s, max_wait: 1m }
     - { name: leave, region: us-east-2, credentials: payments }
+launch:
+  hooks:
+    - { name: join, auto_scaling_group: orders-* }
 etcd:
   endpoints: [http://127.0.0.1:2379]
   prefix: /gateway/

@@ -46,6 +46,9 @@ describe('settings', () => {
       upstreams: [],
       aws: { credentials: new Map(), timeoutMs: 30_000, rateShare: 0.25 },
       hooks: [],
+      launchHooks: [],
+      mode: 'admin',
+      probeTls: {},
     });
   });
 
@@ -65,6 +68,11 @@ describe('settings', () => {
       scanIntervalMs: 500,
       listen: { host: '::1', port: 9281 },
       apiKey: 'status-key',
+      readKey: 'read-only',
+      mode: 'admin',
+      stateDir: '/var/lib/apisix-ec2',
+      probeTls: {},
+      launchHooks: [{ name: 'join', groups: ['orders-*'], timeoutMs: 600_000, region: 'eu-west-1' }],
       logLevel: 'debug',
       upstreams: [
         {
@@ -86,8 +94,15 @@ describe('settings', () => {
         credentials: 'keys',
       },
       hooks: [
-        { name: 'drain', groups: ['orders'], drainMs: 45_000, region: 'eu-west-1' },
-        { name: 'leave', groups: [], drainMs: 30_000, region: 'us-east-2', credentials: 'payments' },
+        { name: 'drain', groups: ['orders'], drainMs: 45_000, maxWaitMs: 60_000, region: 'eu-west-1' },
+        {
+          name: 'leave',
+          groups: [],
+          drainMs: 30_000,
+          maxWaitMs: 900_000,
+          region: 'us-east-2',
+          credentials: 'payments',
+        },
       ],
       etcd: {
         endpoints: ['http://127.0.0.1:2379'],
@@ -255,7 +270,7 @@ describe('a bad configuration', () => {
     ['etcd: {endpoints: "http://127.0.0.1:1", election_prefix: /apisix/x}', 'etcd.election_prefix: must lie outside'],
     ['drain:\n  hooks:\n    - {name: a, credentials: b}', ':3: drain.hooks[0].credentials: names no entry'],
     [upstream('filter: []'), ':3: upstreams[0].filter: unknown field; did you mean "filters"?'],
-    [upstream('tags: {}'), ':3: upstreams[0].tags: must not be empty'],
+    [upstream('tags: {}'), ':3: upstreams[0]: selects nothing'],
     [upstream('tags: {app: []}'), ':3: upstreams[0].tags.app: must not be empty'],
     [upstream('tags: {app: }'), ':3: upstreams[0].tags.app: has no value'],
     [upstream('tags:\n      app: *'), ':4: has a bare *; quote it'],

@@ -11,9 +11,9 @@ function refusal(declaration, form = 'route') {
 }
 
 describe('checkDeclaration', () => {
-  it.each(GOOD_DECLARATIONS)('%s is accepted as it is, in both forms', (_, declaration) => {
-    expect(checkDeclaration(declaration, 'route')).toEqual({ ok: true, value: declaration });
-    expect(checkDeclaration(declaration, 'file')).toEqual({ ok: true, value: declaration });
+  it.each(GOOD_DECLARATIONS)('%s is accepted in both forms', (_, declaration, value = declaration) => {
+    expect(checkDeclaration(declaration, 'route')).toEqual({ ok: true, value });
+    expect(checkDeclaration(declaration, 'file')).toEqual({ ok: true, value });
   });
 
   it.each(BAD_DECLARATIONS)('%s is refused', (_, declaration, message) => {

@@ -48,7 +48,7 @@ return {
             },
         },
         auto_scaling_group = {
-            description = "A group name or a list. Turns require_in_service on.",
+            description = "A name or a list; * is any text. Turns require_in_service on.",
             anyOf = {
                 { type = "string", minLength = 1, maxLength = 255 },
                 {
@@ -127,7 +127,7 @@ return {
                         },
                     },
                     auto_scaling_group = {
-                        description = "A group name or a list. Turns require_in_service on.",
+                        description = "A name or a list; * is any text. Turns require_in_service on.",
                         anyOf = {
                             { type = "string", minLength = 1, maxLength = 255 },
                             {
@@ -227,18 +227,166 @@ return {
                     patternErrorMessage = "expected a duration with a unit, such as 500ms, 30s, 5m or 1h",
                 },
                 http_path = {
-                    description = "Admit once a GET of this path answers 2xx.",
+                    description = "Passes when a GET of this path answers with one of statuses.",
                     type = "string",
                     pattern = "^\\/[!-~]{0,1023}$",
                     patternErrorMessage = "expected a path that starts with / and has no spaces",
                 },
-                tcp = {
-                    description = "Admit once the node's port accepts a connection.",
-                    type = "boolean",
+                tcp = { description = "Passes when the port accepts a connection.", type = "boolean" },
+                grpc = {
+                    description = "Passes when gRPC's health service says SERVING: true for the whole server, or a service's name.",
+                    anyOf = {
+                        { type = "boolean" },
+                        {
+                            type = "string",
+                            pattern = "^[!-~]{1,255}$",
+                            patternErrorMessage = "expected true, or the name of a service",
+                        },
+                    },
+                },
+                port = {
+                    description = "Default: the node's.",
+                    type = "integer",
+                    minimum = 1,
+                    maximum = 65535,
+                },
+                host = {
+                    description = "For the Host header and SNI. The probe still goes to the instance's own address.",
+                    type = "string",
+                    pattern = "^[a-zA-Z0-9._-]{1,253}$",
+                    patternErrorMessage = "expected a host name, with no scheme or port",
+                },
+                tls = { description = "Default: as the upstream's scheme.", type = "boolean" },
+                timeout = {
+                    description = "The limit on one probe. Default: 2s.",
+                    type = "string",
+                    pattern = "^[0-9]{1,9}(\\.[0-9]{1,3})?(ms|s|m|h)$",
+                    patternErrorMessage = "expected a duration with a unit, such as 500ms, 30s, 5m or 1h",
+                },
+                statuses = {
+                    description = "Codes, or ranges such as 200-299. Default: any 2xx.",
+                    minItems = 1,
+                    maxItems = 400,
+                    type = "array",
+                    items = {
+                        anyOf = {
+                            { type = "integer", minimum = 200, maximum = 599 },
+                            {
+                                type = "string",
+                                pattern = "^[2-5][0-9]{2}(-[2-5][0-9]{2})?$",
+                                patternErrorMessage = "expected a status from 200 to 599, or a range such as 200-299",
+                            },
+                        },
+                    },
+                },
+                successes = {
+                    description = "Passes in a row that are needed. Default: 1.",
+                    type = "integer",
+                    minimum = 1,
+                    maximum = 254,
                 },
             },
             additionalProperties = false,
         },
+        health = {
+            description = "A check that goes on, in the controller and as the gateway's checks.",
+            type = "object",
+            properties = {
+                http_path = {
+                    description = "Passes when a GET of this path answers with one of statuses.",
+                    type = "string",
+                    pattern = "^\\/[!-~]{0,1023}$",
+                    patternErrorMessage = "expected a path that starts with / and has no spaces",
+                },
+                tcp = { description = "Passes when the port accepts a connection.", type = "boolean" },
+                grpc = {
+                    description = "Passes when gRPC's health service says SERVING: true for the whole server, or a service's name.",
+                    anyOf = {
+                        { type = "boolean" },
+                        {
+                            type = "string",
+                            pattern = "^[!-~]{1,255}$",
+                            patternErrorMessage = "expected true, or the name of a service",
+                        },
+                    },
+                },
+                port = {
+                    description = "Default: the node's.",
+                    type = "integer",
+                    minimum = 1,
+                    maximum = 65535,
+                },
+                host = {
+                    description = "For the Host header and SNI. The probe still goes to the instance's own address.",
+                    type = "string",
+                    pattern = "^[a-zA-Z0-9._-]{1,253}$",
+                    patternErrorMessage = "expected a host name, with no scheme or port",
+                },
+                tls = { description = "Default: as the upstream's scheme.", type = "boolean" },
+                timeout = {
+                    description = "The limit on one probe. Default: 2s.",
+                    type = "string",
+                    pattern = "^[0-9]{1,9}(\\.[0-9]{1,3})?(ms|s|m|h)$",
+                    patternErrorMessage = "expected a duration with a unit, such as 500ms, 30s, 5m or 1h",
+                },
+                statuses = {
+                    description = "Codes, or ranges such as 200-299. Default: any 2xx.",
+                    minItems = 1,
+                    maxItems = 400,
+                    type = "array",
+                    items = {
+                        anyOf = {
+                            { type = "integer", minimum = 200, maximum = 599 },
+                            {
+                                type = "string",
+                                pattern = "^[2-5][0-9]{2}(-[2-5][0-9]{2})?$",
+                                patternErrorMessage = "expected a status from 200 to 599, or a range such as 200-299",
+                            },
+                        },
+                    },
+                },
+                successes = {
+                    description = "Passes in a row that are needed. Default: 1.",
+                    type = "integer",
+                    minimum = 1,
+                    maximum = 254,
+                },
+                interval = {
+                    description = "Between probes. Default: 10s.",
+                    type = "string",
+                    pattern = "^[0-9]{1,9}(\\.[0-9]{1,3})?(ms|s|m|h)$",
+                    patternErrorMessage = "expected a duration with a unit, such as 500ms, 30s, 5m or 1h",
+                },
+                failures = {
+                    description = "Failures in a row that make a node unhealthy. Default: 2.",
+                    type = "integer",
+                    minimum = 1,
+                    maximum = 254,
+                },
+            },
+            additionalProperties = false,
+        },
+        min_ready = {
+            description = "The floor: no edit, drain or evacuation goes under it.",
+            type = "object",
+            properties = {
+                count = { description = "Default: 1.", type = "integer", minimum = 1, maximum = 100000 },
+                percent = {
+                    description = "Of the selected instances that serve or are on their way.",
+                    type = "integer",
+                    minimum = 0,
+                    maximum = 100,
+                },
+            },
+            additionalProperties = false,
+        },
+        slow_start = {
+            description = "How long a node that joins takes to reach its full weight.",
+            type = "string",
+            pattern = "^[0-9]{1,9}(\\.[0-9]{1,3})?(ms|s|m|h)$",
+            patternErrorMessage = "expected a duration with a unit, such as 500ms, 30s, 5m or 1h",
+        },
+        zone_affinity = { description = "Prefer the nodes in the gateway's own zone.", type = "boolean" },
         owner = {
             description = "Which installation serves it.",
             type = "string",
