@@ -6,6 +6,7 @@ import { type Instance, type Member, type Scope, scopeKey } from '../model/cloud
 import type { Evidence, Lookup, Need } from '../model/evidence.js';
 import type { Probe } from '../model/probe.js';
 import type { Source } from '../model/selector.js';
+import type { HookSettings } from '../model/settings.js';
 import { Lifecycles } from './lifecycles.js';
 import { type ListingPorts, Listings, type QueryGroup } from './listings.js';
 import { Lookups } from './lookups.js';
@@ -68,8 +69,12 @@ export class Discovery {
   }
 
   /** Members of these scopes reach `onMembers`, whether or not an upstream uses them. */
-  subscribeHooks(scopes: readonly Scope[]): void {
-    this.#useLifecycles(HOOKS, scopes);
+  subscribeHooks(hooks: readonly HookSettings[]): void {
+    this.#useLifecycles(HOOKS, hooks);
+  }
+
+  async refreshMembers(scope: Scope): Promise<void> {
+    await this.#lifecycles.get(scopeKey(scope))?.refresh();
   }
 
   evidence(upstreamId: string): Evidence {

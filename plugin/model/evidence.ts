@@ -16,6 +16,8 @@ export interface Listing {
 export interface SourceEvidence {
   /** The last good one, unless it was evicted. While listings fail, lookups still add to it. */
   readonly listing: Listing | undefined;
+  /** Only without a `listing`: what lookups have shown to match. These may join, and say nothing of any other. */
+  readonly found?: readonly Instance[];
   /** Of the latest attempt. */
   readonly failure: Failure | undefined;
   readonly listedAt: number | undefined;

@@ -1,40 +1,84 @@
-/** A readiness probe. It goes only to the node's own address and port, follows no redirect, and has a deadline. */
-import { request as httpRequest } from 'node:http';
-import { request as httpsRequest } from 'node:https';
-import { connect, isIP } from 'node:net';
-import { messageOf } from '../../lib/log.js';
-import type { Probe, ProbeTarget } from '../../model/probe.js';
+/**
+ * Asks an instance whether it can serve. A probe opens one connection, to the instance's own address and through no
+ * proxy. It resolves no name, follows no redirect, reads no body, and has a deadline.
+ */
+import { request } from 'node:http';
+import { connect, isIP, type Socket } from 'node:net';
+import { connect as connectTls, createSecureContext } from 'node:tls';
+import type { Probe } from '../../model/probe.js';
+import type { TlsSettings } from '../../model/settings.js';
+import type { Attempt, Security } from './attempt.js';
+import { askGrpc } from './grpc.js';
+import { describeError } from './problems.js';
 
-export const probe: Probe = async (target) => {
-  const signal = AbortSignal.timeout(target.check.timeoutMs);
-  try {
-    return await attempt(target, signal);
-  } catch (error) {
-    return signal.aborted ? `no answer within ${target.check.timeoutMs / 1000} s` : messageOf(error);
-  }
-};
+/** `settings` is asked for each TLS probe, so a renewed certificate is used at once. */
+export function createProbe(settings: () => TlsSettings | undefined = () => undefined): Probe {
+  let last: { readonly settings: TlsSettings | undefined; readonly security: Security } | undefined;
 
-function attempt(
-  { port, check: { kind, tls, path, hostHeader }, ...target }: ProbeTarget,
-  signal: AbortSignal,
-): ReturnType<Probe> {
-  const host = target.host.replace(/^\[|\]$/g, '');
-  return new Promise((resolve, reject) => {
-    if (isIP(host) === 0) return resolve('its address is not an IP address');
-    if (kind === 'tcp') {
-      const socket = connect({ host, port, signal }, () => {
-        socket.destroy();
-        resolve(undefined);
-      });
-      return void socket.on('error', reject);
+  function security(): Security {
+    const current = settings();
+    if (last === undefined || last.settings !== current) {
+      // Like the gateway, we reach a node by address, which its certificate does not name.
+      const verify = { rejectUnauthorized: current?.ca !== undefined, checkServerIdentity: () => undefined };
+      last = { settings: current, security: { secureContext: createSecureContext(current), ...verify } };
     }
-    const headers = { 'user-agent': 'apisix-ec2', ...(hostHeader === undefined ? {} : { host: hostHeader }) };
-    // Like the gateway, we reach the node by address, which its certificate does not name. Nothing secret is sent.
-    const options = { host, port, path, headers, signal, agent: false, rejectUnauthorized: false };
-    const request = (tls ? httpsRequest : httpRequest)(options, ({ statusCode = 0 }) => {
-      request.destroy();
-      resolve(statusCode >= 200 && statusCode < 300 ? undefined : `GET ${path} answered ${statusCode}`);
-    });
-    request.on('error', reject).end();
-  });
+    return last.security;
+  }
+
+  return async (target) => {
+    const { check } = target;
+    const address = target.host.replace(/^\[|\]$/g, '');
+    if (isIP(address) === 0) return 'its address is not an IP address';
+    const name = check.hostHeader?.replace(/:\d+$/, '').replace(/^\[|\]$/g, '');
+    try {
+      return await ASK[check.kind]({
+        target,
+        address,
+        servername: name && isIP(name) === 0 ? name : undefined,
+        security: check.tls && check.kind !== 'tcp' ? security() : undefined,
+      });
+    } catch (error) {
+      return describeError(error, target);
+    }
+  };
 }
+
+const ASK = { http: askHttp, tcp: askTcp, grpc: askGrpc };
+
+function askTcp(attempt: Attempt): Promise<undefined> {
+  return overSocket(attempt, (socket, resolve) => socket.once('connect', () => resolve(undefined)));
+}
+
+async function askHttp(attempt: Attempt): Promise<string | undefined> {
+  const { host, port, check } = attempt.target;
+  const { path, statuses, hostHeader = `${host}:${port}` } = check;
+  const headers = ['Host', hostHeader, 'User-Agent', 'apisix-ec2', 'Connection', 'close'];
+  const status = await overSocket<number | undefined>(attempt, (socket, resolve, reject) =>
+    request({ path, headers, createConnection: () => socket }, ({ statusCode }) => resolve(statusCode))
+      .on('error', reject)
+      .end(),
+  );
+  const passed = status !== undefined && (statuses?.includes(status) ?? (status >= 200 && status < 300));
+  return passed ? undefined : `GET ${path} answered ${status}`;
+}
+
+/** Closes the socket however the exchange ends. */
+async function overSocket<Result>(
+  { target: { port, check }, address: host, servername, security }: Attempt,
+  exchange: (socket: Socket, resolve: (result: Result) => void, reject: (error: unknown) => void) => void,
+): Promise<Result> {
+  const socket = security ? connectTls({ host, port, servername, ...security }) : connect({ host, port });
+  let timer: NodeJS.Timeout | undefined;
+  try {
+    return await new Promise((resolve, reject) => {
+      // After a stall of ours timers run before sockets are read, so an answer that is already here gets one more turn.
+      timer = setTimeout(() => setImmediate(reject, { code: 'ETIMEDOUT' }), check.timeoutMs);
+      exchange(socket.on('error', reject), resolve, reject);
+    });
+  } finally {
+    clearTimeout(timer);
+    socket.destroy();
+  }
+}
+
+export const probe: Probe = createProbe();
