@@ -1,0 +1,121 @@
+/** Reads the upstreams under a state_dir, one file each, and changes nothing. A damaged file is named, never guessed at. */
+import { createHash } from 'node:crypto';
+import { statSync } from 'node:fs';
+import { readdir, readFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { z } from 'zod';
+import { printable } from '../../../admin-client/replies.js';
+import { messageOf } from '../../lib/log.js';
+import type { Listed, StoredUpstream } from '../../model/ports.js';
+import { flawOf } from '../gateway/flaws.js';
+import { hasCode, unlessMissing } from './disk.js';
+
+export const MAX_FILE_BYTES = 16 * 1024 * 1024;
+export const SET_ASIDE_SUFFIX = '.damaged';
+export const ID = /^[a-zA-Z0-9._-]{1,64}$/;
+const FILE_NAME = /^([a-zA-Z0-9._-]{1,64})\.json(\.damaged)?$/;
+
+/** What a gateway needs of a document. */
+const documentSchema = z.looseObject({
+  nodes: z.array(
+    z.looseObject({
+      host: z.string().min(1),
+      port: z.int().min(1).max(65535),
+      weight: z.int().min(0),
+      priority: z.int().optional(),
+      metadata: z.looseObject({}).optional(),
+    }),
+  ),
+});
+
+/** The file could be read, and does not hold an upstream. */
+export class DamagedFile extends Error {
+  override readonly name = 'DamagedFile';
+}
+
+export class FileReader {
+  readonly folder: string;
+  /** An audit at rest then costs one stat for each file. */
+  readonly #known = new Map<string, { readonly stamp: string; readonly stored: StoredUpstream }>();
+
+  constructor(stateDir: string) {
+    this.folder = join(stateDir, 'upstreams');
+  }
+
+  pathOf(id: string): string {
+    if (!ID.test(id)) throw new Error(`"${printable(id)}" cannot be an upstream's id`);
+    return join(this.folder, `${id}.json`);
+  }
+
+  async fileNames(): Promise<string[]> {
+    return (await readdir(this.folder).catch(unlessMissing)) ?? [];
+  }
+
+  async list(): Promise<Listed<StoredUpstream>> {
+    const ids = new Set((await this.fileNames()).flatMap((name) => FILE_NAME.exec(name)?.[1] ?? []));
+    for (const id of this.#known.keys()) if (!ids.has(id)) this.#known.delete(id);
+    const items: StoredUpstream[] = [];
+    const gaps: string[] = [];
+    for (const id of ids) {
+      try {
+        const stored = await this.get(id);
+        const setAside = this.pathOf(id) + SET_ASIDE_SUFFIX;
+        if (stored) items.push(stored);
+        else if (statSync(setAside, { throwIfNoEntry: false })) gaps.push(`${setAside} is not replaced yet`);
+      } catch (error) {
+        gaps.push(messageOf(error));
+      }
+    }
+    return { items, gaps };
+  }
+
+  async get(id: string): Promise<StoredUpstream | undefined> {
+    const path = this.pathOf(id);
+    // Through the thread pool, a stat costs ten times as much.
+    const stats = statSync(path, { throwIfNoEntry: false });
+    if (stats === undefined) return undefined;
+    const stamp = `${stats.ino}/${stats.size}/${stats.ctimeMs}`;
+    const known = this.#known.get(id);
+    if (known?.stamp === stamp) return known.stored;
+    if (!stats.isFile() || stats.size > MAX_FILE_BYTES) throw damaged(path, 'it is not a file of at most 16 MiB');
+    const bytes = await readFile(path).catch((error: unknown) => {
+      if (hasCode(error, 'EIO')) throw damaged(path, 'the disk cannot read it');
+      return unlessMissing(error);
+    });
+    if (bytes === undefined) return undefined;
+    const version = createHash('sha256').update(stamp).update(bytes).digest('hex').slice(0, 16);
+    const stored = { id, value: parse(path, id, bytes), version };
+    this.#known.set(id, { stamp, stored });
+    return stored;
+  }
+
+  /** File times are coarse, so whoever writes a file says so. */
+  forget(id: string): void {
+    this.#known.delete(id);
+  }
+}
+
+/** Why a gateway could not use this document, if it could not. */
+export function objectionTo(document: unknown): string | undefined {
+  const parsed = documentSchema.safeParse(document);
+  if (parsed.success) return flawOf(parsed.data);
+  const [issue] = parsed.error.issues;
+  return [issue?.path.join('.'), issue?.message].filter(Boolean).join(': ');
+}
+
+function parse(path: string, id: string, bytes: Buffer): StoredUpstream['value'] {
+  let value: StoredUpstream['value'];
+  try {
+    value = JSON.parse(new TextDecoder().decode(bytes));
+  } catch {
+    // The parser's own message quotes the file, which may hold a secret.
+    throw damaged(path, 'it is not JSON');
+  }
+  const objection = objectionTo(value) ?? (value.id === id ? undefined : `its id is not ${id}`);
+  if (objection !== undefined) throw damaged(path, objection);
+  return value;
+}
+
+function damaged(path: string, why: string): DamagedFile {
+  return new DamagedFile(`${path} is damaged: ${printable(why)}`);
+}

@@ -1,0 +1,109 @@
+/**
+ * The store of discovery mode: the documents that the Admin API would hold, as files under state_dir. A damaged file is
+ * set aside by the first read of that upstream, which fails; the next finds it absent, and it is made anew from EC2.
+ */
+import { rename, rm } from 'node:fs/promises';
+import { join } from 'node:path';
+import type { JsonObject } from '../../../admin-client/wire.js';
+import type { Clock } from '../../lib/clock.js';
+import { type Log, messageOf } from '../../lib/log.js';
+import { type DeclarationSource, type UpstreamStore, WriteRefused } from '../../model/ports.js';
+import { commit, DRAFT_SUFFIX, draft, remove } from './disk.js';
+import { Lock } from './lock.js';
+import { DamagedFile, FileReader, ID, MAX_FILE_BYTES, objectionTo, SET_ASIDE_SUFFIX } from './reader.js';
+
+/** In discovery mode, all declarations are in the controller's file. */
+export const NO_DECLARATIONS: DeclarationSource = {
+  list: async () => ({ items: [], gaps: [] }),
+  get: async () => undefined,
+};
+
+export class StateDirError extends Error {
+  override readonly name = 'StateDirError';
+}
+
+export interface FileStore extends UpstreamStore {
+  /** Call it when no write is in flight. */
+  close(): Promise<void>;
+}
+
+/** For a command that runs beside the controller: it takes no lock, and creates and repairs nothing. */
+export function readFileStore(stateDir: string): UpstreamStore {
+  const reader = new FileReader(stateDir);
+  const refuse = (): Promise<never> => Promise.reject(new WriteRefused(`${stateDir} was opened only for reading`));
+  return { list: () => reader.list(), get: (id) => reader.get(id), put: refuse, delete: refuse };
+}
+
+/** Rejects with a `StateDirError` if the folder cannot be written, or another controller uses it. */
+export async function openFileStore(stateDir: string, { clock, log }: { clock: Clock; log: Log }): Promise<FileStore> {
+  const reader = new FileReader(stateDir);
+  const lock = new Lock(stateDir, clock);
+  const named = (error: unknown): string => `state_dir ${stateDir}: ${messageOf(error)}`;
+  try {
+    await lock.acquire();
+    const drafts = (await reader.fileNames()).filter((name) => name.endsWith(DRAFT_SUFFIX));
+    for (const name of drafts) await rm(join(reader.folder, name), { force: true });
+  } catch (cause) {
+    lock.release();
+    throw new StateDirError(named(cause), { cause });
+  }
+
+  /** For what comes before the rename, after which a write may have landed. */
+  async function orRefuse<T>(step: () => Promise<T> | T): Promise<T> {
+    try {
+      return await step();
+    } catch (cause) {
+      throw new WriteRefused(named(cause), { cause });
+    }
+  }
+
+  async function textOf(id: string, document: JsonObject): Promise<string> {
+    const objection = ID.test(id) ? objectionTo(document) : 'its id cannot name a file';
+    if (objection !== undefined) throw new Error(`no gateway could use this upstream: ${objection}`);
+    const time = Math.floor(clock.wall() / 1000);
+    const created = (await reader.get(id).catch(() => undefined))?.value.create_time ?? time;
+    const text = `${JSON.stringify({ ...document, id, create_time: created, update_time: time })}\n`;
+    if (Buffer.byteLength(text) > MAX_FILE_BYTES) throw new Error(`${id} is too large: the limit is 16 MiB`);
+    return text;
+  }
+
+  return {
+    async list() {
+      await orRefuse(() => lock.assertHeld());
+      return reader.list();
+    },
+    async get(id) {
+      try {
+        return await reader.get(id);
+      } catch (error) {
+        if (!(error instanceof DamagedFile)) throw error;
+        lock.assertHeld();
+        const setAside = reader.pathOf(id) + SET_ASIDE_SUFFIX;
+        await rename(reader.pathOf(id), setAside);
+        const fields = { upstream: id, error: error.message, set_aside: setAside };
+        log.error(fields, 'damaged file set aside; its freeze and ejections are lost, and gateways keep their nodes');
+        throw error;
+      }
+    },
+    async put(id, document) {
+      const temporary = await orRefuse(async () => draft(reader.pathOf(id), await textOf(id, document)));
+      try {
+        await orRefuse(() => lock.assertHeld());
+        await commit(temporary, reader.pathOf(id));
+      } catch (error) {
+        await rm(temporary, { force: true });
+        throw error;
+      } finally {
+        reader.forget(id);
+      }
+    },
+    async delete(id) {
+      await orRefuse(() => lock.assertHeld());
+      // Left behind, it would look like an upstream that waits to be made anew.
+      await remove(reader.pathOf(id) + SET_ASIDE_SUFFIX);
+      await remove(reader.pathOf(id));
+      reader.forget(id);
+    },
+    close: async () => lock.release(),
+  };
+}

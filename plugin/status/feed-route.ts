@@ -1,0 +1,64 @@
+/** The feed over HTTP. The server checks the key before it comes here. */
+import { createRoute, OpenAPIHono, z } from '@hono/zod-openapi';
+import type { Feed } from './feed.js';
+
+const name = z.string().regex(/^[!-~]{1,300}$/, 'expected 1 to 300 printable characters, with no space');
+
+const query = z.object({
+  cursor: name.optional().describe('From the last reply that was applied. Without one, everything is given.'),
+  gateway: name.optional().describe('Names the gateway in status, and makes synced and drains wait for this poller.'),
+  worker: name.optional().describe("Tells the gateway's pollers apart."),
+  kept: z.coerce.number().int().min(0).optional().describe('How many partial entries it passed over for older nodes.'),
+});
+
+const reply = z.object({
+  feed: z.literal('apisix-ec2/v1'),
+  cursor: z.string(),
+  complete: z.boolean().describe('Every stored upstream is known, and there is no further page.'),
+  upstreams: z.array(
+    z.object({
+      name: z.string(),
+      deleted: z.literal(true).optional(),
+      version: z.string().optional().describe('Equal for equal nodes.'),
+      partial: z.boolean().optional().describe('Not every source has answered. It must not replace complete nodes.'),
+      nodes: z.array(z.record(z.string(), z.unknown())).optional().describe('All of them, as in an upstream.'),
+    }),
+  ),
+});
+
+const route = createRoute({
+  method: 'get',
+  path: '/',
+  operationId: 'feed',
+  summary: 'The nodes of each upstream that changed after the cursor. Without news, it answers after 10 s.',
+  request: { query },
+  responses: {
+    200: { description: 'One page.', content: { 'application/json': { schema: reply } } },
+    400: { description: 'A parameter is wrong.' },
+    503: { description: 'This replica is a standby, is stopping, or has too many pollers.' },
+  },
+});
+
+/** `leading` gives the feed of the present term, and `undefined` on a standby. */
+export function feedRoute(leading: () => Feed | undefined): OpenAPIHono {
+  const app = new OpenAPIHono();
+  app.openAPIRegistry.registerPath(route);
+  app.get('/', async (context) => {
+    const poll = query.safeParse(context.req.query());
+    if (!poll.success) {
+      const message = poll.error.issues.map(({ path, message }) => `${path.join('.')}: ${message}`).join('; ');
+      return context.json({ error: 'bad-request', message }, 400);
+    }
+    const feed = leading();
+    const page = await feed?.poll(poll.data, context.req.raw.signal);
+    // Asked again, since a leader that was paused may have lost its term while the poll was held.
+    if (feed === undefined || leading() !== feed) {
+      return context.json({ error: 'standby', message: 'this replica is not the leader' }, 503);
+    }
+    if (page === undefined) {
+      return context.json({ error: 'unavailable', message: 'the feed is closing, or has too many pollers' }, 503);
+    }
+    return context.body(page, 200, { 'content-type': 'application/json', 'cache-control': 'no-store' });
+  });
+  return app;
+}

@@ -1,0 +1,158 @@
+/**
+ * The feed that gateways fetch their nodes from: a long poll, whose cursor also says what the poller has applied. It
+ * tells only what it was given. An upstream that it has not heard of is not mentioned, so unknown is never empty.
+ */
+import { Alarm, type Clock } from '../lib/clock.js';
+import type { Followers, Publication } from '../model/ports.js';
+import type { ControllerStatus } from '../model/status.js';
+import { FeedLog } from './feed-log.js';
+import { MAX_POLLERS, Pollers } from './feed-pollers.js';
+
+export const HOLD_MS = 10_000;
+/** A gateway gives up on a poll 3 s after the hold, and then backs off for at most 2 s. */
+export const RETURN_MS = 15_000;
+const SWEEP_MS = 1000;
+
+export interface Poll {
+  /** From the last reply that was applied. */
+  readonly cursor?: string;
+  /** Without it the reader is only looking, and nothing waits for it. */
+  readonly gateway?: string;
+  readonly worker?: string;
+  /** How many partial publications it has passed over, since it holds complete nodes for them. */
+  readonly kept?: number;
+}
+
+type Reply = Buffer<ArrayBuffer> | undefined;
+
+export class Feed implements Followers {
+  readonly #clock: Clock;
+  readonly #log = new FeedLog();
+  readonly #pollers: Pollers;
+  /** Each answers one poll that waits for a change. */
+  readonly #held = new Set<() => void>();
+  /** Upstreams that the listener may take for not applied. */
+  readonly #unapplied = new Set<string>();
+  readonly #wake: Alarm;
+  readonly #notify: Alarm;
+  readonly #sweep: Alarm;
+  #listener: (upstreamId: string) => void = () => {};
+  /** `undefined` once it has passed. */
+  #returnBy: number | undefined;
+  #isClosed = false;
+
+  /** With `expectsGateways`, some may have followed an earlier controller, and drains wait for them to come back. */
+  constructor(clock: Clock, { expectsGateways }: { readonly expectsGateways: boolean }) {
+    this.#clock = clock;
+    this.#pollers = new Pollers(clock);
+    this.#wake = new Alarm(clock, () => this.#answerHeld());
+    this.#notify = new Alarm(clock, () => this.#tellApplied());
+    this.#sweep = new Alarm(clock, () => this.#runSweep());
+    this.#returnBy = expectsGateways ? Infinity : undefined;
+  }
+
+  publish(upstreamId: string, publication: Publication | undefined): void {
+    if (this.#log.publish(upstreamId, publication)) this.#soon(this.#wake);
+    if (publication === undefined) this.#unapplied.delete(upstreamId);
+    else this.haveApplied(upstreamId);
+  }
+
+  open(): void {
+    this.#log.complete();
+    this.#soon(this.#wake);
+    if (this.#returnBy !== Infinity) return;
+    this.#returnBy = this.#clock.now() + RETURN_MS;
+    this.#soon(this.#sweep, SWEEP_MS);
+  }
+
+  /** Whoever is told no hears from the listener when that changes. */
+  haveApplied(upstreamId: string): boolean {
+    const applied = this.#isApplied(upstreamId);
+    if (!applied) this.#unapplied.add(upstreamId);
+    return applied;
+  }
+
+  haveReturned(): boolean {
+    return this.#returnBy === undefined;
+  }
+
+  onChange(listener: (upstreamId: string) => void): void {
+    this.#listener = listener;
+  }
+
+  gateways(): ControllerStatus['gateways'] {
+    return this.#pollers.gateways();
+  }
+
+  /**
+   * Gives the JSON of a reply, as soon as there is news, `signal` aborts or the hold is over; `undefined` when the feed
+   * is closed or full.
+   */
+  async poll({ cursor, gateway, worker = '', kept = 0 }: Poll, signal?: AbortSignal): Promise<Reply> {
+    if (this.#isClosed || this.#held.size >= MAX_POLLERS) return undefined;
+    const position = this.#log.positionOf(cursor);
+    const progress = { position, keeps: kept > 0 };
+    const ended = gateway === undefined ? () => {} : this.#pollers.polled(gateway, worker, progress, this.#log.head);
+    if (ended === undefined) return undefined;
+    if (this.#unapplied.size > 0) this.#soon(this.#notify);
+    this.#soon(this.#sweep, SWEEP_MS);
+    if (position === this.#log.head && !signal?.aborted) await this.#hold(signal);
+    ended();
+    return this.#isClosed ? undefined : this.#log.pageAfter(position);
+  }
+
+  /** Ends the polls that are held, so that gateways find the next leader at once. */
+  close(): void {
+    this.#isClosed = true;
+    for (const alarm of [this.#wake, this.#notify, this.#sweep]) alarm.set(Infinity);
+    this.#answerHeld();
+  }
+
+  #hold(signal: AbortSignal | undefined): Promise<void> {
+    return new Promise((resolve) => {
+      const answer = (): void => {
+        this.#held.delete(answer);
+        cancel();
+        signal?.removeEventListener('abort', answer);
+        resolve();
+      };
+      const cancel = this.#clock.after(HOLD_MS, answer);
+      signal?.addEventListener('abort', answer);
+      this.#held.add(answer);
+    });
+  }
+
+  #answerHeld(): void {
+    this.#pollers.fallBehind(this.#log.head);
+    for (const answer of this.#held) answer();
+  }
+
+  #isApplied(upstreamId: string): boolean {
+    const entry = this.#log.entryOf(upstreamId);
+    const { position, keeps } = this.#pollers.progress;
+    return entry === undefined || (entry.position <= position && !(keeps && entry.publication?.partial));
+  }
+
+  #tellApplied(): void {
+    for (const upstreamId of [...this.#unapplied]) {
+      if (this.#isApplied(upstreamId) && this.#unapplied.delete(upstreamId)) this.#listener(upstreamId);
+    }
+  }
+
+  /** A gateway that starts is behind on everything for a moment. Only one that stays so is worth telling of. */
+  #runSweep(): void {
+    this.#pollers.dropSilent();
+    const haveJustReturned = this.#returnBy !== undefined && this.#clock.now() >= this.#returnBy;
+    if (haveJustReturned) this.#returnBy = undefined;
+    if (this.#pollers.size > 0 || Number.isFinite(this.#returnBy)) this.#soon(this.#sweep, SWEEP_MS);
+    for (const upstreamId of [...this.#log.upstreamIds()]) {
+      const hasFallenBehind = !this.#unapplied.has(upstreamId) && !this.haveApplied(upstreamId);
+      if (hasFallenBehind || haveJustReturned) this.#listener(upstreamId);
+    }
+    this.#tellApplied();
+  }
+
+  #soon(alarm: Alarm, delayMs = 0): void {
+    if (!this.#isClosed) alarm.advance(this.#clock.now() + delayMs);
+  }
+}
