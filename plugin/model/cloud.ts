@@ -42,7 +42,8 @@ export interface Member {
   readonly group: string;
   /** InService, Pending:Wait, Terminating:Wait, Standby, Warmed:Running, ... */
   readonly lifecycle: string;
-  /** Its group's desired capacity, less the members that are in service or pending. Only a read of groups tells. */
+  readonly zone?: string;
+  /** The capacity that its group is yet to launch. Only a read of groups tells. */
   readonly vacancies?: number;
 }
 
@@ -51,6 +52,8 @@ export interface HookAction {
   readonly hook: string;
   readonly instanceId: string;
 }
+
+export type HookResult = 'CONTINUE' | 'ABANDON';
 
 export interface Message {
   readonly body: string;
@@ -81,13 +84,13 @@ export interface Cloud {
   describeInstances(
     scope: Scope,
     filters: readonly Filter[],
-    /** Naming `instanceIds` works while another zone is disrupted. Ids that AWS does not know are left out. */
+    /** Naming `instanceIds` works while a zone is disrupted, unless one is in it. Unknown ids are left out. */
     options?: CallOptions & { readonly instanceIds?: readonly string[] },
   ): Promise<Instance[]>;
   describeMembers(scope: Scope, query?: MemberQuery, options?: CallOptions): Promise<Member[]>;
   /** These two give `false` when the hook is not waiting for that instance. */
   heartbeat(scope: Scope, action: HookAction): Promise<boolean>;
-  completeHook(scope: Scope, action: HookAction, result: 'CONTINUE' | 'ABANDON'): Promise<boolean>;
+  completeHook(scope: Scope, action: HookAction, result: HookResult): Promise<boolean>;
   /** One long poll, which `signal` ends early. */
   receive(queue: Queue, signal: AbortSignal): Promise<Message[]>;
   acknowledge(queue: Queue, receipts: readonly string[]): Promise<void>;

@@ -29,12 +29,12 @@ const NO_INSTANCE = 'i-00000000000000000';
 function requestsFor(need: Need): Request<unknown>[] {
   switch (need.kind) {
     case 'instances':
-      return [describeInstances([{ name: 'instance-id', values: [NO_INSTANCE] }], undefined)];
+      return [describeInstances([{ name: 'instance-id', values: [NO_INSTANCE] }])];
     case 'members':
-      return [describeGroups(undefined), describeGroupInstances([NO_INSTANCE], undefined)];
+      return [describeGroups(), describeGroupInstances(undefined, [NO_INSTANCE])];
     case 'hook': {
       const action = { group: need.group ?? 'apisix-ec2-doctor', hook: need.hook, instanceId: NO_INSTANCE };
-      return [recordHeartbeat(action), completeAction(action)];
+      return [recordHeartbeat(action), completeAction(action, 'CONTINUE')];
     }
     case 'queue':
       return [receiveMessages(need.url, 'peek'), deleteMessages(need.url, ['apisix-ec2-doctor'])];

@@ -1,5 +1,5 @@
-/** The requests that we make of Auto Scaling: who is in which group, and the two answers to a lifecycle hook. */
-import type { HookAction, Member } from '../../model/cloud.js';
+/** The requests that we make of Auto Scaling: who is in which group, which hooks it has, and the answers to one. */
+import type { HookAction, HookResult, Member } from '../../model/cloud.js';
 import type { Request } from './connection.js';
 import { AwsError, BadReply } from './errors.js';
 import type { Page } from './pages.js';
@@ -7,27 +7,58 @@ import { sdk } from './sdk.js';
 import { type Element, keep, readXml, type Shape } from './xml.js';
 
 export const MAX_INSTANCE_IDS = 50;
+export const MAX_GROUP_NAMES = 100;
 
-const MEMBER = [keep('InstanceId'), keep('LifecycleState'), keep('AutoScalingGroupName')];
-const GROUP = [keep('AutoScalingGroupName'), keep('Instances', [keep('member', MEMBER)])];
+/** A lifecycle hook as its group has it. */
+export interface Hook {
+  readonly name: string;
+  readonly transition: 'launch' | 'terminate';
+  readonly heartbeatMs: number;
+  /** How long it holds an instance at most, whatever the heartbeats. */
+  readonly globalMs: number;
+  readonly defaultResult: string | undefined;
+}
+
+const MEMBER = ['InstanceId', 'LifecycleState', 'AutoScalingGroupName', 'AvailabilityZone', 'WeightedCapacity'].map(
+  (name) => keep(name),
+);
+const GROUP = [
+  keep('AutoScalingGroupName'),
+  keep('DesiredCapacity'),
+  keep('Instances', [keep('member', MEMBER)]),
+  keep('SuspendedProcesses', [keep('member', [keep('ProcessName')])]),
+];
+const HOOK = ['LifecycleHookName', 'LifecycleTransition', 'HeartbeatTimeout', 'GlobalTimeout', 'DefaultResult'].map(
+  (name) => keep(name),
+);
 
 function memberOf(element: Element, group = element.value('AutoScalingGroupName')): Member {
   const instanceId = element.value('InstanceId');
   const lifecycle = element.value('LifecycleState');
   if (!instanceId || !lifecycle || !group) throw new BadReply('has a member without an id, a state or a group');
-  return { instanceId, group, lifecycle };
+  return { instanceId, group, lifecycle, zone: element.value('AvailabilityZone') };
 }
 
-/** The reply to DescribeLIST holds a list named LIST. */
-async function readMembers(
+/** What Auto Scaling is yet to launch. An instance that gets a new root volume keeps its place, and has no successor. */
+function vacanciesOf(group: Element): number {
+  if (group.items('SuspendedProcesses').some((process) => process.value('ProcessName') === 'Launch')) return 0;
+  const filled = group
+    .items('Instances')
+    .filter((member) => /^(InService|Pending|ReplacingRootVolume)/.test(member.value('LifecycleState') ?? ''))
+    .reduce((sum, member) => sum + Number(member.value('WeightedCapacity') ?? 1), 0);
+  return Math.max(0, Number(group.value('DesiredCapacity')) - filled) || 0;
+}
+
+/** The reply to DescribeLIST holds a list named LIST. `itemsOf` gives an entry's items, each with its id. */
+async function readList<Item>(
   body: AsyncIterable<Buffer>,
   list: string,
   entry: readonly Shape[],
-  membersOf: (entry: Element) => Member[],
-): Promise<Page<Member>> {
-  const items = new Map<string, Member>();
+  itemsOf: (entry: Element) => [string, Item][],
+): Promise<Page<Item>> {
+  const items = new Map<string, Item>();
   const take = (element: Element): void => {
-    for (const member of membersOf(element)) items.set(member.instanceId, member);
+    for (const [id, item] of itemsOf(element)) items.set(id, item);
   };
   const shape = keep(`Describe${list}Result`, [keep(list, [keep('member', entry, take)]), keep('NextToken')]);
   const result = (await readXml(body, keep(`Describe${list}Response`, [shape]))).child(shape.name);
@@ -35,27 +66,60 @@ async function readMembers(
   return { items, nextToken: result.value('NextToken') };
 }
 
-/** AWS leaves the instances of a warm pool out of this one. */
-export function describeGroups(token: string | undefined): Request<Page<Member>> {
-  const { AutoScalingClient, DescribeAutoScalingGroupsCommand } = sdk.autoScaling();
-  const command = new DescribeAutoScalingGroupsCommand({ MaxRecords: 100, NextToken: token });
+const byId = (member: Member): [string, Member] => [member.instanceId, member];
+
+/** Of all groups, without `names`. */
+function groupsRequest<Item>(
+  token: string | undefined,
+  names: readonly string[] | undefined,
+  itemsOf: (name: string, group: Element) => [string, Item][],
+): Request<Page<Item>> {
+  const input = { AutoScalingGroupNames: names && [...names], MaxRecords: MAX_GROUP_NAMES, NextToken: token };
+  const command = new (sdk.autoScaling().DescribeAutoScalingGroupsCommand)(input);
   return {
     action: 'autoscaling:DescribeAutoScalingGroups',
-    send: (config, options) => new AutoScalingClient(config).send(command, options),
+    send: ({ autoScaling }, options) => autoScaling.send(command, options),
     read: (body) =>
-      readMembers(body, 'AutoScalingGroups', GROUP, (group) =>
-        group.items('Instances').map((member) => memberOf(member, group.value('AutoScalingGroupName'))),
-      ),
+      readList(body, 'AutoScalingGroups', GROUP, (group) => itemsOf(group.value('AutoScalingGroupName') ?? '', group)),
   };
 }
 
-export function describeGroupInstances(ids: readonly string[], token: string | undefined): Request<Page<Member>> {
-  const { AutoScalingClient, DescribeAutoScalingInstancesCommand } = sdk.autoScaling();
-  const command = new DescribeAutoScalingInstancesCommand({ InstanceIds: [...ids], NextToken: token });
+/** AWS leaves the instances of a warm pool out of this one. */
+export function describeGroups(token?: string, names?: readonly string[]): Request<Page<Member>> {
+  return groupsRequest(token, names, (name, group) => {
+    const vacancies = vacanciesOf(group);
+    return group.items('Instances').map((member) => byId({ ...memberOf(member, name), vacancies }));
+  });
+}
+
+/** Empty groups too. */
+export function describeGroupNames(token?: string): Request<Page<string>> {
+  return groupsRequest(token, undefined, (name) => [[name, name]]);
+}
+
+export function describeGroupInstances(token: string | undefined, ids: readonly string[]): Request<Page<Member>> {
+  const input = { InstanceIds: [...ids], NextToken: token };
+  const command = new (sdk.autoScaling().DescribeAutoScalingInstancesCommand)(input);
   return {
     action: 'autoscaling:DescribeAutoScalingInstances',
-    send: (config, options) => new AutoScalingClient(config).send(command, options),
-    read: (body) => readMembers(body, 'AutoScalingInstances', MEMBER, (member) => [memberOf(member)]),
+    send: ({ autoScaling }, options) => autoScaling.send(command, options),
+    read: (body) => readList(body, 'AutoScalingInstances', MEMBER, (member) => [byId(memberOf(member))]),
+  };
+}
+
+export function describeHooks(group: string): Request<Page<Hook>> {
+  const command = new (sdk.autoScaling().DescribeLifecycleHooksCommand)({ AutoScalingGroupName: group });
+  const hookOf = (hook: Element): [string, Hook][] => {
+    const name = hook.value('LifecycleHookName') ?? '';
+    const transition = hook.value('LifecycleTransition')?.endsWith('LAUNCHING') ? 'launch' : 'terminate';
+    const heartbeatMs = 1000 * Number(hook.value('HeartbeatTimeout'));
+    const globalMs = 1000 * Number(hook.value('GlobalTimeout'));
+    return [[name, { name, transition, heartbeatMs, globalMs, defaultResult: hook.value('DefaultResult') }]];
+  };
+  return {
+    action: 'autoscaling:DescribeLifecycleHooks',
+    send: ({ autoScaling }, options) => autoScaling.send(command, options),
+    read: (body) => readList(body, 'LifecycleHooks', HOOK, hookOf),
   };
 }
 
@@ -68,21 +132,20 @@ function readReceipt(body: AsyncIterable<Buffer>, action: string): Promise<Eleme
 }
 
 export function recordHeartbeat(action: HookAction): Request<unknown> {
-  const { AutoScalingClient, RecordLifecycleActionHeartbeatCommand } = sdk.autoScaling();
-  const command = new RecordLifecycleActionHeartbeatCommand(hookInput(action));
+  const command = new (sdk.autoScaling().RecordLifecycleActionHeartbeatCommand)(hookInput(action));
   return {
     action: 'autoscaling:RecordLifecycleActionHeartbeat',
-    send: (config, options) => new AutoScalingClient(config).send(command, options),
+    send: ({ autoScaling }, options) => autoScaling.send(command, options),
     read: (body) => readReceipt(body, 'RecordLifecycleActionHeartbeat'),
   };
 }
 
-export function completeAction(action: HookAction): Request<unknown> {
-  const { AutoScalingClient, CompleteLifecycleActionCommand } = sdk.autoScaling();
-  const command = new CompleteLifecycleActionCommand({ ...hookInput(action), LifecycleActionResult: 'CONTINUE' });
+export function completeAction(action: HookAction, result: HookResult): Request<unknown> {
+  const input = { ...hookInput(action), LifecycleActionResult: result };
+  const command = new (sdk.autoScaling().CompleteLifecycleActionCommand)(input);
   return {
     action: 'autoscaling:CompleteLifecycleAction',
-    send: (config, options) => new AutoScalingClient(config).send(command, options),
+    send: ({ autoScaling }, options) => autoScaling.send(command, options),
     read: (body) => readReceipt(body, 'CompleteLifecycleAction'),
   };
 }

@@ -7,15 +7,16 @@
  */
 import type { Readable } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
-import { type Clock, sleep } from '../../lib/clock.js';
-import { CloudError, type Scope } from '../../model/cloud.js';
+import type { Clock } from '../../lib/clock.js';
+import { getOrInsert } from '../../lib/collections.js';
+import { type CallOptions, CloudError, type Scope } from '../../model/cloud.js';
 import type { Observer } from '../../model/events.js';
 import type { AwsSettings, CredentialSettings } from '../../model/settings.js';
-import type { Deadlines } from './deadlines.js';
+import type { Deadline, Deadlines } from './deadlines.js';
 import { BadReply, callError, credentialError } from './errors.js';
-import { Identity, type Keys, loadKeys } from './identity.js';
+import { Identity, loadKeys, profileOf } from './identity.js';
 import type { Limiter } from './limiter.js';
-import { type Handler, newHandler } from './sdk.js';
+import { Clients, type Handler, type Keys, newHandler } from './sdk.js';
 
 export interface Limits {
   readonly replyBytes: number;
@@ -29,14 +30,10 @@ export interface Surroundings {
   readonly observe: Observer;
   readonly deadlines: Deadlines;
   readonly limiter: Limiter;
+  /** For each account, the first identity that was found to be in it. Its buckets serve them all. */
+  readonly payers: Map<string, string>;
   readonly limits: Limits;
   settings(): AwsSettings;
-}
-
-export interface ClientConfig {
-  readonly region: string;
-  readonly credentials: Keys;
-  readonly requestHandler: Handler;
 }
 
 export interface Request<Result> {
@@ -44,8 +41,7 @@ export interface Request<Result> {
   readonly action: string;
   /** How long AWS may rightly say nothing, on top of the timeout. */
   readonly waitMs?: number;
-  /** Makes a client and sends the command. A client lives for one call, so it has no old keys to remember. */
-  send(config: ClientConfig, options: { abortSignal: AbortSignal }): Promise<unknown>;
+  send(clients: Clients, options: { abortSignal: AbortSignal }): Promise<unknown>;
   /** Reads the body of a 2xx reply to its end, or throws. A retry calls it again. */
   read(body: AsyncIterable<Buffer>): Promise<Result>;
 }
@@ -72,6 +68,10 @@ export class Connection {
   readonly #who: string;
   readonly #sockets: Handler;
   readonly #identity: Identity;
+  /** They last as long as their keys, so they never sign with old ones. */
+  #clients: Clients | undefined;
+  /** Calls share a client, and are told apart by their signals. */
+  readonly #handlers = new WeakMap<object, Handler['handle']>();
   #calls = 0;
   #retired = false;
 
@@ -80,6 +80,7 @@ export class Connection {
     this.entry = entry;
     this.#who = credentials === undefined ? 'the default credentials' : `credentials ${credentials}`;
     this.where = `in ${region} with ${this.#who}`;
+    this.account = entry.roleArn?.split(':')[4];
     this.#around = around;
     this.#sockets = newHandler(region);
     this.#identity = new Identity(around.clock, () => this.#loadKeys());
@@ -89,17 +90,23 @@ export class Connection {
     return this.#identity.keys();
   }
 
-  async call<Result>(request: Request<Result>, early?: AbortSignal): Promise<Result> {
+  async call<Result>(
+    request: Request<Result>,
+    options: CallOptions & { readonly signal?: AbortSignal } = {},
+  ): Promise<Result> {
     const { deadlines, settings } = this.#around;
     let keys: Keys | undefined;
     this.#calls++;
     try {
-      const work = async (signal: AbortSignal): Promise<Result> => {
+      const work = async (deadline: Deadline): Promise<Result> => {
+        const pace = () => this.#pace(request.action, options, deadline);
+        // Before the keys and the signature, which a long wait would outlast.
+        await pace();
         keys = await this.keys();
-        signal.throwIfAborted();
-        return this.#send(request, keys, signal);
+        deadline.signal.throwIfAborted();
+        return this.#send(request, keys, deadline.signal, pace);
       };
-      return await deadlines.run(settings().timeoutMs + (request.waitMs ?? 0), work, early);
+      return await deadlines.run(settings().timeoutMs + (request.waitMs ?? 0), work, options.signal);
     } catch (thrown) {
       if (keys === undefined) throw this.#credentialError(thrown);
       const error = callError(thrown, request.action, this.where, this.#secrets(keys));
@@ -118,10 +125,17 @@ export class Connection {
     if (this.#calls === 0) this.#sockets.destroy?.();
   }
 
-  async #send<Result>(request: Request<Result>, credentials: Keys, abortSignal: AbortSignal): Promise<Result> {
+  async #send<Result>(
+    request: Request<Result>,
+    credentials: Keys,
+    abortSignal: AbortSignal,
+    pace: () => Promise<void>,
+  ): Promise<Result> {
     const results: Result[] = [];
-    const handle: Handler['handle'] = async (signed) => {
-      await this.#pace(request.action, abortSignal);
+    let attempts = 0;
+    this.#handlers.set(abortSignal, async (signed) => {
+      abortSignal.throwIfAborted();
+      if (attempts++ > 0) await pace();
       try {
         const { response } = await this.#sockets.handle(signed, { abortSignal });
         if (response.statusCode >= 300) {
@@ -135,26 +149,34 @@ export class Connection {
         // A call that we stopped ourselves, unlike one that timed out, says nothing about AWS.
         if (!(abortSignal.reason instanceof CloudError)) this.#count(request.action, results.length > 0);
       }
-    };
-    await request.send({ region: this.scope.region, credentials, requestHandler: { handle } }, { abortSignal });
+    });
+    await request.send(this.#clientsWith(credentials), { abortSignal });
     const [result] = results;
     if (result === undefined) throw new BadReply('was never read');
     return result;
   }
 
-  async #pace(action: string, signal: AbortSignal): Promise<void> {
-    if (action.startsWith('sqs:')) return;
-    const { clock, limiter, settings } = this.#around;
-    const { rateShare, timeoutMs } = settings();
-    const bucket = `${this.account ?? this.#who}/${this.scope.region}/${action}`;
-    // Half of the time is left for the answer, or under overload every call would get its token just too late.
-    const waitMs = limiter.reserve(bucket, rateShare, timeoutMs / 2);
-    if (waitMs === undefined) {
-      const message = `${action} ${this.where} is over our own rate limit: raise aws.rate_share or refresh_interval`;
-      throw new CloudError('Throttled', message);
+  #clientsWith(credentials: Keys): Clients {
+    if (this.#clients?.config.credentials === credentials) return this.#clients;
+    const handle: Handler['handle'] = (signed, options?: { abortSignal?: object }) =>
+      this.#handlers.get(options?.abortSignal ?? {})?.(signed) ?? Promise.reject(new Error('a request of no call'));
+    const config = { region: this.scope.region, profile: profileOf(this.entry) };
+    this.#clients = new Clients({ ...config, credentials, requestHandler: { handle } });
+    return this.#clients;
+  }
+
+  /** EC2 has a limit for DescribeInstances, and Auto Scaling one for all its actions. SQS has none that matters. */
+  async #pace(action: string, { owner = '', urgent = false, onSent }: CallOptions, deadline: Deadline): Promise<void> {
+    const { limiter, payers } = this.#around;
+    const [service] = action.split(':');
+    const payer = this.account === undefined ? this.#who : getOrInsert(payers, this.account, () => this.#who);
+    const wait =
+      service === 'sqs' ? undefined : limiter.take(`${payer}/${this.scope.region}/${service}`, { owner, urgent });
+    if (wait !== undefined) {
+      onSent?.(false);
+      await deadline.pauseFor(wait);
     }
-    if (waitMs > 0) await sleep(clock, waitMs, signal);
-    signal.throwIfAborted();
+    onSent?.(true);
   }
 
   async #loadKeys(): Promise<Keys> {
@@ -162,12 +184,13 @@ export class Connection {
     // Those of a profile or a web identity, which we see only as they are sent.
     const sentSecrets: unknown[] = [];
     try {
-      const keys = await deadlines.run(settings().timeoutMs, (abortSignal) => {
+      const keys = await deadlines.run(settings().timeoutMs, ({ signal: abortSignal }) => {
         const handle: Handler['handle'] = async (signed) => {
           const form = new URLSearchParams(String(signed.body));
           const action = form.get('Action');
           sentSecrets.push(
             signed.headers['x-amz-security-token'],
+            signed.headers['x-amz-sso_bearer_token'],
             form.get('ExternalId'),
             form.get('WebIdentityToken'),
           );

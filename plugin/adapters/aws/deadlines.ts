@@ -1,6 +1,12 @@
 /** Work that ends on time even if it ignores its signal, and that can all be ended at once. */
-import type { Clock } from '../../lib/clock.js';
+import { Alarm, type Clock } from '../../lib/clock.js';
 import { CloudError } from '../../model/cloud.js';
+
+export interface Deadline {
+  readonly signal: AbortSignal;
+  /** Waits for something of our own making, which runs down no deadline. */
+  pauseFor(wait: Promise<void>): Promise<void>;
+}
 
 const stopped = (): CloudError => new CloudError('DiscoveryError', 'the call to AWS was stopped');
 
@@ -14,20 +20,28 @@ export class Deadlines {
   }
 
   /** When time is up, or `early` aborts, this aborts the work's signal and rejects without waiting for it. */
-  run<Result>(timeoutMs: number, work: (signal: AbortSignal) => Promise<Result>, early?: AbortSignal): Promise<Result> {
+  run<Result>(timeoutMs: number, work: (deadline: Deadline) => Promise<Result>, early?: AbortSignal): Promise<Result> {
     if (this.#closed || early?.aborted) return Promise.reject(stopped());
+    const clock = this.#clock;
     const controller = new AbortController();
-    const ended = new Promise<never>((_, reject) => {
-      controller.signal.addEventListener('abort', () => reject(controller.signal.reason));
-    });
+    const { signal } = controller;
+    const ended = new Promise<never>((_, reject) => signal.addEventListener('abort', () => reject(signal.reason)));
     const stop = (): void => controller.abort(stopped());
-    const cancel = this.#clock.after(timeoutMs, () => {
-      controller.abort(new Error(`no complete answer within ${timeoutMs / 1000}s`));
-    });
+    const alarm = new Alarm(clock, () => controller.abort(new Error(`no complete answer within ${timeoutMs / 1000}s`)));
+    let endsAt = clock.now() + timeoutMs;
+    const pauseFor = async (wait: Promise<void>): Promise<void> => {
+      const leftMs = endsAt - clock.now();
+      alarm.set(Infinity);
+      await wait;
+      signal.throwIfAborted();
+      endsAt = clock.now() + leftMs;
+      alarm.set(endsAt);
+    };
+    alarm.set(endsAt);
     this.#running.add(stop);
     early?.addEventListener('abort', stop);
-    return Promise.race([ended, work(controller.signal)]).finally(() => {
-      cancel();
+    return Promise.race([ended, work({ signal, pauseFor })]).finally(() => {
+      alarm.set(Infinity);
       this.#running.delete(stop);
       early?.removeEventListener('abort', stop);
     });

@@ -17,7 +17,7 @@ const INSTANCE = [
   keep('instanceId'),
   keep('instanceState', [keep('name')]),
   keep('launchTime'),
-  keep('placement', [keep('availabilityZone')]),
+  keep('placement', [keep('availabilityZone'), keep('availabilityZoneId')]),
   keep('privateIpAddress'),
   keep('ipAddress'),
   keep('ipv6Address'),
@@ -28,13 +28,23 @@ const RESERVATION = [keep('ownerId'), keep('instancesSet', [keep('item', INSTANC
 
 const LAST_DEVICE = 255;
 
-export function describeInstances(filters: readonly Filter[], token: string | undefined): Request<Page<Instance>> {
-  const { EC2Client, DescribeInstancesCommand } = sdk.ec2();
+export const MAX_NAMED_INSTANCES = 200;
+
+/** AWS takes no page size beside `ids`. */
+export function describeInstances(
+  filters: readonly Filter[],
+  token?: string,
+  ids?: readonly string[],
+): Request<Page<Instance>> {
   const Filters = filters.map(({ name, values }) => ({ Name: name, Values: [...values] }));
-  const input = { Filters: Filters.length > 0 ? Filters : undefined, MaxResults: 1000, NextToken: token };
+  const command = new (sdk.ec2().DescribeInstancesCommand)({
+    Filters: Filters.length > 0 ? Filters : undefined,
+    NextToken: token,
+    ...(ids ? { InstanceIds: [...ids] } : { MaxResults: 1000 }),
+  });
   return {
     action: 'ec2:DescribeInstances',
-    send: (config, options) => new EC2Client(config).send(new DescribeInstancesCommand(input), options),
+    send: ({ ec2 }, options) => ec2.send(command, options),
     read: readInstances,
   };
 }
@@ -68,6 +78,7 @@ function instanceOf(element: Element, account: string | undefined): Instance {
     state,
     account,
     zone: element.child('placement')?.value('availabilityZone'),
+    zoneId: element.child('placement')?.value('availabilityZoneId'),
     launchedAt: Number.isNaN(launchedAt) ? undefined : launchedAt,
     tags,
     interfaces: interfacesOf(element),

@@ -8,8 +8,18 @@ export class AwsError extends CloudError {
   readonly code: string;
 
   constructor(reason: CloudReason, message: string, code: string) {
-    super(reason, message);
+    super(reason, message, { invalid: INVALID.test(code) });
     this.code = code;
+  }
+}
+
+/** AWS fails a whole call for instance ids that it does not know, and names them only in its words. */
+export class UnknownInstances extends CloudError {
+  readonly ids: ReadonlySet<string>;
+
+  constructor(message: string, words: string) {
+    super('DiscoveryError', message, { invalid: true });
+    this.ids = new Set(words.match(/\bi-[\w-]+/g));
   }
 }
 
@@ -18,7 +28,8 @@ export class BadReply extends Error {}
 
 const BAD_KEYS =
   /^(AuthFailure|RequestExpired|ExpiredToken|InvalidClientTokenId|InvalidAccessKeyId|InvalidSecurity|UnrecognizedClient|SignatureDoesNotMatch|InvalidSignature|IncompleteSignature|MissingAuthenticationToken)/;
-const DENIED = /^(UnauthorizedOperation|AccessDenied|KmsAccessDenied|OptInRequired|Blocked)/;
+const DENIED = /^(UnauthorizedOperation|AccessDenied|KmsAccessDenied|KMS\.AccessDenied|OptInRequired|Blocked)/;
+const INVALID = /^(Invalid(Param|Filter|Character|Query)|FilterLimit|MissingParameter|Malformed|Validation)/;
 const THROTTLED = /^(RequestLimitExceeded|Throttling|RequestThrottled)/;
 
 const thrownSchema = z.object({
@@ -61,15 +72,22 @@ export function callError(error: unknown, action: string, where: string, secrets
   if (BAD_KEYS.test(code)) {
     return new AwsError('CredentialError', `AWS refused the keys for ${action} ${where} (${words})`, code);
   }
-  if (DENIED.test(code))
-    return new AwsError('AuthorizationError', `${action} is not allowed ${where} (${words})`, code);
-  return new AwsError('DiscoveryError', `${action} failed ${where}: ${words}`, code);
+  if (DENIED.test(code)) {
+    const hint = /kms/i.test(words) ? ". Allow kms:Decrypt on the queue's key" : '';
+    return new AwsError('AuthorizationError', `${action} is not allowed ${where} (${words})${hint}`, code);
+  }
+  const message = `${action} failed ${where}: ${words}`;
+  if (code.startsWith('InvalidInstanceID.')) return new UnknownInstances(message, String(error));
+  return new AwsError('DiscoveryError', message, code);
 }
 
 /** `what` is such as "assume ROLE for credentials payments". */
 export function credentialError(error: unknown, what: string, secrets: readonly string[]): CloudError {
   if (error instanceof CloudError) return error;
   const { code, throttled, words } = causeOf(error, secrets);
-  const hint = code === 'AccessDenied' ? ". Check sts:AssumeRole, the role's trust policy and the external id" : '';
+  const hint =
+    code === 'AccessDenied'
+      ? ". Check sts:AssumeRole, sts:TagSession under EKS Pod Identity, the role's trust policy and the external id"
+      : '';
   return new CloudError(throttled ? 'Throttled' : 'CredentialError', `could not ${what}: ${words}${hint}`);
 }

@@ -7,15 +7,7 @@
 
 import type { Clock } from '../../lib/clock.js';
 import type { CredentialSettings } from '../../model/settings.js';
-import { type Handler, sdk } from './sdk.js';
-
-export interface Keys {
-  readonly accessKeyId: string;
-  readonly secretAccessKey: string;
-  readonly sessionToken?: string;
-  readonly accountId?: string;
-  readonly expiration?: Date;
-}
+import { type Handler, type Keys, sdk } from './sdk.js';
 
 const RENEW_AHEAD_MS = 5 * 60_000;
 /** For keys without an expiry, which may come from a file that someone rotates. */
@@ -23,25 +15,37 @@ const REREAD_MS = 5 * 60_000;
 const RETRY_MS = 15_000;
 const EXPIRY_MARGIN_MS = 10_000;
 
+/** The profile whose settings apply. The SDK knows AWS_PROFILE, but not the older name that other tools take. */
+export function profileOf(entry: CredentialSettings): string | undefined {
+  const { AWS_PROFILE, AWS_DEFAULT_PROFILE, AWS_ACCESS_KEY_ID } = process.env;
+  return entry.profile ?? (AWS_PROFILE || AWS_ACCESS_KEY_ID ? undefined : AWS_DEFAULT_PROFILE || undefined);
+}
+
 /** `requestHandler` carries the calls to STS or SSO, which no signal given to another client would reach. */
 export async function loadKeys(entry: CredentialSettings, region: string, requestHandler: Handler): Promise<Keys> {
-  const { keys, profile, roleArn, externalId } = entry;
-  const clientConfig = { region, requestHandler };
-  const options = { clientConfig, ignoreCache: true };
+  const { keys, roleArn, externalId } = entry;
+  const profile = profileOf(entry);
+  const clientConfig = { profile, requestHandler };
+  // The parent's region is only a default. One in `clientConfig` would override a profile's `sso_region`.
+  const options = { clientConfig, parentClientConfig: { region }, ignoreCache: true };
   let base: Keys;
   if (keys !== undefined) base = { ...keys };
   else if (profile !== undefined) base = await sdk.credentials().fromIni({ ...options, profile })();
   else base = await sdk.credentials().fromNodeProviderChain(options)();
   if (roleArn === undefined) return base;
   const params = { RoleArn: roleArn, ExternalId: externalId, RoleSessionName: 'apisix-ec2' };
-  return sdk.credentials().fromTemporaryCredentials({ masterCredentials: base, params, clientConfig })();
+  return sdk
+    .credentials()
+    .fromTemporaryCredentials({ masterCredentials: base, params, clientConfig: { ...clientConfig, region } })();
 }
 
 export class Identity {
   readonly #clock: Clock;
   readonly #load: () => Promise<Keys>;
-  #held: { readonly keys: Keys; readonly usableUntil: number } | undefined;
-  #renewAt = 0;
+  /** An expiry is AWS's, so both of its times are by the wall clock, which also runs while the host is suspended. */
+  #held: { readonly keys: Keys; readonly renewFrom: number; readonly usableUntil: number } | undefined;
+  #rereadAt = 0;
+  #retryAt = 0;
   #renewal: Promise<Keys> | undefined;
 
   /** `load` must have a deadline. */
@@ -52,10 +56,11 @@ export class Identity {
 
   async keys(): Promise<Keys> {
     const now = this.#clock.now();
+    const wall = this.#clock.wall();
     const held = this.#held;
-    if (held === undefined || now >= held.usableUntil) return this.#renew();
-    if (now >= this.#renewAt) {
-      this.#renewAt = now + RETRY_MS;
+    if (held === undefined || wall >= held.usableUntil) return this.#renew();
+    if ((wall >= held.renewFrom || now >= this.#rereadAt) && now >= this.#retryAt) {
+      this.#retryAt = now + RETRY_MS;
       // Nobody waits for this. If it goes on failing, the caller who finds the keys expired gets the error.
       this.#renew().catch(() => {});
     }
@@ -69,16 +74,16 @@ export class Identity {
 
   /** AWS denied an action, which is also how it answers a session that was revoked. */
   doubt(): void {
-    this.#renewAt = Math.min(this.#renewAt, this.#clock.now() + RETRY_MS);
+    this.#rereadAt = Math.min(this.#rereadAt, this.#clock.now() + RETRY_MS);
   }
 
   #renew(): Promise<Keys> {
     this.#renewal ??= this.#load()
       .then((keys) => {
-        const now = this.#clock.now();
-        const lifeMs = (keys.expiration?.getTime() ?? Infinity) - Date.now();
-        this.#held = { keys, usableUntil: now + lifeMs - EXPIRY_MARGIN_MS };
-        this.#renewAt = now + (keys.expiration ? Math.max(lifeMs / 2, lifeMs - RENEW_AHEAD_MS) : REREAD_MS);
+        const expiry = keys.expiration?.getTime() ?? Infinity;
+        const aheadMs = Math.min(RENEW_AHEAD_MS, (expiry - this.#clock.wall()) / 2);
+        this.#held = { keys, renewFrom: expiry - aheadMs, usableUntil: expiry - EXPIRY_MARGIN_MS };
+        this.#rereadAt = keys.expiration ? Infinity : this.#clock.now() + REREAD_MS;
         return keys;
       })
       .finally(() => {

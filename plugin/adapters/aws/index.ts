@@ -7,6 +7,7 @@ import {
   CloudError,
   type Filter,
   type HookAction,
+  type HookResult,
   type Instance,
   type Member,
   type MemberQuery,
@@ -21,20 +22,25 @@ import { type Access, checkAccess, type Need } from './access.js';
 import {
   completeAction,
   describeGroupInstances,
+  describeGroupNames,
   describeGroups,
+  describeHooks,
+  type Hook,
   isNotWaiting,
+  MAX_GROUP_NAMES,
   MAX_INSTANCE_IDS,
   recordHeartbeat,
 } from './auto-scaling.js';
 import { Connection, type Limits, type Request, type Surroundings } from './connection.js';
 import { Deadlines } from './deadlines.js';
-import { describeInstances } from './ec2.js';
+import { describeInstances, MAX_NAMED_INSTANCES } from './ec2.js';
+import { UnknownInstances } from './errors.js';
 import { Limiter } from './limiter.js';
 import { allPages } from './pages.js';
 import { sdk } from './sdk.js';
 import { deleteMessages, MAX_MESSAGES, receiveMessages } from './sqs.js';
 
-export type { Access, Need };
+export type { Access, Hook, Need };
 
 /** 100,000 instances are 100 pages of 6 MB each. */
 const LIMITS: Limits = { replyBytes: 128 * 2 ** 20, listingBytes: 4 * 2 ** 30, listingPages: 1000 };
@@ -45,8 +51,16 @@ export interface AwsCloudOptions {
   readonly limits?: Partial<Limits>;
 }
 
-function* batches<Item>(items: readonly Item[], size: number): Generator<Item[]> {
-  for (let first = 0; first < items.length; first += size) yield items.slice(first, first + size);
+/** Asks about each key once, and about none for no keys, which AWS would take for all. */
+async function inBatches<Item>(
+  keys: readonly string[],
+  size: number,
+  ask: (batch: string[]) => Promise<Item[]>,
+): Promise<Item[]> {
+  const unique = [...new Set(keys)];
+  const answers: Item[][] = [];
+  for (let first = 0; first < unique.length; first += size) answers.push(await ask(unique.slice(first, first + size)));
+  return answers.flat();
 }
 
 export class AwsCloud implements Cloud {
@@ -60,7 +74,8 @@ export class AwsCloud implements Cloud {
       clock,
       observe,
       deadlines: new Deadlines(clock),
-      limiter: new Limiter(clock),
+      limiter: new Limiter(clock, () => this.#settings.rateShare),
+      payers: new Map(),
       limits: { ...LIMITS, ...limits },
       settings: () => this.#settings,
     };
@@ -82,42 +97,70 @@ export class AwsCloud implements Cloud {
   /** Fails every call under way, and every later one. */
   close(): void {
     this.#around.deadlines.close();
+    this.#around.limiter.release();
     for (const connection of this.#connections.values()) connection.retire();
     this.#connections.clear();
   }
 
-  /** `onPage` is told how many instances there are so far. */
-  async describeInstances(scope: Scope, filters: readonly Filter[], { onPage }: CallOptions = {}): Promise<Instance[]> {
+  async describeInstances(
+    scope: Scope,
+    filters: readonly Filter[],
+    { instanceIds, ...options }: Parameters<Cloud['describeInstances']>[2] = {},
+  ): Promise<Instance[]> {
     const connection = this.#connect(scope);
-    const requestFor = (token: string | undefined) => describeInstances(filters, token);
-    const instances = await allPages(connection, this.#around.limits, requestFor, onPage);
+    const list = async (ids?: readonly string[]): Promise<Instance[]> => {
+      try {
+        return await allPages(
+          connection,
+          this.#around.limits,
+          (token) => describeInstances(filters, token, ids),
+          options,
+        );
+      } catch (error) {
+        const unknown = error instanceof UnknownInstances ? error.ids : new Set();
+        if (!ids?.some((id) => unknown.has(id))) throw error;
+        return inBatches(
+          ids.filter((id) => !unknown.has(id)),
+          MAX_NAMED_INSTANCES,
+          list,
+        );
+      }
+    };
+    const instances = await (instanceIds ? inBatches(instanceIds, MAX_NAMED_INSTANCES, list) : list());
     connection.account = instances[0]?.account ?? connection.account;
     return instances;
   }
 
-  async describeMembers(scope: Scope, { instanceIds }: MemberQuery = {}): Promise<Member[]> {
+  async describeMembers(
+    scope: Scope,
+    { groups, instanceIds }: MemberQuery = {},
+    options?: CallOptions,
+  ): Promise<Member[]> {
     const connection = this.#connect(scope);
     const { limits } = this.#around;
-    if (instanceIds === undefined) return allPages(connection, limits, describeGroups);
-    const members: Member[] = [];
-    for (const ids of batches([...new Set(instanceIds)], MAX_INSTANCE_IDS)) {
-      members.push(...(await allPages(connection, limits, (token) => describeGroupInstances(ids, token))));
-    }
-    return members;
+    const ofGroups = (names?: string[]) =>
+      allPages(connection, limits, (token) => describeGroups(token, names), options);
+    const ofIds = (ids: string[]) =>
+      allPages(connection, limits, (token) => describeGroupInstances(token, ids), options);
+    if (!groups && !instanceIds) return ofGroups();
+    const members = await inBatches(groups ?? [], MAX_GROUP_NAMES, ofGroups);
+    const found = new Set(members.map(({ instanceId }) => instanceId));
+    return members.concat(await inBatches(instanceIds?.filter((id) => !found.has(id)) ?? [], MAX_INSTANCE_IDS, ofIds));
   }
 
+  /** Heartbeats and completions are two owners, so neither waits behind the other's backlog. */
   heartbeat(scope: Scope, action: HookAction): Promise<boolean> {
     return this.#answerHook(scope, recordHeartbeat(action));
   }
 
-  completeHook(scope: Scope, action: HookAction): Promise<boolean> {
-    return this.#answerHook(scope, completeAction(action));
+  completeHook(scope: Scope, action: HookAction, result: HookResult): Promise<boolean> {
+    return this.#answerHook(scope, completeAction(action, result));
   }
 
   /** A poll that `signal` ends is an empty one. */
   async receive(queue: Queue, signal: AbortSignal): Promise<Message[]> {
     try {
-      return await this.#connect(queue).call(receiveMessages(queue.url, 'poll'), signal);
+      return await this.#connect(queue).call(receiveMessages(queue.url, 'poll'), { signal });
     } catch (error) {
       if (signal.aborted) return [];
       throw error;
@@ -126,10 +169,7 @@ export class AwsCloud implements Cloud {
 
   async acknowledge(queue: Queue, receipts: readonly string[]): Promise<void> {
     const connection = this.#connect(queue);
-    const codes: string[] = [];
-    for (const batch of batches(receipts, MAX_MESSAGES)) {
-      codes.push(...(await connection.call(deleteMessages(queue.url, batch))));
-    }
+    const codes = await inBatches(receipts, MAX_MESSAGES, (batch) => connection.call(deleteMessages(queue.url, batch)));
     if (codes.length === 0) return;
     const why = `${codes.length} of ${receipts.length} messages were not deleted (${[...new Set(codes)].join(', ')})`;
     throw new CloudError('DiscoveryError', `sqs:DeleteMessage failed ${connection.where}: ${why}`);
@@ -147,9 +187,17 @@ export class AwsCloud implements Cloud {
     return checkAccess(this.#connect(scope), need);
   }
 
+  async groupNames(scope: Scope): Promise<string[]> {
+    return allPages(this.#connect(scope), this.#around.limits, describeGroupNames);
+  }
+
+  async hooksOf(scope: Scope, group: string): Promise<Hook[]> {
+    return allPages(this.#connect(scope), this.#around.limits, () => describeHooks(group));
+  }
+
   async #answerHook(scope: Scope, request: Request<unknown>): Promise<boolean> {
     try {
-      await this.#connect(scope).call(request);
+      await this.#connect(scope).call(request, { owner: request.action, urgent: true });
       return true;
     } catch (error) {
       if (isNotWaiting(error)) return false;

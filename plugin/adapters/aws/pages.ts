@@ -1,5 +1,5 @@
 /** Follows a listing's tokens. It gives every item once, or throws: a listing is never partial, and never endless. */
-import { CloudError } from '../../model/cloud.js';
+import { type CallOptions, CloudError } from '../../model/cloud.js';
 import type { Connection, Limits, Request } from './connection.js';
 
 export interface Page<Item> {
@@ -12,7 +12,7 @@ export async function allPages<Item>(
   connection: Connection,
   limits: Limits,
   requestFor: (token: string | undefined) => Request<Page<Item>>,
-  onPage?: (itemsSoFar: number) => void,
+  options: CallOptions = {},
 ): Promise<Item[]> {
   const items = new Map<string, Item>();
   const tokens = new Set<string>();
@@ -28,11 +28,11 @@ export async function allPages<Item>(
     const request = requestFor(token);
     const refuse = (why: string): CloudError =>
       new CloudError('DiscoveryError', `${request.action} failed ${connection.where}: ${why}`);
-    const page = await connection.call({ ...request, read: (body) => request.read(counted(body)) });
+    const page = await connection.call({ ...request, read: (body) => request.read(counted(body)) }, options);
     if (bytes > limits.listingBytes) throw refuse(`the listing is over the limit of ${limits.listingBytes} bytes`);
     // An item that comes twice moved between pages, and its later state is the newer.
     for (const [id, item] of page.items) items.set(id, item);
-    onPage?.(items.size);
+    options.onPage?.(items.size);
     // Only a missing token ends a listing: an empty page may have more behind it.
     token = page.nextToken;
     if (token === undefined) return [...items.values()];

@@ -3,7 +3,9 @@
  * its export names: for EC2 that doubles the time to load, and adds about 40 MB that the process keeps.
  */
 import { createRequire } from 'node:module';
+import type { AutoScalingClient } from '@aws-sdk/client-auto-scaling';
 import type { EC2Client } from '@aws-sdk/client-ec2';
+import type { SQSClient } from '@aws-sdk/client-sqs';
 
 const require = createRequire(import.meta.url);
 
@@ -19,6 +21,50 @@ export const sdk = {
 
 /** What sends a signed request. The SDK calls it once for each attempt. */
 export type Handler = Pick<EC2Client['config']['requestHandler'], 'handle' | 'destroy'>;
+
+export interface Keys {
+  readonly accessKeyId: string;
+  readonly secretAccessKey: string;
+  readonly sessionToken?: string;
+  readonly accountId?: string;
+  readonly expiration?: Date;
+}
+
+export interface ClientConfig {
+  readonly region: string;
+  /** Whose settings apply, such as `endpoint_url`. */
+  readonly profile: string | undefined;
+  readonly credentials: Keys;
+  readonly requestHandler: Handler;
+}
+
+/** One client for each service, made when first asked for. Making one costs more than a call does. */
+export class Clients {
+  readonly config: ClientConfig;
+  #ec2: EC2Client | undefined;
+  #autoScaling: AutoScalingClient | undefined;
+  #sqs: SQSClient | undefined;
+
+  constructor(config: ClientConfig) {
+    this.config = config;
+  }
+
+  get ec2(): EC2Client {
+    this.#ec2 ??= new (sdk.ec2().EC2Client)({ ...this.config });
+    return this.#ec2;
+  }
+
+  get autoScaling(): AutoScalingClient {
+    this.#autoScaling ??= new (sdk.autoScaling().AutoScalingClient)({ ...this.config });
+    return this.#autoScaling;
+  }
+
+  /** By default the SDK sends to the queue URL's host, even when AWS_ENDPOINT_URL names another. */
+  get sqs(): SQSClient {
+    this.#sqs ??= new (sdk.sqs().SQSClient)({ ...this.config, useQueueUrlAsEndpoint: false });
+    return this.#sqs;
+  }
+}
 
 /** The SDK's own handler, with a pool of sockets to itself. */
 export function newHandler(region: string): Handler {

@@ -1,9 +1,8 @@
 /** The two requests that we make of SQS. */
 import { text } from 'node:stream/consumers';
-import type { SQSClient } from '@aws-sdk/client-sqs';
 import { z } from 'zod';
 import type { Message } from '../../model/cloud.js';
-import type { ClientConfig, Request } from './connection.js';
+import type { Request } from './connection.js';
 import { BadReply } from './errors.js';
 import { sdk } from './sdk.js';
 
@@ -30,11 +29,6 @@ async function readJson<Reply>(body: AsyncIterable<Buffer>, schema: z.ZodType<Re
   }
 }
 
-/** By default the SDK sends to the queue URL's host, even when AWS_ENDPOINT_URL names another. */
-function clientFor(config: ClientConfig): SQSClient {
-  return new (sdk.sqs().SQSClient)({ ...config, useQueueUrlAsEndpoint: false });
-}
-
 /** A `peek` does not wait, and leaves what it sees visible to others. */
 export function receiveMessages(url: string, manner: 'poll' | 'peek'): Request<Message[]> {
   const input =
@@ -45,7 +39,7 @@ export function receiveMessages(url: string, manner: 'poll' | 'peek'): Request<M
   return {
     action: 'sqs:ReceiveMessage',
     waitMs: input.WaitTimeSeconds * 1000,
-    send: (config, options) => clientFor(config).send(command, options),
+    send: ({ sqs }, options) => sqs.send(command, options),
     read: async (body) => {
       const { Messages } = await readJson(body, receivedSchema);
       return Messages.map(({ Body, ReceiptHandle }) => ({ body: Body, receipt: ReceiptHandle }));
@@ -60,7 +54,7 @@ export function deleteMessages(url: string, receipts: readonly string[]): Reques
   return {
     // IAM has no action of its own for the batch form.
     action: 'sqs:DeleteMessage',
-    send: (config, options) => clientFor(config).send(command, options),
+    send: ({ sqs }, options) => sqs.send(command, options),
     read: async (body) => (await readJson(body, deletedSchema)).Failed.map(({ Code }) => Code),
   };
 }

@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { Refusal, refusalBody } from '../../../examples/sandbox/aws/wire.js';
+import { queryReply, Refusal, refusalBody } from '../../../examples/sandbox/aws/wire.js';
 import { errorOf, HERE, idsOf, setUp } from './setup.js';
 
 describe('members', () => {
@@ -10,9 +10,51 @@ describe('members', () => {
     aws.launch();
 
     expect(await cloud.describeMembers(HERE)).toEqual(
-      machines.map(({ id, group, lifecycle }) => ({ instanceId: id, group, lifecycle })),
+      machines.map(({ id, group, lifecycle, zone }) => ({ instanceId: id, group, lifecycle, zone, vacancies: 0 })),
     );
     expect(aws.count('DescribeAutoScalingGroups')).toBe(2);
+  });
+
+  it('are asked for by the names of their groups, 100 to a call', async () => {
+    const { aws, cloud } = await setUp();
+    const machines = Array.from({ length: 350 }, (_, n) => aws.launch({ group: `g${n}` })).slice(0, 150);
+    const members = await cloud.describeMembers(HERE, { groups: ['gone', ...machines.map(({ group }) => group)] });
+
+    expect(members.map(({ instanceId }) => instanceId)).toEqual(idsOf(machines));
+    expect(aws.calls).toHaveLength(2);
+  });
+
+  it.for([
+    [['InService', 'Terminating:Wait'], 2, 1],
+    [['InService', 'Terminating:Wait', 'Pending:Wait'], 2, 0],
+    [['InService', 'InService', 'Standby'], 1, 0],
+    [['Terminating:Wait'], 0, 0],
+    [['ReplacingRootVolume:Wait'], 1, 0],
+  ])('in the states %j, of %i desired, leave %i to be launched', async ([states, desired, vacancies]) => {
+    const { aws, cloud } = await setUp();
+    for (const lifecycle of states) aws.launch({ group: 'g', lifecycle });
+    aws.setGroup('g', { desired });
+
+    expect(await cloud.describeMembers(HERE)).toMatchObject(states.map(() => ({ vacancies })));
+  });
+
+  it.for([
+    ['count by their weight', '', 6],
+    ['expect no one while launches are suspended', '<member><ProcessName>Launch</ProcessName></member>', 0],
+  ])('%s', async ([, suspended, vacancies]) => {
+    const { aws, cloud } = await setUp();
+    const member =
+      '<InstanceId>i-1</InstanceId><LifecycleState>InService</LifecycleState><WeightedCapacity>4</WeightedCapacity>';
+    const group = `<AutoScalingGroupName>g</AutoScalingGroupName><DesiredCapacity>10</DesiredCapacity>
+      <Instances><member>${member}</member></Instances><SuspendedProcesses>${suspended}</SuspendedProcesses>`;
+    const [body] = queryReply(
+      { action: 'DescribeAutoScalingGroups' },
+      '',
+      `<AutoScalingGroups><member>${group}</member></AutoScalingGroups>`,
+    );
+    aws.fail({ body });
+
+    expect(await cloud.describeMembers(HERE)).toMatchObject([{ vacancies }]);
   });
 
   it('are looked up by id, 50 to a call, warm pools included', async () => {
@@ -21,16 +63,22 @@ describe('members', () => {
     aws.launch({ group: 'g' });
 
     expect(await cloud.describeMembers(HERE, { instanceIds: [...ids, ...ids, 'i-unknown'] })).toEqual(
-      ids.map((instanceId) => ({ instanceId, group: 'g', lifecycle: 'Warmed:Running' })),
+      ids.map((instanceId) => ({
+        instanceId,
+        zone: aws.instance(instanceId).zone,
+        group: 'g',
+        lifecycle: 'Warmed:Running',
+      })),
     );
     expect(aws.count('DescribeAutoScalingInstances')).toBe(2);
   });
 
-  it('are none for no ids, which AWS would take for all', async () => {
+  it('are none for no ids or no names, which AWS would take for all', async () => {
     const { aws, cloud } = await setUp();
     aws.launch({ group: 'g' });
 
     expect(await cloud.describeMembers(HERE, { instanceIds: [] })).toEqual([]);
+    expect(await cloud.describeMembers(HERE, { groups: [] })).toEqual([]);
   });
 
   it.for([
@@ -63,10 +111,22 @@ describe('a hook', () => {
 
     expect(await cloud.heartbeat(HERE, action)).toBe(true);
     expect(aws.instance(action.instanceId).lifecycle).toBe('Terminating:Wait');
-    expect(await cloud.completeHook(HERE, action)).toBe(true);
+    expect(await cloud.completeHook(HERE, action, 'CONTINUE')).toBe(true);
     expect(aws.calls.at(-1).params.LifecycleActionResult).toBe('CONTINUE');
     expect(aws.instance(action.instanceId).state).toBe('shutting-down');
-    expect([await cloud.heartbeat(HERE, action), await cloud.completeHook(HERE, action)]).toEqual([false, false]);
+    expect([await cloud.heartbeat(HERE, action), await cloud.completeHook(HERE, action, 'CONTINUE')]).toEqual([
+      false,
+      false,
+    ]);
+  });
+
+  it('of a launch is abandoned, which ends the instance', async () => {
+    const { aws, cloud } = await setUp();
+    const { id } = aws.launch({ group: 'orders' });
+    const result = aws.holdLaunch(id);
+
+    expect(await cloud.completeHook(HERE, { group: 'orders', hook: 'launch', instanceId: id }, 'ABANDON')).toBe(true);
+    expect([await result, aws.instance(id).state]).toEqual(['ABANDON', 'shutting-down']);
   });
 
   it.for([
@@ -77,7 +137,7 @@ describe('a hook', () => {
     const { aws, cloud, action } = await setUpHook();
     aws.fail(fault);
 
-    expect((await errorOf(cloud.completeHook(HERE, action))).message).toContain('CompleteLifecycleAction');
+    expect((await errorOf(cloud.completeHook(HERE, action, 'CONTINUE'))).message).toContain('CompleteLifecycleAction');
     expect((await errorOf(cloud.heartbeat(HERE, action))).message).toContain('RecordLifecycleActionHeartbeat');
   });
 });

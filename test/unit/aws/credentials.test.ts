@@ -91,17 +91,19 @@ describe('a role', () => {
     expect(observed[0]).toEqual({ kind: 'aws-call', region: 'us-east-1', action: 'AssumeRole', ok: true });
   });
 
-  it('case 14: a wrong external id is a CredentialError, with no fall-back to the base identity', async () => {
+  it('a wrong external id is a CredentialError, with no fall-back to the base identity', async () => {
     const { aws, list } = await setUpRole({ externalId: 'x1' }, { externalId: 'x2' });
 
     expect(await errorOf(list())).toMatchObject({
       reason: 'CredentialError',
-      message: expect.stringMatching(/^could not assume arn:.*discovery for credentials payments: .*the external id$/),
+      message: expect.stringMatching(
+        /^could not assume arn:.*discovery for credentials payments: .*sts:TagSession.*the external id$/,
+      ),
     });
     expect(aws.count('DescribeInstances')).toBe(0);
   });
 
-  it("case 14: nor is there one when the role is the default chain's profile", async () => {
+  it("nor is there one when the role is the default chain's profile", async () => {
     const { aws, list } = await setUp();
     aws.addRole(ROLE, { externalId: 'x1' });
     awsFile('AWS_SHARED_CREDENTIALS_FILE', profile('default', 'AKIDBASE'));
@@ -151,6 +153,15 @@ describe('a role', () => {
     expect(await list()).toEqual(theirs);
   });
 
+  it('is assumed anew when the date passes its expiry, as after a suspension', async () => {
+    const { aws, clock, list } = await setUpRole();
+    await list();
+    clock.stepWall(61 * MINUTE);
+    await list();
+
+    expect(signers(aws).map((signer) => signer.split(' ')[0])).toEqual(['sts', 'ec2', 'sts', 'ec2']);
+  });
+
   it('is assumed anew when AWS ends the session early', async () => {
     const { aws, list, theirs } = await setUpRole();
     await list();
@@ -176,7 +187,7 @@ describe('a credentials file', () => {
     ['the default chain', HERE],
     ['a profile', using('profile')],
     ['a role over a profile', using('role')],
-  ])('case 13: replaced by rename after its key expired, it restores %s', async ([, scope]) => {
+  ])('replaced by rename after its key expired, it restores %s', async ([, scope]) => {
     const credentials = { profile: { profile: 'default' }, role: { profile: 'default', roleArn: ROLE } };
     const { aws, clock, list } = await setUp({ credentials });
     withoutEnvironmentKeys();

@@ -14,7 +14,7 @@ async function setUpRoles() {
   return world;
 }
 
-describe('case 12', () => {
+describe('a call that hangs', () => {
   it.for([
     ['ec2', 'hang', 'role', 'DiscoveryError'],
     ['ec2', 'stall', 'role', 'DiscoveryError'],
@@ -23,7 +23,7 @@ describe('case 12', () => {
     ['sts', 'stall', 'role', 'CredentialError'],
     ['sts', 'drip', 'role', 'CredentialError'],
     ['sts', 'hang', 'profile', 'CredentialError'],
-  ])('case 12: %s with a %s, for a %s, fails by its deadline and frees its socket', async (row) => {
+  ])('%s with a %s, for a %s, fails by its deadline and frees its socket', async (row) => {
     const [service, fault, entry, reason] = row;
     const { aws, clock, list } = await setUpRoles();
     const { id } = aws.launch({ account: OTHER_ACCOUNT });
@@ -37,7 +37,7 @@ describe('case 12', () => {
     expect(await list(using(entry))).toEqual([id]);
   });
 
-  it.for(['ec2', 'sts'])('case 12: closing ends a call that hangs in %s, and refuses later ones', async (service) => {
+  it.for(['ec2', 'sts'])('closing ends a call that hangs in %s, and refuses later ones', async (service) => {
     const { aws, cloud, list } = await setUpRoles();
     aws.fail('hang', { service });
     const error = errorOf(list(using('role')));

@@ -25,6 +25,7 @@ describe('instances', () => {
         state: 'running',
         account: '123456789012',
         zone: 'us-east-1c',
+        zoneId: 'use1-az3',
         launchedAt: 1_700_000_000_000,
         tags: new Map(Object.entries({ app: 'orders', 'a&b': '<é "😀">', empty: '' })),
         interfaces: [
@@ -60,8 +61,41 @@ describe('instances', () => {
   });
 });
 
+describe('instances that are named', () => {
+  const named = async (cloud, instanceIds, filters = []) =>
+    idsOf(await cloud.describeInstances(HERE, filters, { instanceIds }));
+
+  it('are found while another zone is disrupted, and no listing is', async () => {
+    const { aws, cloud, list } = await setUp();
+    const [lost, well] = ['us-east-1a', 'us-east-1b'].map((zone) => aws.launch({ zone }).id);
+    aws.disrupt('us-east-1a');
+
+    expect(await named(cloud, [well])).toEqual([well]);
+    await errorOf(named(cloud, [well, lost]));
+    await errorOf(list());
+  });
+
+  it('are those that AWS knows and the filters pass, however many', async () => {
+    const { aws, cloud } = await setUp();
+    const ids = Array.from({ length: 250 }, () => aws.launch({ tags: { app: 'a' } }).id);
+    const unknown = Array.from({ length: 30 }, (_, n) => `i-${String(n).padStart(17, 'f')}`);
+    const all = [...unknown, aws.launch().id, ...ids, ...ids];
+
+    expect(await named(cloud, all, [{ name: 'tag:app', values: ['a'] }])).toEqual(ids);
+    expect(aws.calls).toHaveLength(3);
+  });
+
+  it.for([[[]], [['i-unknown']]])('are none for %j, and never the whole account', async ([ids]) => {
+    const { aws, cloud } = await setUp();
+    aws.launch();
+
+    expect(await named(cloud, ids)).toEqual([]);
+    expect(aws.calls).toHaveLength(ids.length);
+  });
+});
+
 describe('pages', () => {
-  it('case 7: pages [], [A, B] and [B, C] give A, B and C once each, B as last seen', async () => {
+  it('pages [], [A, B] and [B, C] give A, B and C once each, B as last seen', async () => {
     const { aws, cloud } = await setUp();
     const [a, b, c] = launch(aws, 3);
     for (const reply of [page([], 'one'), page([a, b], 'two'), page([{ ...b, state: 'stopping' }, c])]) {
@@ -203,7 +237,18 @@ describe('errors', () => {
     const error = await errorOf(cloud.describeInstances(HERE, [{ name: 'colour', values: ['red'] }]));
 
     expect(error.message).toContain("InvalidParameterValue: The filter 'colour' is invalid");
+    expect(error.invalid).toBe(true);
   });
+
+  it.for(['unavailable', 'throttled', 'denied', 'truncate', { status: 400, body: 'Bad Request' }])(
+    'do not blame the question when AWS answers %j',
+    async (fault) => {
+      const { aws, list } = await setUp();
+      aws.fail(fault);
+
+      expect((await errorOf(list())).invalid).toBe(false);
+    },
+  );
 
   it('name an endpoint that refuses the connection', async () => {
     const { aws, list } = await setUp();

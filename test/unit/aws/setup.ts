@@ -6,7 +6,7 @@ import { expect, onTestFinished, vi } from 'vitest';
 import { startAws } from '../../../examples/sandbox/aws.js';
 import { AwsCloud } from '../../../plugin/adapters/aws/index.js';
 import { CloudError } from '../../../plugin/model/cloud.js';
-import { manualClock } from '../../support/manual-clock.js';
+import { TestClock } from '../../support/clock.js';
 
 export const TIMEOUT_MS = 30_000;
 export const HERE = { region: 'us-east-1', credentials: undefined };
@@ -27,7 +27,9 @@ export async function setUp({ pageSize, limits, attempts = 1, ...settings } = {}
     vi.stubEnv(name, value);
   }
   vi.stubEnv('AWS_PROFILE', undefined);
-  const clock = manualClock();
+  const clock = new TestClock();
+  // The stand-in's keys expire by the real date.
+  clock.stepWall(Date.now() - clock.wall());
   const observed = [];
   const cloud = new AwsCloud(settingsWith(settings), { clock, observe: (event) => observed.push(event), limits });
   onTestFinished(async () => {
