@@ -1,0 +1,31 @@
+/** Numbers, times and messages as people read them. */
+
+export function count(number: number, noun: string): string {
+  return `${number.toLocaleString('en')} ${noun}${number === 1 ? '' : 's'}`;
+}
+
+export function span(ms: number): string {
+  const seconds = Math.max(0, Math.floor(ms / 1000));
+  if (seconds < 90) return `${seconds} s`;
+  if (seconds < 90 * 60) return `${Math.round(seconds / 60)} min`;
+  return seconds < 48 * 3600 ? `${Math.round(seconds / 3600)} h` : `${Math.round(seconds / 86_400)} days`;
+}
+
+/** A part that is not nothing never reads as 0%. */
+export function percent(part: number): string {
+  return `${(part * 100).toLocaleString('en', { maximumSignificantDigits: part < 0.1 ? 2 : 3 })}%`;
+}
+
+/** A message that opens with a name or a tag keeps its case. */
+export function sentence(message: string): string {
+  return message.replace(/^[a-z](?=[a-z]*[ ,]|[a-z]*$)/, (first) => first.toUpperCase()).replace(/(?<=[^.?!])$/, '.');
+}
+
+/** Every word of the query stands in one of the texts, in any case. */
+export function matches(query: string, texts: readonly (string | null | undefined)[]): boolean {
+  const text = texts.join(' ').toLowerCase();
+  return query
+    .toLowerCase()
+    .split(/\s+/)
+    .every((word) => text.includes(word));
+}
