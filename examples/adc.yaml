@@ -13,6 +13,7 @@ services:
         name: orders
         region: us-east-1
         tags: { app: orders, env: [prod, canary] }
+        require_in_service: true
         port: 8080
     routes:
       - name: orders

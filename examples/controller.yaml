@@ -16,13 +16,16 @@ upstreams:
   - name: orders
     tags: { app: orders, env: [prod, canary] }
     exclude_tags: { maintenance: "*" }
+    # Leaves out what Auto Scaling has in a warm pool or in Standby.
+    require_in_service: true
     port: 8080
 
-  # The InService members of an Auto Scaling group, each from when it first answers its health check.
+  # The InService members of an Auto Scaling group, each while it passes its health check.
   - name: payments
     auto_scaling_group: payments-prod
     port: 8080
-    ready: { http_path: /healthz }
+    health: { http_path: /healthz }
+    min_ready: { percent: 75 }
     upstream:
       type: least_conn
       timeout: { connect: 2, send: 10, read: 10 }

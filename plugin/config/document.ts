@@ -4,7 +4,6 @@
  */
 import {
   type Alias,
-  type Document,
   isAlias,
   isMap,
   isNode,
@@ -13,24 +12,16 @@ import {
   LineCounter,
   type Node,
   type Pair,
-  parseAllDocuments,
   visit,
-  type YAMLError,
   type YAMLMap,
 } from 'yaml';
+import { getOrInsert } from '../lib/collections.js';
 import { formatPath, type Path, type Problem } from '../lib/problems.js';
 import { ConfigError, type ConfigProblem } from './error.js';
+import { MAX_DEPTH, parseDocument } from './syntax.js';
 import { type ReadText, readText } from './text.js';
 
 const MAX_VALUES = 1_000_000;
-const MAX_DEPTH = 64;
-
-/** What a copy from a web page or a word processor leaves in unquoted text. */
-const PASTED: readonly (readonly [RegExp, string])[] = [
-  [/(^|^-|:)[\u00a0\u200b]|[\u00a0\u200b]$/, 'has a no-break or zero-width space; retype it, or quote the value'],
-  [/^[“”„‘’]/, 'has curly quotes; use straight ones'],
-  [/^```/, 'has a Markdown fence; remove it'],
-];
 
 /** Gives a scalar its final value, from what YAML made of it and how it was spelt. */
 export type Interpret = (path: Path, value: unknown, spelling: string) => unknown;
@@ -40,7 +31,7 @@ export class ConfigDocument {
   readonly #counter = new LineCounter();
   readonly #root: unknown;
   readonly #targets = new Map<Alias, Node | undefined>();
-  readonly #lines = new Map<string, number | undefined>();
+  readonly #fields = new Map<YAMLMap, Map<string, Pair>>();
   #budget = 0;
 
   /** Throws a `ConfigError` unless the file holds one well-formed document. */
@@ -48,19 +39,9 @@ export class ConfigDocument {
     this.#file = file;
     const source = read(file);
     if (!source.ok) throw this.#error(source.line, [], source.message);
-    // Duplicate keys are found below, where their field is known.
-    const options = { lineCounter: this.#counter, prettyErrors: false, uniqueKeys: false };
-    const documents = parseAllDocuments(source.text, options);
-    for (const document of documents) this.#refusePasted(document);
-    const [flaw] = documents.flatMap(flawsOf);
-    if (flaw !== undefined) {
-      const { line } = this.#counter.linePos(flaw.pos[0]);
-      throw this.#error(line, [], syntaxMessage(flaw, source.text.split('\n')[line - 1] ?? ''));
-    }
-    // Templates leave empty documents behind.
-    const [document, another] = documents.filter(({ contents }) => !isScalar(contents) || contents.value !== null);
-    if (document === undefined) throw this.#error(undefined, [], 'is empty');
-    if (another) throw this.#error(this.#lineOf(another.contents), [], 'holds several YAML documents; keep one');
+    const document = parseDocument(source.text, this.#counter, (offset, message) => {
+      throw this.#error(offset === undefined ? undefined : this.#counter.linePos(offset).line, [], message);
+    });
     this.#root = document.contents;
     // The library searches the whole document for each alias; one pass serves them all.
     const anchors = new Map<string, Node>();
@@ -75,42 +56,31 @@ export class ConfigDocument {
   /** Throws a `ConfigError` at a duplicate key or a broken alias. */
   toValue(interpret: Interpret = (_path, value) => value): unknown {
     this.#budget = MAX_VALUES;
-    this.#lines.set('[]', this.#lineOf(this.#root));
     return this.#convert(this.#root, [], interpret);
   }
 
   /** At the field's line, or that of its nearest parent where it is missing. Call `toValue` first. */
   locate({ path, message }: Problem): ConfigProblem {
-    let line: number | undefined;
-    for (let length = path.length; line === undefined && length >= 0; length--) {
-      line = this.#lines.get(JSON.stringify(path.slice(0, length)));
+    let node = this.#root;
+    let line = this.#lineOf(node);
+    for (const step of path) {
+      const parent = isAlias(node) ? this.#targets.get(node) : node;
+      const pair = isMap(parent) ? this.#fields.get(parent)?.get(String(step)) : undefined;
+      node = isSeq(parent) ? parent.items[Number(step)] : pair?.value;
+      line = this.#lineOf(pair?.key ?? node) ?? line;
     }
     return { file: this.#file, line, field: formatPath(path), message };
   }
 
-  /** To YAML these are letters, so they would break the file for no visible reason, or change a tag's value. */
-  #refusePasted(document: Document): void {
-    visit(document, {
-      Scalar: (_key, node) => {
-        const found = node.type === 'PLAIN' && PASTED.find(([pattern]) => pattern.test(node.source ?? ''));
-        if (found) throw this.#error(this.#lineOf(node), [], found[1]);
-      },
-    });
-  }
-
   #convert(written: unknown, path: Path, interpret: Interpret): unknown {
     const node = this.#follow(written, path, path.length);
-    const child = (step: string | number, start: unknown, value: unknown): unknown => {
-      const childPath = [...path, step];
-      this.#lines.set(JSON.stringify(childPath), this.#lineOf(start));
-      return this.#convert(value, childPath, interpret);
-    };
-    if (isSeq(node)) return node.items.map((item, index) => child(index, item, item));
-    if (isMap(node)) {
-      const pairs = [...this.#pairs(node, path, path.length)];
-      return Object.fromEntries(pairs.map(([name, pair]) => [name, child(name, pair.key, pair.value)]));
-    }
-    return isScalar(node) ? interpret(path, node.value, node.source ?? '') : null;
+    if (isSeq(node)) return node.items.map((item, index) => this.#convert(item, [...path, index], interpret));
+    if (!isMap(node))
+      return isScalar(node) ? interpret(path, node.value, node.source ?? '') : interpret(path, null, '');
+    const pairs = getOrInsert(this.#fields, node, () => this.#pairs(node, path, path.length));
+    return Object.fromEntries(
+      [...pairs].map(([name, { value }]) => [name, this.#convert(value, [...path, name], interpret)]),
+    );
   }
 
   /** A map's own keys win over merged ones, and earlier merged ones over later. */
@@ -168,19 +138,4 @@ export class ConfigDocument {
   #error(line: number | undefined, path: Path, message: string): ConfigError {
     return new ConfigError([{ file: this.#file, line, field: formatPath(path), message }]);
   }
-}
-
-/** The library only warns of an unknown tag, and drops it, which would silently shorten a value such as `!a b`. */
-function flawsOf({ errors, warnings }: Document): YAMLError[] {
-  return [...errors, ...warnings.filter(({ code }) => code === 'TAG_RESOLVE_FAILED')];
-}
-
-function syntaxMessage({ code, message }: YAMLError, lineText: string): string {
-  if (code === 'TAG_RESOLVE_FAILED') return 'has an unknown YAML tag; quote a value that starts with !';
-  if (code === 'BAD_DQ_ESCAPE') return 'has a bad escape; write \\\\ for a backslash, or use single quotes';
-  if (message.startsWith('Alias cannot be an empty')) return 'has a bare *; quote it';
-  if (/^\s*\/[/*]/.test(lineText)) return 'has a comment that neither YAML nor JSON allows; start it with #';
-  const hint = /[[{].*[^"']\$\{/.test(lineText) ? '; quote a variable that stands inside [ ] or { }' : '';
-  // What follows a colon in the library's message is the file's own text.
-  return `is not valid YAML or JSON: ${message.replace(/(?<=\w): .*/s, '')}${hint}`;
 }

@@ -1,12 +1,12 @@
 /** What the environment offers where the file is silent. */
+import { devNull } from 'node:os';
 import { join } from 'node:path';
 import type { z } from 'zod';
 import { regionSchema } from '../declarations/schema.js';
 import { checkSchema } from '../lib/problems.js';
 import type { Findings } from './findings.js';
 import { listenSchema, urlSchema } from './schema.js';
-import { readText } from './text.js';
-import type { Environment } from './values.js';
+import { type Environment, withUsualBrackets } from './values.js';
 
 export function gatewayUrlsOf(env: Environment, findings: Findings): string[] | undefined {
   if (!env.APISIX_ADMIN_URL) return undefined;
@@ -19,23 +19,23 @@ export function listenOf(env: Environment, findings: Findings): string | undefin
 
 export function regionOf(env: Environment, findings: Findings): string | undefined {
   const name = env.AWS_REGION ? 'AWS_REGION' : 'AWS_DEFAULT_REGION';
-  return env[name] ? checked(name, env[name], regionSchema, findings) : profileRegion(env);
+  return checked(name, env[name], regionSchema, findings);
 }
 
-/** Read here, and not by the SDK, because loading that takes longer than most commands do. */
-function profileRegion({ AWS_CONFIG_FILE, AWS_PROFILE, HOME }: Environment): string | undefined {
-  const file = AWS_CONFIG_FILE || (HOME && join(HOME, '.aws', 'config'));
-  const result = file ? readText(file) : undefined;
-  if (!result?.ok) return undefined;
-  const section = result.text
-    .split(/^[ \t]*\[/m)
-    .find((text) => /^\s*(?:profile\s+)?([^\]\s]+)\s*\]/.exec(text)?.[1] === (AWS_PROFILE || 'default'));
-  return regionSchema.safeParse(/^region[ \t]*=[ \t]*(\S+)/m.exec(section ?? '')?.[1]).data;
+/** Where no variable names a region, adds that of the AWS profile, as the SDK's own reader of its files finds it. */
+export async function withProfileRegion(env: Environment): Promise<Environment> {
+  const inHome = (name: string): string | undefined => env.HOME && join(env.HOME, '.aws', name);
+  const configFilepath = env.AWS_CONFIG_FILE || inHome('config');
+  if (env.AWS_REGION || env.AWS_DEFAULT_REGION || !configFilepath) return env;
+  const { parseKnownFiles } = await import('@smithy/core/config');
+  const filepath = env.AWS_SHARED_CREDENTIALS_FILE || inHome('credentials') || devNull;
+  const profiles = await parseKnownFiles({ configFilepath, filepath, ignoreCache: true });
+  return { ...env, AWS_DEFAULT_REGION: regionSchema.safeParse(profiles[env.AWS_PROFILE || 'default']?.region).data };
 }
 
 function checked(name: string, value: string | undefined, schema: z.ZodString, findings: Findings): string | undefined {
   if (!value) return undefined;
-  const result = checkSchema(schema, value.trim());
+  const result = checkSchema(schema, withUsualBrackets(value.trim()));
   if (result.ok) return result.value;
   for (const { message } of result.problems) findings.badVariable(name, message);
   return undefined;

@@ -4,6 +4,9 @@ import { formatPath, type Path } from '../lib/problems.js';
 import type { ConfigDocument } from './document.js';
 import { ConfigError, type ConfigProblem } from './error.js';
 
+/** Of each kind. Past this many, more would help no one. */
+const MAX_FINDINGS = 1000;
+
 /** Collects all that is wrong with a configuration, so that one attempt reports it all. One problem a field. */
 export class Findings {
   readonly #document: ConfigDocument | undefined;
@@ -25,9 +28,15 @@ export class Findings {
     this.#add(this.#locate(path, message), true);
   }
 
+  /** The gateway would refuse it. That fails `validate`; wherever a gateway is at hand, the verdict is its own. */
+  foresee(path: Path, message: string): void {
+    const problem = this.#locate(path, message);
+    if (!this.#problems.has(problem.field)) this.#keep(this.#faults, problem);
+  }
+
   /** Valid, and most likely not meant. It stops nothing. */
   hint(path: Path, message: string): void {
-    this.#hints.push(this.#locate(path, message));
+    this.#keep(this.#hints, this.#locate(path, message));
   }
 
   /** In milliseconds. One out of bounds is a fault. */
@@ -59,7 +68,11 @@ export class Findings {
 
   #add(problem: ConfigProblem, lack: boolean): void {
     if (this.#problems.has(problem.field)) return;
-    this.#problems.set(problem.field, problem);
-    if (!lack) this.#faults.push(problem);
+    if (this.#problems.size < MAX_FINDINGS) this.#problems.set(problem.field, problem);
+    if (!lack) this.#keep(this.#faults, problem);
+  }
+
+  #keep(list: ConfigProblem[], problem: ConfigProblem): void {
+    if (list.length < MAX_FINDINGS) list.push(problem);
   }
 }

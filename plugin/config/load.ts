@@ -5,10 +5,10 @@
 import { basename, dirname } from 'node:path';
 import { isJsonObject } from '../../admin-client/wire.js';
 import { withoutBlanks } from '../declarations/blanks.js';
-import { checkDeclaration } from '../declarations/check.js';
 import { type DeclarationInput, fileDeclarationSchema } from '../declarations/schema.js';
 import type { FileDeclaration } from '../declarations/settings.js';
-import { checkSchema, type Path } from '../lib/problems.js';
+import { checkSchema } from '../lib/problems.js';
+import { readDeclaration } from './declarations.js';
 import { ConfigDocument } from './document.js';
 import type { ConfigProblem } from './error.js';
 import { Findings } from './findings.js';
@@ -19,6 +19,7 @@ import type { Settings } from './settings.js';
 import { type ReadText, readText } from './text.js';
 import { type Environment, expand, interpreter } from './values.js';
 
+export { withProfileRegion } from './environment.js';
 export { ConfigError, type ConfigProblem, formatConfigProblem } from './error.js';
 export type { ConfigInput } from './schema.js';
 export type { Environment } from './values.js';
@@ -27,7 +28,7 @@ export interface FileCheck {
   /** `resources`: routes, services or plugin configs, as JSON for the Admin API or in an ADC file. */
   readonly kind: 'controller' | 'declaration' | 'resources';
   readonly declarations: readonly FileDeclaration[];
-  /** What this machine lacks, such as variables and key files. */
+  /** What this machine lacks, such as variables and key files, and what is most likely not meant. */
   readonly warnings: readonly ConfigProblem[];
 }
 
@@ -92,11 +93,13 @@ function kindOf(root: unknown): FileCheck['kind'] {
 
 /** `undefined` only with findings. */
 function parseController(root: unknown, findings: Findings): ConfigInput | undefined {
-  const checked = checkSchema(configSchema, withoutBlanks(configSchema, withoutIgnoredKeys(root)));
-  if (checked.ok) return checked.value;
-  for (const { path, message } of checked.problems) findings.fault(path, message);
-  checkEach(root, findings);
-  return undefined;
+  const upstreams = checkEach(root, findings);
+  const rest = isJsonObject(root) && Array.isArray(root.upstreams) ? { ...root, upstreams: [] } : root;
+  const checked = checkSchema(configSchema, withoutBlanks(configSchema, withoutIgnoredKeys(rest)));
+  for (const { path, message } of checked.ok ? [] : checked.problems) findings.fault(path, message);
+  return checked.ok && upstreams.every(Boolean)
+    ? { ...checked.value, upstreams: upstreams.flatMap((each) => each ?? []) }
+    : undefined;
 }
 
 type Reader = (document: ConfigDocument, context: Pick<Context, 'env' | 'findings' | 'place'>) => FileDeclaration[];
@@ -105,11 +108,11 @@ const READERS: Record<FileCheck['kind'], Reader> = {
   controller(document, { env, findings, place }) {
     const root = document.toValue(interpreter(configSchema.pick({ upstreams: true }), env, findings));
     if (!isJsonObject(root) || !Array.isArray(root.upstreams)) findings.fault(['upstreams'], 'expected a list');
-    return checkEach(root, findings).map((input) => ({ place, input }));
+    return checkEach(root, findings).flatMap((input) => (input ? { place, input } : []));
   },
   declaration(document, { env, findings, place }) {
     const root = withoutIgnoredKeys(document.toValue(interpreter(fileDeclarationSchema, env, findings)));
-    return checkOne(root, [], findings).map((input) => ({ place, input }));
+    return readDeclaration(root, 'file', [], findings).map((input) => ({ place, input }));
   },
   resources(document, { env, findings, place }) {
     // ADC expands variables too. Other plugins' are no concern of ours.
@@ -122,16 +125,10 @@ const READERS: Record<FileCheck['kind'], Reader> = {
   },
 };
 
-function checkEach(root: unknown, findings: Findings): DeclarationInput[] {
+/** `undefined` stands for each that is at fault. */
+function checkEach(root: unknown, findings: Findings): (DeclarationInput | undefined)[] {
   const upstreams: unknown[] = isJsonObject(root) && Array.isArray(root.upstreams) ? root.upstreams : [];
-  return upstreams.flatMap((upstream, index) => checkOne(upstream, ['upstreams', index], findings));
-}
-
-function checkOne(input: unknown, path: Path, findings: Findings): DeclarationInput[] {
-  const checked = checkDeclaration(input, 'file');
-  if (checked.ok) return [checked.value];
-  for (const problem of checked.problems) findings.fault([...path, ...problem.path], problem.message);
-  return [];
+  return upstreams.map((upstream, index) => readDeclaration(upstream, 'file', ['upstreams', index], findings)[0]);
 }
 
 function withoutIgnoredKeys(root: unknown): unknown {

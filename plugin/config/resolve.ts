@@ -2,7 +2,6 @@
 import { resolve } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import { discoveryModeHints } from '../declarations/hints.js';
-import { brokenRules } from '../declarations/rules.js';
 import type { DeclarationInput } from '../declarations/schema.js';
 import { didYouMean, type Path } from '../lib/problems.js';
 import type { Queue, Scope } from '../model/cloud.js';
@@ -167,7 +166,6 @@ function checkUpstreams(
   const claims = new Map<string, number>();
   for (const [index, declaration] of upstreams.entries()) {
     const path = ['upstreams', index];
-    for (const problem of brokenRules(declaration)) findings.fault([...path, ...problem.path], problem.message);
     // Another installation's declaration is resolved with that installation's region and credentials.
     if ((declaration.owner ?? owner) !== owner) continue;
     if (declaration.sources === undefined) scopeOf(path, declaration);

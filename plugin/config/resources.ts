@@ -4,9 +4,11 @@
  */
 import { createHash } from 'node:crypto';
 import { isJsonObject, type JsonObject } from '../../admin-client/wire.js';
-import { checkDeclaration } from '../declarations/check.js';
+import { upstreamIdOf } from '../declarations/declaration.js';
+import { bypassProblem, hasUpstream, isId, runsPlugins } from '../declarations/resources.js';
 import type { FileDeclaration } from '../declarations/settings.js';
 import { didYouMean, type Path } from '../lib/problems.js';
+import { readDeclaration } from './declarations.js';
 import type { Findings } from './findings.js';
 
 export const PLUGIN = 'ec2-upstream';
@@ -32,16 +34,16 @@ export function declarationsInResources(root: unknown, fallback: string, finding
     const name = collection !== undefined && typeof value.name === 'string' ? `${parentName}${value.name}` : undefined;
     const kind = collection ?? ('uri' in value || 'uris' in value ? 'routes' : 'services');
     const id = value.id ?? (name && createHash('sha1').update(name).digest('hex'));
-    const place = typeof id === 'string' || typeof id === 'number' ? `${kind}/${id}` : fallback;
-    if (isJsonObject(value.plugins)) take(value.plugins, [...path, 'plugins'], kind, place);
+    const place = isId(id) ? `${kind}/${id}` : fallback;
+    if (isJsonObject(value.plugins)) take(value.plugins, [...path, 'plugins'], kind, place, value);
     // ADC's global rules are a bare map of plugins.
-    if (kind === 'global_rules') take(value, path, kind, place);
+    if (kind === 'global_rules') take(value, path, kind, place, {});
     for (const key of [...SERVED, ...REFUSED]) search(value[key], [...path, key], key, name ? `${name}.` : '');
     search(value.list, [...path, 'list'], undefined, '');
     search(value.value, [...path, 'value'], /([a-z_]+)\/[^/]+$/.exec(String(value.key))?.[1], '');
   }
 
-  function take(plugins: JsonObject, parent: Path, collection: string, place: string): void {
+  function take(plugins: JsonObject, parent: Path, collection: string, place: string, resource: JsonObject): void {
     for (const name of Object.keys(plugins)) {
       const hint = name !== PLUGIN && didYouMean(name, [PLUGIN]);
       if (hint) findings.fault([...parent, name], `unknown plugin${hint}`);
@@ -53,12 +55,28 @@ export function declarationsInResources(root: unknown, fallback: string, finding
     const { _meta: meta, ...fields } = isJsonObject(written) ? written : { _meta: undefined };
     if (isJsonObject(meta) && meta.disable === true) return;
     if (REFUSED.includes(collection)) findings.fault(path, 'may stand only on a route, service or plugin config');
-    const checked = checkDeclaration(isJsonObject(written) ? fields : written, 'route');
-    if (checked.ok) found.push({ place, input: checked.value });
-    else for (const problem of checked.problems) findings.fault([...path, ...problem.path], problem.message);
+    for (const input of readDeclaration(isJsonObject(written) ? fields : written, 'route', path, findings)) {
+      found.push({ place, input, resource });
+      const upstreamId = upstreamIdOf(input.name);
+      for (const message of bypassesIn(resource, upstreamId)) findings.hint(path, message);
+    }
   }
 
   search(root, [], undefined, '');
   if (!mentioned) findings.fault([], `holds no ${PLUGIN} declaration`);
   return found;
+}
+
+/** Of a route with a script, or of the routes that ADC lists under a service. */
+export function bypassesIn(resource: JsonObject, upstreamId: string): string[] {
+  const nested = (collection: string): [string, unknown][] =>
+    [resource[collection] ?? []].flat().map((route) => [collection, route]);
+  return [['routes', resource] as const, ...nested('routes'), ...nested('stream_routes')].flatMap(
+    ([collection, route]) => {
+      if (!isJsonObject(route) || runsPlugins(collection, route) || route.upstream_id === upstreamId) return [];
+      if (route !== resource && hasUpstream(route)) return [];
+      const name = [route.id, route.name].find(isId);
+      return bypassProblem(name === undefined ? 'the route' : `${collection}/${name}`, upstreamId);
+    },
+  );
 }

@@ -2,6 +2,7 @@
  * Reads each scalar as what its field expects, not as what YAML guesses: `port: "8080"` is a number, and the tag
  * value `1.10` stays as it was typed. Variables are expanded after parsing, so they can never change the structure.
  */
+import { isIP } from 'node:net';
 import { z } from 'zod';
 import type { Path } from '../lib/problems.js';
 import type { Interpret } from './document.js';
@@ -10,6 +11,8 @@ import type { Findings } from './findings.js';
 export type Environment = Readonly<Record<string, string | undefined>>;
 
 const REFERENCE = /\$\$\{|\$\{(?:([a-zA-Z_]\w*)(?::-([^}]*))?\})?/g;
+
+const ADDRESS_FIELDS = /^(listen|gateway\.url|etcd\.endpoints|etcd\.advertise_url)(\.\d+)?$/;
 
 /** One of these fits each field. It stands for an unset variable, so that the rest can still be checked. */
 const STAND_INS = [1, true, '30s', 'us-east-1', '1', '/unset', 'http://unset', 'arn:aws:iam::000000000000:role/unset'];
@@ -36,6 +39,7 @@ export function interpreter(root: z.ZodType, env: Environment, findings: Finding
       const candidates = schema instanceof z.ZodEnum ? schema.options : [text, ...STAND_INS];
       return candidates.find((candidate) => z.safeParse(schema, candidate).success) ?? text;
     }
+    if (ADDRESS_FIELDS.test(path.join('.'))) return withUsualBrackets(text);
     const other = typeof value === 'string' ? text : value;
     if (schema instanceof z.ZodNumber) return /^[-+]?[0-9]*\.?[0-9]+$/.test(text.trim()) ? Number(text) : other;
     if (schema instanceof z.ZodBoolean) return /^(true|false)$/i.test(text) ? text.toLowerCase() === 'true' : other;
@@ -65,6 +69,13 @@ export function expand(
     return name;
   });
   return { text, complete };
+}
+
+/** A template such as `${POD_IP}:9280` cannot know whether its address needs brackets. */
+export function withUsualBrackets(address: string): string {
+  return address.replace(/^(https?:\/\/)?\[?([0-9a-f:.]+)\]?(?=:\d+(\/|$))/i, (all, scheme = '', host: string) =>
+    isIP(host) === 0 ? all : `${scheme}${isIP(host) === 6 ? `[${host}]` : host}`,
+  );
 }
 
 function upstreamFieldSchema(path: Path): z.ZodType | undefined {

@@ -4,7 +4,7 @@ import { getOrInsert } from '../lib/collections.js';
 import { didYouMean, formatProblem } from '../lib/problems.js';
 import { checkDeclaration } from './check.js';
 import { type Declaration, normalise, upstreamIdOf } from './declaration.js';
-import type { Resource } from './resources.js';
+import { bypassProblem, isDisabled, type Resource } from './resources.js';
 import { type DeclarationInput, routeDeclarationSchema } from './schema.js';
 import type { ControllerSettings } from './settings.js';
 
@@ -12,6 +12,8 @@ import type { ControllerSettings } from './settings.js';
 export interface Claim {
   readonly place: string;
   readonly name: string;
+  /** It stands on a disabled route. */
+  readonly disabled?: boolean;
   readonly declaration?: Declaration;
   readonly problem?: string;
 }
@@ -21,7 +23,7 @@ export interface Catalog {
   readonly claims: ReadonlyMap<string, readonly Claim[]>;
   /** For an upstream id, a place that uses it without declaring it to us. */
   readonly references: ReadonlyMap<string, string>;
-  /** Of declarations too broken to have a name. */
+  /** Of declarations too broken to have a name, and of routes that a declaration cannot reach. */
   readonly problems: readonly string[];
 }
 
@@ -33,6 +35,16 @@ export interface Scan extends Catalog {
   readonly hasStreamRoutes: boolean;
 }
 
+/** What a declaration comes to, wherever it stands. */
+interface Judgement {
+  readonly name?: string;
+  readonly upstreamId?: string;
+  /** Another installation's. */
+  readonly foreign?: boolean;
+  readonly declaration?: Declaration;
+  readonly problem?: string;
+}
+
 type Finding =
   | { readonly kind: 'claim'; readonly upstreamId: string; readonly claim: Claim }
   | { readonly kind: 'foreign'; readonly upstreamId: string; readonly place: string }
@@ -42,15 +54,13 @@ type Finding =
 export class CatalogBuilder {
   readonly #settings: ControllerSettings;
   readonly #inFile: readonly Finding[];
-  #known = new Map<string, { readonly declared: string; readonly finding: Finding }>();
+  #known = new Map<string, { readonly resource: Resource; readonly finding: Finding }>();
 
   constructor(settings: ControllerSettings) {
     this.#settings = settings;
-    this.#inFile = settings.upstreams.map(({ place, input }) => {
-      const upstreamId = input.upstream_id ?? upstreamIdOf(input.name);
-      if ((input.owner ?? settings.owner) !== settings.owner) return { kind: 'foreign', upstreamId, place };
-      return { kind: 'claim', upstreamId, claim: this.#claim(place, input) };
-    });
+    this.#inFile = settings.upstreams.map(({ place, input, resource = {} }) =>
+      findingAt(this.#judge(input, settings.owner), place, isDisabled(resource)),
+    );
   }
 
   build(resources: Iterable<Resource>): Catalog {
@@ -60,48 +70,90 @@ export class CatalogBuilder {
     const known = this.#known;
     this.#known = new Map();
     const findings = [...this.#inFile];
-    for (const { place, declared, references: ids } of [...resources].sort((a, b) => a.createdIndex - b.createdIndex)) {
-      for (const id of ids) references.set(id, place);
+    // Many routes may say the same.
+    const judged = new Map<string, Judgement>();
+    const oldestFirst = [...resources].sort((a, b) => a.createdIndex - b.createdIndex);
+    for (const resource of oldestFirst) {
+      const { place, declared, disabled } = resource;
+      for (const id of resource.references) references.set(id, place);
       if (declared === undefined) continue;
       const before = known.get(place);
-      const now = before?.declared === declared ? before : { declared, finding: this.#find(place, declared) };
-      this.#known.set(place, now);
-      findings.push(now.finding);
+      const same = before?.resource.declared === declared && before.resource.disabled === disabled;
+      const finding = same
+        ? before.finding
+        : findingAt(
+            getOrInsert(judged, declared, () => this.#read(declared)),
+            place,
+            disabled,
+          );
+      this.#known.set(place, { resource, finding });
+      findings.push(finding);
     }
     for (const finding of findings) {
       if (finding.kind === 'claim') getOrInsert(claims, finding.upstreamId, () => []).push(finding.claim);
       else if (finding.kind === 'foreign') references.set(finding.upstreamId, finding.place);
       else problems.push(finding.problem);
     }
-    return { claims, references, problems };
+    return {
+      claims,
+      references,
+      problems: [...problems, ...oldestFirst.flatMap((each) => this.#bypassProblems(each))],
+    };
   }
 
-  #find(place: string, declared: string): Finding {
+  #bypassProblems({ place, bypasses, references, disabled }: Resource): string[] {
+    const declarers = bypasses.flatMap((parent) => this.#known.get(parent) ?? []);
+    const [{ finding, resource } = {}] = declarers;
+    if (disabled || finding?.kind !== 'claim') return [];
+    const named = [...references, ...(resource?.references ?? [])].includes(finding.upstreamId);
+    return named ? [] : [bypassProblem(place, finding.upstreamId)];
+  }
+
+  #read(declared: string): Judgement {
     const input: unknown = JSON.parse(declared);
     const fields = isJsonObject(input) ? input : {};
     const checked = checkDeclaration(input, 'route');
-    const problem = checked.ok ? '' : `${place}: ${checked.problems.slice(0, 5).map(formatProblem).join('; ')}`;
+    if (checked.ok) return this.#judge(checked.value, 'default');
+    const problem = checked.problems.slice(0, 5).map(formatProblem).join('; ');
     const name = routeDeclarationSchema.shape.name.safeParse(fields.name).data;
-    if (name === undefined) return { kind: 'nameless', problem };
-    const upstreamId = upstreamIdOf(name);
-    const { owner = 'default' } = fields;
-    if (typeof owner === 'string' && owner !== this.#settings.owner) return { kind: 'foreign', upstreamId, place };
-    const claim = checked.ok ? this.#claim(place, checked.value) : { place, name, problem };
-    return { kind: 'claim', upstreamId, claim };
+    if (name === undefined) return { problem };
+    const owner = fields.owner ?? 'default';
+    return {
+      name,
+      upstreamId: upstreamIdOf(name),
+      problem,
+      foreign: typeof owner === 'string' && owner !== this.#settings.owner,
+    };
   }
 
-  #claim(place: string, input: DeclarationInput): Claim {
-    const { region = '', aws } = this.#settings;
-    const refuse = (why: string): Claim => ({ place, name: input.name, problem: `${place}: ${why}` });
+  #judge(input: DeclarationInput, defaultOwner: string): Judgement {
+    const { region = '', aws, owner } = this.#settings;
+    const named = { name: input.name, upstreamId: input.upstream_id ?? upstreamIdOf(input.name) };
+    if ((input.owner ?? defaultOwner) !== owner) return { ...named, foreign: true };
     const declaration = normalise(input, region);
     for (const { region, credentials } of declaration.sources) {
-      if (region === '') return refuse('region: is required, since the controller has none');
+      if (region === '') return { ...named, problem: 'region: is required, since the controller has none' };
       if (credentials !== undefined && !aws.credentials.has(credentials)) {
         // The value is not repeated: it may be a key, pasted by mistake.
         const hint = didYouMean(credentials, [...aws.credentials.keys()]);
-        return refuse(`credentials: the controller's file has no entry of that name${hint}`);
+        return { ...named, problem: `credentials: the controller's file has no entry of that name${hint}` };
       }
     }
-    return { place, name: input.name, declaration };
+    return { ...named, declaration };
   }
+}
+
+function findingAt(
+  { name, upstreamId, foreign, declaration, problem }: Judgement,
+  place: string,
+  disabled: boolean,
+): Finding {
+  const placed = `${place}: ${problem}`;
+  if (name === undefined || upstreamId === undefined) return { kind: 'nameless', problem: placed };
+  if (foreign) return { kind: 'foreign', upstreamId, place };
+  return {
+    kind: 'claim',
+    upstreamId,
+    claim: { place, name, disabled, ...(declaration ? { declaration } : { problem: placed }) },
+  };
 }

@@ -19,18 +19,23 @@ export interface Choice {
 }
 
 export function choose(claims: readonly Claim[], incumbent?: Incumbent): Choice {
+  const stood = new Set(incumbent?.places);
   const rank = ({ declaration, place }: Claim): number => {
     if (declaration === undefined) return -1;
     const sameHash = declaration.hash === incumbent?.hash;
     const sameCredentials = declaration.sources.every((s, index) => s.credentials === incumbent?.credentials[index]);
-    return (sameHash ? 2 + 2 * Number(sameCredentials) : 0) + Number(incumbent?.places.includes(place) ?? false);
+    return (sameHash ? 2 + 2 * Number(sameCredentials) : 0) + Number(stood.has(place));
   };
-  const declaration = claims.toSorted((a, b) => rank(b) - rank(a))[0]?.declaration;
+  // A disabled route carries no traffic, so it has a say only while no other place has.
+  const anyLive = claims.some(({ disabled }) => !disabled);
+  const counts = ({ disabled }: Claim): boolean => !(anyLive && disabled);
+  const ranked = claims.filter(counts).map((claim) => ({ claim, rank: rank(claim) }));
+  const declaration = ranked.sort((a, b) => b.rank - a.rank)[0]?.claim.declaration;
   const places: string[] = [];
   const objections: string[] = [];
   for (const claim of claims) {
     if (declaration && claim.declaration && sameDeclaration(claim.declaration, declaration)) places.push(claim.place);
-    else objections.push(claim.problem ?? `${claim.place} declares it differently`);
+    else if (counts(claim)) objections.push(claim.problem ?? `${claim.place} declares it differently`);
   }
   return { declaration, places, objections };
 }

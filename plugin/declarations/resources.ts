@@ -9,6 +9,10 @@ export interface Resource {
   readonly createdIndex: number;
   /** The plugin's configuration as JSON, which is cheap to compare; `undefined` if it declares nothing. */
   readonly declared: string | undefined;
+  /** A route with `status: 0`. */
+  readonly disabled: boolean;
+  /** The places whose plugins it would take, were it not a stream route or a route with a script, which run none. */
+  readonly bypasses: readonly string[];
   /** The ids of the upstreams that it names. */
   readonly references: readonly string[];
 }
@@ -20,8 +24,45 @@ export function resourceOf(collection: Collection, { id, value, createdIndex }: 
     place: `${collection}/${id}`,
     createdIndex,
     declared: collection === 'stream_routes' ? undefined : declaredBy(plugins['ec2-upstream']),
-    references: [value, ...splits].flatMap(({ upstream_id: id }) => (id === undefined ? [] : String(id))),
+    disabled: isDisabled(value),
+    bypasses: runsPlugins(collection, value)
+      ? []
+      : [`${collection}/${id}`, ...(hasUpstream(value) ? [] : parentsOf(value))],
+    references: [value, ...splits].flatMap(({ upstream_id: id }) => (isId(id) ? String(id) : [])),
   };
+}
+
+/** Whether the two lead to the same claims and problems. */
+export function sameResource(a: Resource | undefined, b: Resource | undefined): boolean {
+  const essence = (resource: Resource | undefined): string =>
+    resource?.declared === undefined ? '' : `${resource.disabled} ${resource.declared}`;
+  return essence(a) === essence(b) && (a?.bypasses ?? []).join() === (b?.bypasses ?? []).join();
+}
+
+export function isDisabled(value: JsonObject): boolean {
+  return value.status === 0;
+}
+
+export function hasUpstream({ upstream, upstream_id: id }: JsonObject): boolean {
+  return isJsonObject(upstream) || isId(id);
+}
+
+export function runsPlugins(collection: string, { script, script_id: scriptId }: JsonObject): boolean {
+  return collection !== 'stream_routes' && script === undefined && scriptId === undefined;
+}
+
+/** The plugin config and the service that a route takes plugins from, in the order in which they win. */
+export function parentsOf({ plugin_config_id: config, service_id: service }: JsonObject): string[] {
+  const parents = Object.entries({ plugin_configs: config, services: service });
+  return parents.flatMap(([collection, id]) => (isId(id) ? `${collection}/${id}` : []));
+}
+
+export function isId(value: unknown): value is string | number {
+  return typeof value === 'string' || typeof value === 'number';
+}
+
+export function bypassProblem(place: string, upstreamId: string): string {
+  return `${place} runs no ec2-upstream plugin, as a stream route or a route with a script; give it upstream_id: ${upstreamId}`;
 }
 
 function declaredBy(configuration: unknown): string | undefined {

@@ -1,4 +1,5 @@
 /** The settings that decide what is declared, and how the controller follows it. */
+import type { JsonObject } from '../../admin-client/wire.js';
 import type { Queue } from '../model/cloud.js';
 import type { AwsSettings, DrainHookSettings, LaunchHookSettings } from '../model/settings.js';
 import type { DeclarationInput } from './schema.js';
@@ -7,6 +8,8 @@ export interface FileDeclaration {
   /** Such as `file:controller.yaml`. No line number, so that it outlasts edits around it. */
   readonly place: string;
   readonly input: DeclarationInput;
+  /** The route, service or plugin config that holds it, as a file for the gateway has it. */
+  readonly resource?: JsonObject;
 }
 
 /** What the controller itself needs. */

@@ -21,8 +21,8 @@ describe('declarations are found', () => {
     ['an ADC service', { services: [{ name: 'shop', plugins }] }, `services/${sha1('shop')}`],
     ['an ADC route', { services: [{ name: 'shop', routes: [{ name: 'r', plugins }] }] }, `routes/${sha1('shop.r')}`],
   ])('in %s', (_kind, content, place) => {
-    expect(loadDeclarations(json(content), {})).toEqual([{ place, input }]);
-    expect(checkFile(json(content), {}).declarations).toEqual([{ place, input }]);
+    expect(loadDeclarations(json(content), {})).toMatchObject([{ place, input }]);
+    expect(checkFile(json(content), {}).declarations).toMatchObject([{ place, input }]);
   });
 
   it('but not where the plugin is disabled', () => {

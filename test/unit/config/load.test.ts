@@ -3,7 +3,7 @@ import { readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
-import { ConfigError, loadSettings } from '../../../plugin/config/load.js';
+import { ConfigError, loadSettings, withProfileRegion } from '../../../plugin/config/load.js';
 import { MAX_FILE_BYTES } from '../../../plugin/config/text.js';
 import { createCertificates } from '../../support/certificates.js';
 import { describeWith } from '../../support/programs.js';
@@ -128,11 +128,22 @@ describe('settings', () => {
     });
   });
 
-  it("fall back on the region of the AWS profile, and of no other profile's", () => {
-    const config = '[default]\r\nregion = eu-west-2\r\n[profile bare]\r\n[profile far]\r\nregion=ap-south-1 # note\r\n';
-    const HOME = dirname(configFile('', { '.aws/config': config }));
-    const regionOf = (AWS_PROFILE) => loadSettings(undefined, { ...ENV, AWS_REGION: '', HOME, AWS_PROFILE }).region;
-    expect([undefined, 'far', 'bare'].map(regionOf)).toEqual(['eu-west-2', 'ap-south-1', undefined]);
+  it.each([
+    [undefined, 'eu-west-2'],
+    ['far.away', 'ap-south-1'],
+    ['quoted', 'eu-north-1'],
+    ['keyed', 'ca-central-1'],
+    ['bare', undefined],
+  ])("fall back on the region of the AWS profile %s, and of no other's", async (AWS_PROFILE, region) => {
+    const config = [
+      '[default] # ours\nregion = eu-west-2',
+      '[profile bare]\ns3 =\n  region = us-west-1\n[sso-session bare]\nregion = us-west-2',
+      '[profile far.away]\n  region=ap-south-1 ; note',
+      '[profile "quoted"]\nregion = eu-north-1',
+    ].join('\r\n');
+    const HOME = dirname(configFile('', { '.aws/config': config, '.aws/credentials': '[keyed]\nregion=ca-central-1' }));
+    const env = await withProfileRegion({ ...ENV, AWS_REGION: '', HOME, AWS_PROFILE });
+    expect(loadSettings(undefined, env).region).toBe(region);
   });
 
   it('read key files from beside the configuration, without their line break or BOM', () => {
@@ -270,7 +281,7 @@ describe('a bad configuration', () => {
     ['etcd: {endpoints: "http://127.0.0.1:1", election_prefix: /apisix/x}', 'etcd.election_prefix: must lie outside'],
     ['drain:\n  hooks:\n    - {name: a, credentials: b}', ':3: drain.hooks[0].credentials: names no entry'],
     [upstream('filter: []'), ':3: upstreams[0].filter: unknown field; did you mean "filters"?'],
-    [upstream('tags: {}'), ':3: upstreams[0]: selects nothing'],
+    [upstream('tags: {}'), ':2: upstreams[0]: selects nothing'],
     [upstream('tags: {app: []}'), ':3: upstreams[0].tags.app: must not be empty'],
     [upstream('tags: {app: }'), ':3: upstreams[0].tags.app: has no value'],
     [upstream('tags:\n      app: *'), ':4: has a bare *; quote it'],
@@ -303,7 +314,7 @@ describe('a bad configuration', () => {
   it('is reported whole, in the order of its lines', () => {
     const lines = refusal(`${upstream('tags: {}')}ownr: a\nlog_level: loud`).split('\n');
     expect(lines.map((line) => line.split(': ').slice(0, 2).join(' '))).toEqual([
-      'controller.yaml:3 upstreams[0].tags',
+      'controller.yaml:2 upstreams[0]',
       'controller.yaml:4 ownr',
       'controller.yaml:5 log_level',
     ]);

@@ -2,7 +2,7 @@ import { renameSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { Reloader } from '../../../plugin/config/reloader.js';
-import { manualClock } from '../../support/manual-clock.js';
+import { TestClock } from '../../support/clock.js';
 import { configFile, ENV, recordingLog } from './files.js';
 
 const GOOD = `upstreams:
@@ -16,7 +16,7 @@ const GOOD = `upstreams:
 `;
 
 function follow(file) {
-  const clock = manualClock();
+  const clock = new TestClock();
   const log = recordingLog();
   const applied = [];
   const outcomes = [];
