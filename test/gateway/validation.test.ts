@@ -43,7 +43,7 @@ describeGateway('the Admin API, with the plugin', () => {
   it.each(['services', 'plugin_configs'])('refuses a bad declaration in %s', async (collection) => {
     const gateway = useGateway();
     const message = await refusal(gateway, `${collection}/${gateway.id}`, declaring({ ...valid, tags: {} }));
-    expect(message).toContain('tags: must not be empty');
+    expect(message).toContain('selects nothing');
   });
 
   it('refuses a PATCH that spoils a declaration, and keeps the stored one', async () => {
@@ -51,7 +51,9 @@ describeGateway('the Admin API, with the plugin', () => {
     const path = `routes/${gateway.id}`;
     await gateway.putRoute(declaring(valid));
     expect((await admin('PATCH', path, declaring({ port: 8080 }))).status).toBe(200);
-    expect((await admin('PATCH', path, declaring({ tags: { app: null } }))).body.error_msg).toContain('tags: must not');
+    expect((await admin('PATCH', path, declaring({ tags: { app: null } }))).body.error_msg).toContain(
+      'selects nothing',
+    );
     expect((await admin('GET', path)).body.value.plugins['ec2-upstream']).toEqual({ ...valid, port: 8080 });
   });
 

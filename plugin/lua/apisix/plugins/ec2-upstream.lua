@@ -1,5 +1,6 @@
 -- Has the Admin API validate declarations, and points requests at the upstream ec2-NAME, which the
 -- apisix-ec2 controller writes. It does no I/O, and never changes a declaration.
+local blanks = require("apisix.plugins.ec2-upstream.blanks")
 local core = require("apisix.core")
 local labels = require("apisix.plugins.ec2-upstream.labels")
 local plugin_config = require("apisix.plugin_config")
@@ -25,7 +26,7 @@ local function first_problem(conf, schema_type)
         return "belongs on a route, service or plugin config"
     end
 
-    local declaration = core.table.clone(conf)
+    local declaration = blanks.without(schema, conf)
     declaration._meta = nil
     return shape.first_problem(schema, declaration) or rules.first_problem(declaration)
 end

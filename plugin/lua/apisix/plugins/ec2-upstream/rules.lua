@@ -2,7 +2,9 @@
 -- own rules for its upstream field. One table of declarations is run against both sets of rules.
 local core = require("apisix.core")
 local apisix_upstream = require("apisix.upstream")
+local duration = require("apisix.plugins.ec2-upstream.duration")
 local labels = require("apisix.plugins.ec2-upstream.labels")
+local probes = require("apisix.plugins.ec2-upstream.probes")
 local shape = require("apisix.plugins.ec2-upstream.shape")
 
 local field, problem = shape.field, shape.problem
@@ -33,8 +35,6 @@ end
 local function selector_problem(source, path)
     if not (source.tags or source.filters or source.auto_scaling_group) then
         return problem(path, "selects nothing; give tags, filters or auto_scaling_group")
-    elseif source.tags and next(source.tags) == nil then
-        return problem(field(path, "tags"), "must not be empty")
     elseif is_too_large(source) then
         local limits = "a selector takes at most %d tags and filters, with %d values in all"
         return problem(path, limits:format(MAX_SELECTOR_FILTERS, MAX_SELECTOR_VALUES))
@@ -71,12 +71,16 @@ local function sources_problem(declaration)
     end
 end
 
-local function ready_problem(ready)
-    if next(ready) == nil then
-        return problem("ready", "checks nothing; give min_age, http_path or tcp")
-    elseif ready.http_path and ready.tcp then
-        return problem("ready", "give http_path or tcp, not both")
+local function traffic_problem(declaration)
+    if declaration.min_ready and next(declaration.min_ready) == nil then
+        return problem("min_ready", "give count or percent")
     end
+    local ramp, balancer = declaration.slow_start or "0s", (declaration.upstream or {}).type or "roundrobin"
+    local steering = duration.ms(ramp) > 0 and "slow_start" or declaration.zone_affinity and "zone_affinity"
+    if steering and balancer ~= "roundrobin" and balancer ~= "least_conn" then
+        return problem(steering, "works only where upstream.type is roundrobin or least_conn")
+    end
+    return duration.problem("slow_start", ramp, "0s", "1h")
 end
 
 local function reserved_problem(upstream)
@@ -92,7 +96,9 @@ local function reserved_problem(upstream)
         return problem("upstream.labels", "expected a map")
     end
     for _, label in ipairs(shape.sorted_keys(upstream.labels or {})) do
-        if labels.is_reserved(label) then
+        if label == "__proto__" then
+            return problem(field("upstream.labels", label), "cannot be a key")
+        elseif labels.is_reserved(label) then
             return problem(field("upstream.labels", label), "is reserved for apisix-ec2")
         end
     end
@@ -115,9 +121,10 @@ end
 local _M = {}
 
 function _M.first_problem(declaration)
-    local ready, upstream = declaration.ready, declaration.upstream
+    local upstream = declaration.upstream
     return sources_problem(declaration)
-        or (ready and ready_problem(ready))
+        or probes.first_problem(declaration)
+        or traffic_problem(declaration)
         or (upstream and (reserved_problem(upstream) or apisix_problem(upstream)))
 end
 

@@ -41,6 +41,11 @@ function _M.field(path, name)
     return path == "" and name or path .. "." .. name
 end
 
+-- Nil or false for an unknown field.
+function _M.field_schema(schema, key)
+    return schema.properties and schema.properties[key] or schema.additionalProperties
+end
+
 function _M.problem(path, message)
     return path == "" and message or path .. ": " .. message
 end
@@ -117,8 +122,10 @@ end
 local function check_fields(schema, map, path)
     for _, key in ipairs(_M.sorted_keys(map)) do
         local field = _M.field(path, key)
-        local field_schema = schema.properties and schema.properties[key] or schema.additionalProperties
-        if not field_schema then
+        local field_schema = _M.field_schema(schema, key)
+        if key == "__proto__" then
+            return _M.problem(field, "cannot be a key")
+        elseif not field_schema then
             local known = table.concat(_M.sorted_keys(schema.properties), ", ")
             return _M.problem(field, "unknown field; expected one of " .. known)
         end
