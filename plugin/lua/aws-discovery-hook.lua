@@ -1,5 +1,5 @@
--- Appends ec2-upstream to the gateway's plugin list, and leaves every other plugin enabled.
--- No setting can do that: `plugins:` in config.yaml replaces the default list.
+-- Adds to APISIX what no setting can: the plugin ec2-upstream beside every other one (`plugins:` in config.yaml would
+-- replace the default list), slow_start and zone_affinity in its balancers, and live status in its Admin API.
 --
 -- It is loaded by `lua_module_hook`, whose value may hold no digit: hence this file's name.
 local file = require("apisix.cli.file")
@@ -42,6 +42,7 @@ function plugin.load(stored)
     return load(stored)
 end
 
+require("apisix.plugins.ec2-upstream.balancing").install()
 if ngx.config.subsystem == "http" then
     require("apisix.plugins.ec2-upstream.live").install()
 end

@@ -20,6 +20,8 @@ nginx_config:
   worker_processes: 1
 
 plugin_attr:
+  ec2-upstream:
+    zone: use1-az1
   prometheus:
     enable_export_server: false
 

@@ -30,7 +30,7 @@ describeGateway('the controller', () => {
   it.for([
     ['scans', {}],
     ['a watch', WATCH],
-  ])('case 1: serves a new declaration long before the next refresh, by %s', async ([, settings], test) => {
+  ])('serves a new declaration long before the next refresh, by %s', async ([, settings], test) => {
     test.skip(settings === WATCH && !HAS_ETCD, 'needs APISIX_ETCD_URL');
     const { launch, run, putRoute, declaring, answer, stored, id } = await setStage();
     const instance = await launch('a');
@@ -47,7 +47,7 @@ describeGateway('the controller', () => {
     });
   });
 
-  it('case 1: follows a change of port or selector long before the next refresh', async () => {
+  it('follows a change of port or selector long before the next refresh', async () => {
     const { launch, run, putRoute, declaring, serves } = await setStage();
     await launch('a', { next: String((await startBackend('a, next port')).port) });
     await launch('b', { app: 'billing' });
@@ -73,7 +73,7 @@ describeGateway('the controller', () => {
     await controller.reports({ synced: true, declared_by: [`${collection}/${id}`] });
   });
 
-  it('case 9: has traffic follow the fleet, down to none and back, and never writes the route', async () => {
+  it('has traffic follow the fleet, down to none and back, and never writes the route', async () => {
     const { id, aws, launch, run, putRoute, declaring, serves, stored, refreshes } = await setStage();
     const a = await launch('a');
     await launch('stranger', { app: 'billing' });
@@ -123,7 +123,7 @@ describeGateway('the controller', () => {
     expect(await upstreams()).toEqual(written);
   });
 
-  it('case 3: carries every change of a field to the gateway, and undoes edits by others', async () => {
+  it('carries every change of a field to the gateway, and undoes edits by others', async () => {
     const { id, launch, run, putRoute, declaring, serves, stored } = await setStage();
     const fields = async () => (await stored()).value;
     await launch('a');
@@ -143,7 +143,7 @@ describeGateway('the controller', () => {
     await serves('a');
   });
 
-  it('case 6: keeps the traffic flowing through an AWS outage and a restart in it', async () => {
+  it('keeps the traffic flowing through an AWS outage and a restart in it', async () => {
     const { aws, launch, run, putRoute, declaring, serves, stored, answersDuring } = await setStage();
     await launch('a');
     await putRoute(declaring());
@@ -164,7 +164,7 @@ describeGateway('the controller', () => {
     expect(await stored()).toEqual(written);
   });
 
-  it("case 15: gives the gateway's words for an upstream that it refuses, and serves the others", async () => {
+  it("gives the gateway's words for an upstream that it refuses, and serves the others", async () => {
     const { id, launch, run, putRoute, declaring, serves } = await setStage();
     const name = `${id}-refused`;
     await launch('a');
@@ -205,7 +205,7 @@ describeGateway('the controller', () => {
     expect((await stored()).value.nodes).toMatchObject([{ host: '[::1]', port: 8080 }]);
   });
 
-  it('case 21: serves 50 routes from one upstream', async () => {
+  it('serves 50 routes from one upstream', async () => {
     const { id, launch, run, putRoute, declaring, answer } = await setStage();
     const routes = Array.from({ length: 50 }, (_, index) => `${id}-${index}`);
     for (const route of routes) await putRoute(declaring(), route);

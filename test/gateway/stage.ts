@@ -36,6 +36,7 @@ export async function setStage() {
     await expect.poll(async () => (await get('/readyz')).status).toBe(200);
 
     return {
+      url,
       stop: child.stop,
       command: (...args) => command(args, { listen: new URL(url).host }),
       /** Waits until the upstream's status has these fields. */

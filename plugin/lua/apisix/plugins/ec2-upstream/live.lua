@@ -3,26 +3,39 @@
 local core = require("apisix.core")
 local labels = require("apisix.plugins.ec2-upstream.labels")
 local link = require("apisix.plugins.ec2-upstream.link")
+local settings = require("apisix.plugins.ec2-upstream.settings")
 
 local TIMEOUT_S = 2.5
 local SUFFIXES = { status = "", explain = "/explain", history = "/history" }
+local SLOW_EXPLAIN = ". If the controller is waiting for AWS, add ?cached=true"
 
-local function answer(id, suffix, args)
-    local query = core.table.clone(args)
-    -- The Admin API takes its own key in this argument too.
-    for name in pairs(query) do
-        if name:lower() == "api_key" then
-            query[name] = nil
-        end
+-- The headers tell `apisix-ec2 doctor` how this gateway is set up.
+local function respond(link_state, status, body)
+    local zone = settings.zone()
+    core.response.set_header("X-EC2-Link", link_state, "Cache-Control", "no-store")
+    core.response.set_header("X-EC2-Zone", zone and ngx.escape_uri(zone))
+    return core.response.exit(status, body)
+end
+
+local function answer(id, sub_path, args)
+    local is_set, what_to_set = settings.link()
+    if not is_set then
+        return respond("unset", 502, { error_msg = what_to_set })
     end
-    local path = "/v1/upstreams/" .. id .. suffix
+
+    local query = {}
+    for name, value in pairs(args) do
+        -- The Admin API takes its own key in this argument too, and that key is not the controller's to see.
+        query[name] = name:lower() ~= "api_key" and value or nil
+    end
+    local path = "/v1/upstreams/" .. id .. SUFFIXES[sub_path]
     local reply, err = link.call({ path = path, query = next(query) and query, timeout = TIMEOUT_S })
     if not reply then
-        return core.response.exit(502, { error_msg = err })
+        local may_be_slow = sub_path == "explain" and not query.cached
+        return respond("failed", 502, { error_msg = err .. (may_be_slow and SLOW_EXPLAIN or "") })
     end
-    core.response.set_header("Cache-Control", "no-store")
     -- As text: decoding and encoding would round numbers, and turn empty lists into maps.
-    return core.response.exit(reply.status, reply.body)
+    return respond("ok", reply.status, reply.body)
 end
 
 local _M = {}
@@ -33,7 +46,7 @@ function _M.install()
 
     function upstreams.get(self, id, body, sub_path, args)
         if SUFFIXES[sub_path] and labels.is_upstream_id(id) then
-            return answer(id, SUFFIXES[sub_path], args)
+            return answer(id, sub_path, args)
         end
         return get(self, id, body, sub_path, args)
     end

@@ -1,0 +1,191 @@
+/** slow_start, zone_affinity and ec2_instance_id: these tests write the nodes' metadata in the controller's stead. */
+import { once } from 'node:events';
+import { createServer, get } from 'node:http';
+import { describe, expect, it, onTestFinished } from 'vitest';
+import { describeGateway, startBackend, useGateway } from './gateway.js';
+import { CAN_START_NODES, startNode } from './node.js';
+
+const { APISIX_STREAM_URL } = process.env;
+
+/** The gateway of apisix.yaml is in the first. */
+const NEAR = { zone_affinity: true, availability_zone: 'us-east-1a', availability_zone_id: 'use1-az1' };
+const FAR = { zone_affinity: true, availability_zone: 'us-east-1b', availability_zone_id: 'use1-az2' };
+const joined = (secondsAgo, window) => ({ joined_at: Date.now() / 1000 - secondsAgo, slow_start: window });
+const SHOW_INSTANCE = { 'response-rewrite': { headers: { set: { 'X-Instance': '$ec2_instance_id' } } } };
+
+/** `specs` gives each node's metadata, weight and priority by its name, with which it answers. */
+async function startNodes(specs) {
+  const backends = {};
+  const nodes = [];
+  for (const [name, { weight = 100, priority = 0, handle, ...metadata }] of Object.entries(specs)) {
+    backends[name] = await startBackend(name, handle);
+    nodes.push({ ...backends[name].upstream.nodes[0], weight, priority, metadata: { instance_id: name, ...metadata } });
+  }
+  return { backends, nodes };
+}
+
+async function setUp(specs, upstream = {}, route = {}) {
+  const gateway = useGateway();
+  const { backends, nodes } = await startNodes(specs);
+  await gateway.put(`upstreams/ec2-${gateway.id}`, { nodes, ...upstream });
+  await gateway.putRoute({ upstream_id: `ec2-${gateway.id}`, ...route });
+  await expect.poll(() => gateway.answer()).toBeTypeOf('string');
+  return { ...gateway, backends };
+}
+
+/** Within three requests. */
+const about = (counts) =>
+  Object.fromEntries(
+    Object.entries(counts).map(([name, count]) => [name, expect.toSatisfy((seen) => Math.abs(seen - count) <= 3)]),
+  );
+
+/** On a connection of its own, since a stream route picks a node for each connection. */
+async function visit(url) {
+  const [response] = await once(get(url, { agent: false }), 'response');
+  return (await response.toArray()).join('');
+}
+
+async function visitors(url) {
+  const answers = new Set();
+  for (let sent = 0; sent < 10; sent++) answers.add(await visit(url).catch((error) => error.code));
+  return [...answers];
+}
+
+describeGateway('balancing', () => {
+  describe.each(['roundrobin', 'least_conn'])('by %s', (type) => {
+    it('gives a node that joined its part of the ramp', async () => {
+      const { tally } = await setUp({ warm: {}, cold: joined(0, 3600), half: joined(1800, 3600) }, { type });
+      expect(await tally(165)).toEqual(about({ warm: 100, cold: 10, half: 55 }));
+    });
+
+    it('keeps requests in the zone, and spills what a lone node should not take', async () => {
+      expect(await (await setUp({ near: NEAR, far: FAR }, { type })).tally(30)).toEqual({ near: 30 });
+      const { tally } = await setUp({ near: NEAR, far: { ...FAR, weight: 300 } }, { type });
+      expect(await tally(100)).toEqual(about({ near: 50, far: 50 }));
+    });
+
+    it("holds a canary's share, and leaves a lower priority idle", async () => {
+      const canary = { ...FAR, source: 1, weight: 20 };
+      const spare = { ...NEAR, source: 2, priority: -1 };
+      const { tally } = await setUp(
+        { near: { ...NEAR, weight: 90 }, far: { ...FAR, weight: 90 }, canary, spare },
+        { type },
+      );
+      expect(await tally(100)).toEqual(about({ near: 90, canary: 10 }));
+    });
+
+    it('retries in another zone, then at a lower priority, and names the instance that answered', async () => {
+      const spare = { source: 1, priority: -1 };
+      const specs = { near: NEAR, far: FAR, spare: { ...NEAR, ...spare }, last: { ...FAR, ...spare } };
+      const { backends, tally, request } = await setUp(specs, { type }, { plugins: SHOW_INSTANCE });
+      for (const [name, backend] of Object.entries(backends)) {
+        expect(await tally(5)).toEqual({ [name]: 5 });
+        expect((await request()).headers.get('X-Instance')).toBe(name);
+        backend.close();
+      }
+      expect(await tally(2)).toEqual({ 502: 2 });
+    });
+  });
+
+  it('ends a ramp by itself', async () => {
+    const { tally } = await setUp({ warm: {}, cold: joined(0, 2) });
+    await expect.poll(() => tally(20)).toEqual({ warm: 10, cold: 10 });
+  });
+
+  it("leaves the zone while the gateway's checks find its node sick, and comes back", async () => {
+    let status = 200;
+    const handle = (_request, response) => response.writeHead(status).end('near');
+    const active = { healthy: { interval: 1, successes: 1 }, unhealthy: { interval: 1, http_failures: 1 } };
+    const { tally } = await setUp({ near: { ...NEAR, handle }, far: FAR }, { checks: { active } });
+    status = 500;
+    await expect.poll(() => tally(10)).toEqual({ far: 10 });
+    status = 200;
+    await expect.poll(() => tally(10)).toEqual({ near: 10 });
+  });
+
+  it('still avoids a busy node under least_conn', async () => {
+    const held = [];
+    const handle = (request, response) => (request.headers.hold ? held.push(response) : response.end('idle'));
+    const specs = { a: { ...NEAR, handle }, b: { ...NEAR, handle }, far: FAR };
+    const { id, request } = await setUp(specs, { type: 'least_conn' }, { plugins: SHOW_INSTANCE });
+    const slow = request(id, { hold: 'yes' });
+    await expect.poll(() => held.length).toBe(1);
+    const others = new Set();
+    for (let sent = 0; sent < 6; sent++) others.add((await request()).headers.get('X-Instance'));
+    held[0].end();
+    expect([...others, (await slow).headers.get('X-Instance')].sort()).toEqual(['a', 'b']);
+  });
+
+  it('balances as usual over metadata that is not ours', async () => {
+    const odd = {
+      joined_at: 'today',
+      slow_start: {},
+      zone_affinity: 'true',
+      source: null,
+      availability_zone: 'use1-az1',
+    };
+    expect(await (await setUp({ a: odd, b: {} })).tally(10)).toEqual({ a: 5, b: 5 });
+  });
+
+  it.runIf(APISIX_STREAM_URL)("keeps a stream route's connections in the zone (needs APISIX_STREAM_URL)", async () => {
+    const { id, put } = await setUp({ near: NEAR, far: FAR });
+    await put(`stream_routes/${id}`, { upstream_id: `ec2-${id}` });
+    await expect.poll(() => visitors(APISIX_STREAM_URL)).toEqual(['near']);
+  });
+});
+
+describeGateway('the variable ec2_instance_id', () => {
+  it('reaches a logger with the node of the last try, whatever the balancer', async () => {
+    const logged = [];
+    const collector = await startBackend('', async (request, response) => {
+      logged.push(JSON.parse((await request.toArray()).join('')).instance);
+      response.end();
+    });
+    const logger = { uri: `http://127.0.0.1:${collector.port}`, batch_max_size: 1 };
+    const plugins = { 'http-logger': { ...logger, log_format: { instance: '$ec2_instance_id' } } };
+    const { backends, answer } = await setUp({ a: {}, b: {} }, { type: 'chash', key: 'remote_addr' }, { plugins });
+    const first = await answer();
+    backends[first].close();
+    const second = await answer();
+    expect([first, second].sort()).toEqual(['a', 'b']);
+    await expect.poll(() => [...new Set(logged)].sort()).toEqual(['a', 'b']);
+  });
+
+  it.each([1, 2])('names an instance among %i at an IPv6 address', async (count) => {
+    const { put, putRoute, request, id } = useGateway();
+    const nodes = [];
+    while (nodes.length < count) {
+      const server = createServer((_request, response) => response.end()).listen(0, '::1');
+      await once(server, 'listening');
+      onTestFinished(() => void server.close());
+      nodes.push({ host: '[::1]', port: server.address().port, weight: 1, metadata: { instance_id: 'six' } });
+    }
+    await put(`upstreams/ec2-${id}`, { nodes });
+    await putRoute({ upstream_id: `ec2-${id}`, plugins: SHOW_INSTANCE });
+    await expect.poll(async () => (await request()).headers.get('X-Instance')).toBe('six');
+  });
+});
+
+describe.runIf(CAN_START_NODES)('a standalone gateway (needs APISIX_COMMAND)', () => {
+  it('has the plugin, a zone given by name and the variable, and keeps its other plugins', async () => {
+    const { nodes } = await startNodes({ near: NEAR, far: FAR });
+    const plugins = { 'ec2-upstream': { name: 'orders', tags: { app: 'orders' } }, ...SHOW_INSTANCE };
+    const node = await startNode({
+      attr: { zone: 'us-east-1b' },
+      rules: {
+        upstreams: [{ id: 'ec2-orders', nodes }],
+        services: [{ id: 'orders', plugins }],
+        routes: [
+          { id: 'open', uri: '/open', service_id: 'orders' },
+          { id: 'closed', uri: '/closed', plugins: { ...plugins, 'key-auth': {} } },
+        ],
+        stream_routes: [{ id: 'tcp', upstream_id: 'ec2-orders' }],
+      },
+    });
+    onTestFinished(node.stop);
+    await expect.poll(() => visitors(`${node.proxyUrl}/open`)).toEqual(['far']);
+    await expect.poll(() => visitors(node.streamUrl)).toEqual(['far']);
+    expect((await fetch(`${node.proxyUrl}/open`)).headers.get('X-Instance')).toBe('far');
+    expect((await fetch(`${node.proxyUrl}/closed`)).status).toBe(401);
+  });
+});

@@ -1,0 +1,135 @@
+/** The arithmetic of slow_start and zone_affinity, in LuaJIT with no APISIX. */
+import { execFileSync } from 'node:child_process';
+import fc from 'fast-check';
+import { expect, it } from 'vitest';
+import { ROOT } from '../support/process.js';
+import { describeWith } from '../support/programs.js';
+
+const REQUESTS = 10_000;
+
+function literal(value) {
+  if (typeof value !== 'object') return JSON.stringify(value) ?? 'nil';
+  const entry = ([key, inner]) => (Array.isArray(value) ? '' : `${key}=`) + literal(inner);
+  return `{${Object.entries(value).map(entry)}}`;
+}
+
+/** For each scene, its errors, and for each of its times the whole percent of the requests that each node got. */
+function playAll(scenes, round = Math.round) {
+  const output = execFileSync('luajit', ['test/lua/drive.lua'], {
+    cwd: ROOT,
+    env: { PATH: process.env.PATH, LUA_PATH: 'plugin/lua/?.lua' },
+    input: literal(scenes.map((scene) => ({ requests: REQUESTS, ...scene }))),
+  });
+  const percents = (counts) =>
+    Object.fromEntries(Object.entries(counts).map(([host, count]) => [host, round((100 * count) / REQUESTS)]));
+  const results = String(output).trim().split('\n').map(JSON.parse);
+  return results.map(({ errors, rounds }) => ({ errors, rounds: rounds.map(percents) }));
+}
+
+const play = (scene) => playAll([scene])[0];
+const spread = (nodes, zone) => play({ nodes, zone }).rounds[0];
+
+const node = (host, { weight = 100, sick = false, ...metadata } = {}) => ({ host, weight, sick, metadata });
+const joined = (at, window = 100) => ({ joined_at: at, slow_start: window });
+/** In the zone of its name's first letter. */
+const zoned = (host, fields = {}) =>
+  node(host, { zone_affinity: true, availability_zone: host[0], availability_zone_id: `id-${host[0]}`, ...fields });
+
+describeWith('luajit', 'slow_start', () => {
+  it('ramps from a tenth of the weight to all of it', () => {
+    const { rounds } = play({ nodes: [node('warm'), node('cold', joined(0))], times: [0, 20, 60, 100, 1000] });
+    expect(rounds.map(({ cold }) => cold)).toEqual([9, 22, 39, 50, 50]);
+  });
+
+  it("starts at a tenth when the gateway's clock is behind", () => {
+    expect(spread([node('warm'), node('cold', joined(30))])).toEqual({ warm: 91, cold: 9 });
+  });
+
+  it('begins only once the source has a warm node that is healthy', () => {
+    const nodes = [node('sick', { sick: true }), node('first', joined(-90)), node('second', joined(-50))];
+    expect(play({ nodes, times: [0, 10] }).rounds).toEqual([
+      { first: 50, second: 50 },
+      { first: 61, second: 39 },
+    ]);
+  });
+
+  it('gives a new source its whole share at once', () => {
+    const nodes = [node('blue', { weight: 95 }), node('green', { weight: 5, source: 1, ...joined(0) })];
+    expect(spread(nodes)).toEqual({ blue: 95, green: 5 });
+  });
+});
+
+describeWith('luajit', 'zone_affinity', () => {
+  const even = ['a1', 'b1', 'c1'].map((host) => zoned(host));
+
+  it.each(['a', 'id-a'])('keeps every request in the zone %s while it has its part of the weight', (zone) => {
+    expect(spread(even, zone)).toEqual({ a1: 100 });
+  });
+
+  it.each([undefined, 'elsewhere'])('spreads evenly from a gateway in the zone %s', (zone) => {
+    expect(spread(even, zone)).toEqual({ a1: 33, b1: 33, c1: 33 });
+  });
+
+  it('is off for nodes that do not ask for it', () => {
+    const nodes = ['a1', 'b1'].map((host) => zoned(host, { zone_affinity: undefined }));
+    expect(spread(nodes, 'a')).toEqual({ a1: 50, b1: 50 });
+  });
+
+  it('does not crush a lone survivor', () => {
+    const others = ['b1', 'b2', 'c1', 'c2'].map((host) => zoned(host));
+    const nodes = [zoned('a1'), zoned('a2', { sick: true }), ...others];
+    expect(spread(nodes, 'a')).toEqual({ a1: 60, b1: 10, b2: 10, c1: 10, c2: 10 });
+  });
+
+  it('counts a zone whose nodes are all sick', () => {
+    const nodes = [zoned('a1'), zoned('b1', { sick: true }), zoned('c1', { weight: 300 })];
+    expect(spread(nodes, 'a')).toEqual({ a1: 75, c1: 25 });
+  });
+
+  it('does not hand a whole zone to a cold node', () => {
+    expect(spread([zoned('a1', joined(0)), zoned('b1')], 'a')).toEqual({ a1: 18, b1: 82 });
+  });
+});
+
+describeWith('luajit', 'both', () => {
+  it('never move traffic between sources, nor to a node that is sick or of weight 0', () => {
+    const anyNode = fc.record({
+      zone: fc.constantFrom('a', 'b', 'c'),
+      source: fc.nat(2),
+      weight: fc.constantFrom(0, 1, 100, 1_000_000),
+      sick: fc.constantFrom(false, false, true),
+      joined_at: fc.integer({ min: -150, max: 10 }),
+    });
+    const fleets = fc
+      .sample(fc.array(anyNode, { maxLength: 12 }), { seed: 1, numRuns: 150 })
+      .map((specs) => [
+        zoned('a', joined(0)),
+        ...specs.map(({ zone, ...fields }, index) => zoned(zone + index, { slow_start: 100, ...fields })),
+      ]);
+    const sum = (nodes, amount) => nodes.reduce((total, each) => total + amount(each), 0);
+    const healthyWeight = ({ weight, sick }) => (sick ? 0 : weight);
+
+    const results = playAll(
+      fleets.map((nodes) => ({ nodes, zone: 'a' })),
+      Number,
+    );
+    for (const [index, nodes] of fleets.entries()) {
+      const { errors, rounds } = results[index];
+      const got = ({ host }) => rounds[0][host] ?? 0;
+      expect(errors).toBe(0);
+      expect(nodes.filter((each) => healthyWeight(each) === 0 && got(each) > 0)).toEqual([]);
+      for (const source of [0, 1, 2]) {
+        const members = nodes.filter(({ metadata }) => (metadata.source ?? 0) === source);
+        expect(sum(members, got)).toBeCloseTo((100 * sum(members, healthyWeight)) / sum(nodes, healthyWeight), 0);
+      }
+    }
+  });
+
+  it.each([0, 1])('leave the plain balancer after an error at time %i, and report it once', (brokenAt) => {
+    const nodes = [zoned('a1'), zoned('b1')];
+    expect(play({ nodes, zone: 'a', times: [1], broken_at: brokenAt })).toEqual({
+      errors: 1,
+      rounds: [{ a1: 50, b1: 50 }],
+    });
+  });
+});
