@@ -4,4 +4,4 @@ export { type Service, type ServiceOptions, startService } from './app/service.j
 export { ConfigError, type ConfigProblem } from './config/error.js';
 export type { DeclarationInput } from './declarations/schema.js';
 export type { Log } from './lib/log.js';
-export type { UpstreamStatus } from './model/status.js';
+export type { HistoryEvent, UpstreamStatus } from './model/status.js';

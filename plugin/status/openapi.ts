@@ -1,79 +1,68 @@
 /** The OpenAPI document, made from the table of routes so that the two cannot part. */
-
+import type { OpenAPIHono, RouteConfig } from '@hono/zod-openapi';
 import { z } from 'zod';
-import { controllerSchema, explanationSchema, upstreamSchema } from '../model/status.js';
+import { explanationSchema, upstreamSchema } from '../model/status.js';
 import { type Route, routes } from './routes.js';
+import type { Env } from './view.js';
 import * as wire from './wire.js';
 
 export const OPENAPI_PATH = '/v1/openapi.json';
 
-const REPLIES = new Map<z.ZodType, string>([
-  [controllerSchema, 'Controller'],
+const NAMES = new Map<z.ZodType, string>([
+  [wire.statusSchema, 'Controller'],
+  [wire.overviewsSchema, 'Overview'],
   [upstreamSchema, 'Upstream'],
   [wire.upstreamsSchema, 'Upstreams'],
+  [wire.historySchema, 'History'],
   [wire.outcomeSchema, 'Outcome'],
+  [wire.evacuatedSchema, 'Evacuated'],
   [explanationSchema, 'Explanation'],
   [wire.failureSchema, 'Failure'],
 ]);
 
-/** As input, an object allows further fields, which a later version may add. */
-function jsonSchema(schema: z.ZodType): z.core.JSONSchema.BaseSchema {
-  const { $schema: _dialect, ...rest } = z.toJSONSchema(schema, { io: 'input' });
-  return rest;
+function json(description: string, schema: z.ZodType) {
+  const id = NAMES.get(schema);
+  return { description, content: { 'application/json': { schema: id ? schema.meta({ id }) : schema } } };
 }
 
-function json(description: string, schema: object): object {
-  return { description, content: { 'application/json': { schema } } };
-}
+const failure = json('The call failed; `error` says how.', wire.failureSchema);
+const params = z.object({ name: z.string().describe('A name or an upstream id.') });
 
-function reply(description: string, schema: z.ZodType): object {
-  return json(description, { $ref: `#/components/schemas/${REPLIES.get(schema)}` });
-}
-
-const failure = reply('The call failed; `error` says how.', wire.failureSchema);
-
-function operation(route: Route): object {
-  const input = jsonSchema(route.input);
-  const fields = Object.entries(input.properties ?? {});
-  const name = { name: 'name', in: 'path', required: true, description: 'A name or an upstream id.' };
+function operation({ id, method, path, summary, input, reply }: Route): RouteConfig {
+  const body = { ...json('The order.', input), required: !input.safeParse({}).success };
+  const fields = method === 'GET' ? { query: input } : { body };
   return {
-    operationId: route.id,
-    summary: route.summary,
-    parameters: [
-      ...(route.path.includes('{name}') ? [{ ...name, schema: { type: 'string' } }] : []),
-      ...(route.method === 'GET' ? fields.map(([field, schema]) => ({ name: field, in: 'query', schema })) : []),
-    ],
-    ...(route.method === 'POST' && fields.length > 0
-      ? { requestBody: { required: true, ...json('The instance.', input) } }
-      : {}),
-    responses: { 200: reply('Done.', route.reply), default: failure },
-  };
-}
-
-function keyless(operationId: string, summary: string, statuses: Record<number, string>): object {
-  const responses = Object.entries(statuses).map(([status, description]) => [
-    status,
-    { description, content: { 'text/plain': { schema: { type: 'string' } } } },
-  ]);
-  return { get: { operationId, summary, security: [], responses: Object.fromEntries(responses) } };
-}
-
-export function openApiDocument(): object {
-  const responses = { 200: json('The document.', { type: 'object' }), default: failure };
-  return {
-    openapi: '3.1.0',
-    info: { title: 'apisix-ec2 status API', version: '1' },
-    security: [{ key: [] }],
-    paths: {
-      ...Object.fromEntries(routes.map((route) => [route.path, { [route.method.toLowerCase()]: operation(route) }])),
-      [OPENAPI_PATH]: { get: { operationId: 'getOpenApi', summary: 'This document', responses } },
-      '/healthz': keyless('getHealth', 'Liveness', { 200: 'The process answers, whatever the state of AWS.' }),
-      '/readyz': keyless('getReadiness', 'Readiness', { 200: 'Ready.', 503: 'Not ready yet.' }),
-      '/metrics': keyless('getMetrics', 'Prometheus metrics', { 200: 'The text exposition format.' }),
-    },
-    components: {
-      securitySchemes: { key: { type: 'apiKey', in: 'header', name: 'X-API-KEY' } },
-      schemas: Object.fromEntries([...REPLIES].map(([schema, name]) => [name, jsonSchema(schema)])),
+    operationId: id,
+    method: method === 'GET' ? 'get' : 'post',
+    path,
+    summary,
+    request: { ...(path.includes('{name}') && { params }), ...(Object.keys(input.shape).length > 0 && fields) },
+    responses: {
+      200: json('Done.', reply),
+      ...(method === 'GET' && { 304: { description: 'It still has the ETag of If-None-Match.' } }),
+      default: failure,
     },
   };
+}
+
+function keyless(operationId: string, path: string, summary: string, statuses: Record<number, string>): RouteConfig {
+  const content = { 'text/plain': { schema: z.string() } };
+  const responses = Object.entries(statuses).map(([status, description]) => [status, { description, content }]);
+  return { operationId, method: 'get', path, summary, security: [], responses: Object.fromEntries(responses) };
+}
+
+/** Call it once for an app. */
+export function describeApi(app: OpenAPIHono<Env>): object {
+  const responses = { 200: json('The document.', z.looseObject({})), default: failure };
+  const operations: RouteConfig[] = [
+    ...routes.map(operation),
+    { operationId: 'getOpenApi', method: 'get', path: OPENAPI_PATH, summary: 'This document', responses },
+    keyless('getHealth', '/healthz', 'Liveness', { 200: 'The process answers, whatever the state of AWS.' }),
+    keyless('getReadiness', '/readyz', 'Readiness', { 200: 'Ready.', 503: 'Not ready yet.' }),
+    keyless('getMetrics', '/metrics', 'Prometheus metrics', { 200: 'The text exposition format.' }),
+  ];
+  for (const each of operations) app.openAPIRegistry.registerPath(each);
+  app.openAPIRegistry.registerComponent('securitySchemes', 'key', { type: 'apiKey', in: 'header', name: 'X-API-KEY' });
+  const info = { title: 'apisix-ec2 status API', version: '1' };
+  return app.getOpenAPI31Document({ openapi: '3.1.0', info, security: [{ key: [] }] });
 }

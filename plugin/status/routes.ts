@@ -1,63 +1,95 @@
-/** Every call under /v1, as one table that both the server and the OpenAPI document are made from. */
+/** The calls under /v1 that ask the controller, as one table that the server and the OpenAPI document are made from. */
 import { z } from 'zod';
-import { checkSchema, formatProblem } from '../lib/problems.js';
-import type { Command, Operations } from '../model/operations.js';
-import { controllerSchema, explanationSchema, upstreamSchema } from '../model/status.js';
-import { instanceSchema, outcomeSchema, upstreamsSchema } from './wire.js';
+import { durationMs, durationSchema } from '../lib/duration.js';
+import type { HistoryReader } from '../model/history.js';
+import { CommandError, type Operations } from '../model/operations.js';
+import { explanationSchema, type HistoryEvent, upstreamSchema } from '../model/status.js';
+import * as wire from './wire.js';
 
-export interface Route {
+export interface Call {
+  readonly operations: Operations;
+  readonly history: HistoryReader;
+  /** Empty when the path has none. */
+  readonly name: string;
+  /** The caller's address. */
+  readonly from: string | undefined;
+}
+
+export interface Route<Input extends z.ZodObject = z.ZodObject, Reply = unknown> {
   readonly id: string;
   readonly method: 'GET' | 'POST';
   /** `{name}` stands for one segment. */
   readonly path: string;
   readonly summary: string;
   /** The query of a GET, or the JSON body of a POST. */
-  readonly input: z.ZodType;
-  readonly reply: z.ZodType;
-  answer(operations: Operations, name: string, input: unknown): Promise<unknown>;
-}
-
-export class BadInput extends Error {
-  override readonly name = 'BadInput';
-}
-
-interface Definition<Input, Reply> extends Omit<Route, 'answer'> {
-  readonly input: z.ZodType<Input>;
+  readonly input: Input;
   readonly reply: z.ZodType<Reply>;
-  answer(operations: Operations, name: string, input: Input): NoInfer<Reply> | Promise<NoInfer<Reply>>;
+  answer(call: Call, input: z.output<Input>): NoInfer<Reply> | Promise<NoInfer<Reply>>;
 }
 
-function route<Input, Reply>(definition: Definition<Input, Reply>): Route {
-  return {
-    ...definition,
-    async answer(operations, name, input) {
-      const checked = checkSchema(definition.input, input);
-      if (!checked.ok) throw new BadInput(checked.problems.map(formatProblem).join('; '));
-      return definition.answer(operations, name, checked.value);
-    },
-  };
+/** Whether a call is an operator's order, which is logged, and is beyond the read key. */
+export function steers({ method, id }: Route): boolean {
+  return method === 'POST' && id !== 'scan';
 }
+
+const route = <Input extends z.ZodObject, Reply>(definition: Route<Input, Reply>): Route => definition;
 
 const nothing = z.strictObject({});
+const order = z.strictObject({ reason: wire.reasonSchema.optional() });
+const historyQuery = z.strictObject({
+  instance_id: wire.instanceIdSchema.optional(),
+  since: z.iso.datetime({ offset: true, error: 'expected a time such as 2026-01-31T09:00:00Z' }).optional(),
+  limit: z.coerce.number('expected a number').int().min(1).max(wire.MAX_HISTORY_LIMIT).default(1000),
+});
 
-function command<Input>(
-  kind: Command['kind'],
-  summary: string,
-  input: z.ZodType<Input>,
-  commandOf: (input: Input) => Command,
-): Route {
-  return route({
+export function statusOf({ operations, history }: Pick<Call, 'operations' | 'history'>): wire.StatusReply {
+  return { ...operations.status(), history_error: history.error ?? null };
+}
+
+/** The history of a name outlives its upstream, so a name is unknown only if it has neither. */
+function eventsOf(call: Call, given: string | undefined, query: z.output<typeof historyQuery>): HistoryEvent[] {
+  const { operations, history } = call;
+  let name = given;
+  try {
+    if (given !== undefined && !history.has(given)) name = operations.upstream(given).name;
+  } catch (error) {
+    name = given?.replace(/^ec2-/, '') ?? '';
+    if (!(error instanceof CommandError && history.has(name))) throw error;
+  }
+  const since = query.since === undefined ? undefined : Date.parse(query.since);
+  return history.read({ name, instanceId: query.instance_id, since, limit: query.limit });
+}
+
+async function outcome({ operations, name, from }: Call, command: Parameters<Operations['command']>[1]) {
+  const { upstream_id: id } = operations.upstream(name);
+  await operations.command(name, { ...command, from });
+  const remains = operations.overviews().some((each) => each.upstream_id === id);
+  return { upstream: remains ? operations.upstream(name) : null };
+}
+
+function commandAt(kind: string, summary: string) {
+  return {
     id: kind,
     method: 'POST',
     path: `/v1/upstreams/{name}/${kind}`,
     summary,
-    input,
-    reply: outcomeSchema,
-    async answer(operations, name, given) {
-      const { upstream_id: id } = operations.upstream(name);
-      await operations.command(name, commandOf(given));
-      return { upstream: operations.upstreams().find((upstream) => upstream.upstream_id === id) ?? null };
-    },
+    reply: wire.outcomeSchema,
+  } as const;
+}
+
+function upstreamCommand(kind: 'freeze' | 'unfreeze' | 'approve', summary: string): Route {
+  return route({
+    ...commandAt(kind, summary),
+    input: order,
+    answer: (call, { reason }) => outcome(call, { kind, reason }),
+  });
+}
+
+function instanceCommand(kind: 'eject' | 'restore', summary: string): Route {
+  return route({
+    ...commandAt(kind, summary),
+    input: order.extend({ instance_id: wire.instanceIdSchema }),
+    answer: (call, { instance_id: instanceId, reason }) => outcome(call, { kind, instanceId, reason }),
   });
 }
 
@@ -66,10 +98,19 @@ export const routes: readonly Route[] = [
     id: 'getStatus',
     method: 'GET',
     path: '/v1/status',
-    summary: 'The controller: scans, watch, queue and drains',
+    summary: 'The controller: scans, watch, queue, hooks, evacuations and gateways',
     input: nothing,
-    reply: controllerSchema,
-    answer: (operations) => operations.status(),
+    reply: wire.statusSchema,
+    answer: statusOf,
+  }),
+  route({
+    id: 'getOverview',
+    method: 'GET',
+    path: '/v1/overview',
+    summary: 'The controller, and every upstream without its lists of nodes and changes',
+    input: nothing,
+    reply: wire.overviewsSchema,
+    answer: (call) => ({ controller: statusOf(call), upstreams: call.operations.overviews() }),
   }),
   route({
     id: 'listUpstreams',
@@ -77,8 +118,8 @@ export const routes: readonly Route[] = [
     path: '/v1/upstreams',
     summary: 'Every upstream',
     input: nothing,
-    reply: upstreamsSchema,
-    answer: (operations) => ({ upstreams: operations.upstreams() }),
+    reply: wire.upstreamsSchema,
+    answer: ({ operations }) => ({ upstreams: operations.upstreams() }),
   }),
   route({
     id: 'getUpstream',
@@ -87,16 +128,38 @@ export const routes: readonly Route[] = [
     summary: 'One upstream',
     input: nothing,
     reply: upstreamSchema,
-    answer: (operations, name) => operations.upstream(name),
+    answer: ({ operations, name }) => operations.upstream(name),
   }),
   route({
     id: 'explain',
     method: 'GET',
     path: '/v1/upstreams/{name}/explain',
     summary: 'Why each instance, or one, is in or out',
-    input: instanceSchema.partial(),
+    input: z.strictObject({
+      instance_id: wire.instanceIdSchema.optional(),
+      cached: z.enum(['true', 'false']).optional().describe('With true, AWS is not asked.'),
+    }),
     reply: explanationSchema,
-    answer: (operations, name, input) => operations.explain(name, input.instance_id),
+    answer: ({ operations, name }, query) =>
+      operations.explain(name, query.instance_id, { cached: query.cached === 'true' }),
+  }),
+  route({
+    id: 'getHistory',
+    method: 'GET',
+    path: '/v1/history',
+    summary: 'The latest events',
+    input: historyQuery.extend({ name: z.string().min(1).optional() }),
+    reply: wire.historySchema,
+    answer: (call, query) => ({ events: eventsOf(call, query.name, query) }),
+  }),
+  route({
+    id: 'getUpstreamHistory',
+    method: 'GET',
+    path: '/v1/upstreams/{name}/history',
+    summary: 'The latest events of one upstream',
+    input: historyQuery,
+    reply: wire.historySchema,
+    answer: (call, query) => ({ events: eventsOf(call, call.name, query) }),
   }),
   route({
     id: 'scan',
@@ -104,8 +167,8 @@ export const routes: readonly Route[] = [
     path: '/v1/scan',
     summary: 'Read the declarations now',
     input: nothing,
-    reply: controllerSchema,
-    answer: (operations) => operations.scan().then(() => operations.status()),
+    reply: wire.statusSchema,
+    answer: (call) => call.operations.scan().then(() => statusOf(call)),
   }),
   route({
     id: 'refreshAll',
@@ -113,8 +176,8 @@ export const routes: readonly Route[] = [
     path: '/v1/refresh',
     summary: 'Scan, list and sync every upstream now',
     input: nothing,
-    reply: upstreamsSchema,
-    answer: (operations) => operations.refresh().then(() => ({ upstreams: operations.upstreams() })),
+    reply: wire.upstreamsSchema,
+    answer: ({ operations }) => operations.refresh().then(() => ({ upstreams: operations.upstreams() })),
   }),
   route({
     id: 'refresh',
@@ -123,17 +186,33 @@ export const routes: readonly Route[] = [
     summary: 'Scan, list and sync one upstream now',
     input: nothing,
     reply: upstreamSchema,
-    answer: (operations, name) => operations.refresh(name).then(() => operations.upstream(name)),
+    answer: ({ operations, name }) => operations.refresh(name).then(() => operations.upstream(name)),
   }),
-  command('freeze', 'Stop changing an upstream', nothing, () => ({ kind: 'freeze' })),
-  command('unfreeze', 'Follow the fleet again', nothing, () => ({ kind: 'unfreeze' })),
-  command('eject', 'Take one instance out, and keep it out', instanceSchema, (input) => ({
-    kind: 'eject',
-    instanceId: input.instance_id,
-  })),
-  command('restore', 'Let an ejected instance back in', instanceSchema, (input) => ({
-    kind: 'restore',
-    instanceId: input.instance_id,
-  })),
-  command('approve', 'Let a held removal or deletion go ahead', nothing, () => ({ kind: 'approve' })),
+  upstreamCommand('freeze', 'Stop changing an upstream'),
+  upstreamCommand('unfreeze', 'Follow the fleet again'),
+  instanceCommand('eject', 'Take one instance out, and keep it out'),
+  instanceCommand('restore', 'Let an ejected or retired instance back in'),
+  upstreamCommand('approve', 'Let a held removal or deletion go ahead, or end a hand-over'),
+  route({
+    id: 'evacuate',
+    method: 'POST',
+    path: '/v1/evacuate',
+    summary: 'Take a zone out of every upstream, or let it back',
+    input: order
+      .extend({
+        zone: wire.zoneSchema,
+        duration: durationSchema.refine((text) => durationMs(text) !== 0, 'must be over 0').optional(),
+        cancel: z.boolean().optional(),
+      })
+      .refine(({ cancel, duration }) => !(cancel && duration), 'give duration or cancel, not both'),
+    reply: wire.evacuatedSchema,
+    async answer({ operations, from }, { duration, ...rest }) {
+      const warnings = await operations.evacuate({
+        ...rest,
+        from,
+        durationMs: duration ? durationMs(duration) : undefined,
+      });
+      return { evacuations: operations.status().evacuations, warnings };
+    },
+  }),
 ];

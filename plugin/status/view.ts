@@ -1,6 +1,10 @@
+import type { HttpBindings } from '@hono/node-server';
 import type { Operations } from '../model/operations.js';
+import type { Feed } from './feed.js';
+
+export type Env = { readonly Bindings: HttpBindings };
 
 /** What this replica is right now. It is asked anew for each request, since leadership moves. */
 export type View = () =>
-  | { readonly role: 'leader'; readonly operations: Operations }
+  | { readonly role: 'leader'; readonly operations: Operations; readonly feed: Feed }
   | { readonly role: 'standby'; readonly ready: boolean; readonly leaderUrl: string | undefined };

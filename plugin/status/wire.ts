@@ -1,11 +1,24 @@
-/** The status API's envelopes. What they carry is in model/status.ts. */
+/** The status API's inputs and envelopes. What they carry is in model/status.ts. */
 import { z } from 'zod';
-import { upstreamSchema } from '../model/status.js';
+import { controllerSchema, historyEventSchema, overviewSchema, upstreamSchema } from '../model/status.js';
+
+export const statusSchema = controllerSchema.extend({
+  history_error: z.string().nullable().default(null).describe('Why the history on disk is incomplete.'),
+});
+
+export const overviewsSchema = z.object({ controller: statusSchema, upstreams: z.array(overviewSchema).readonly() });
 
 export const upstreamsSchema = z.object({ upstreams: z.array(upstreamSchema).readonly() });
 
+export const historySchema = z.object({ events: z.array(historyEventSchema).readonly().describe('Oldest first.') });
+
 export const outcomeSchema = z.object({
   upstream: upstreamSchema.nullable().describe('Null when it is gone, as after an approved deletion.'),
+});
+
+export const evacuatedSchema = z.object({
+  evacuations: controllerSchema.shape.evacuations.describe('All that are now in effect.'),
+  warnings: z.array(z.string()).readonly(),
 });
 
 export const failureSchema = z.object({
@@ -14,7 +27,13 @@ export const failureSchema = z.object({
   leader_url: z.string().optional().describe("From a standby that knows it: the leader's status API."),
 });
 
-export const instanceIdSchema = z.string().regex(/^i-[0-9a-z]{1,32}$/, 'expected an id such as i-0123456789abcdef0');
-export const instanceSchema = z.strictObject({ instance_id: instanceIdSchema });
+export const MAX_HISTORY_LIMIT = 50_000;
 
+export const instanceIdSchema = z.string().regex(/^i-[0-9a-z]{1,32}$/, 'expected an id such as i-0123456789abcdef0');
+export const zoneSchema = z
+  .string()
+  .regex(/^[a-z][a-z0-9-]{1,61}[a-z0-9]$/, "expected a zone's id or name, such as use1-az1 or us-east-1a");
+export const reasonSchema = z.string().max(500, 'expected 500 characters at most').describe('Why, for the history.');
+
+export type StatusReply = z.infer<typeof statusSchema>;
 export type FailureReply = z.infer<typeof failureSchema>;

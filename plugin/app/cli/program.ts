@@ -7,9 +7,9 @@ import { ConfigError } from '../../config/error.js';
 import { durationMs, durationSchema } from '../../lib/duration.js';
 import { messageOf } from '../../lib/log.js';
 import { instanceIdSchema } from '../../status/wire.js';
+import { LUA_DIRECTORY, VERSION } from '../package.js';
 import type { Context } from './context.js';
 import { CliError, EXIT, type ExitCode } from './exit.js';
-import { LUA_DIRECTORY, VERSION } from './package.js';
 import { neutraliseLines, type Surroundings, Terminal } from './terminal.js';
 
 const MAX_WAIT_MS = 24 * 3_600_000;

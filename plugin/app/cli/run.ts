@@ -4,11 +4,15 @@
  */
 import { EventEmitter, once } from 'node:events';
 import { setFlagsFromString } from 'node:v8';
-import { pino } from 'pino';
+import { stdTimeFunctions } from 'pino';
 import { loadSettings } from '../../config/load.js';
+import { createLog } from '../output.js';
 import type { Context } from './context.js';
 import { EXIT, type ExitCode } from './exit.js';
 import { neutraliseLines } from './terminal.js';
+
+/** How long the last lines of the log may wait for their reader. */
+const FLUSH_MS = 1000;
 
 export async function run({ config, env }: Context): Promise<ExitCode> {
   // On a large machine V8 lets the heap grow to four times what is live before it collects.
@@ -19,25 +23,32 @@ export async function run({ config, env }: Context): Promise<ExitCode> {
   process.on('SIGHUP', () => signals.emit('reload'));
   const stopRequested = once(signals, 'stop');
 
-  const log = pino(
+  // Unlike the output of other commands, the log is not worth failing for.
+  process.stdout.removeAllListeners('error');
+  process.stderr.removeAllListeners('error').on('error', () => {});
+  const log = createLog(
     {
       level: loadSettings(config, env).logLevel,
       base: undefined,
-      timestamp: pino.stdTimeFunctions.isoTime,
+      timestamp: stdTimeFunctions.isoTime,
       formatters: { level: (level) => ({ level }) },
       hooks: { streamWrite: neutraliseLines },
     },
     process.stdout,
   );
-  const { startService } = await import('../service.js');
-  const service = await startService({ file: config, env, log });
-  signals.on('reload', () => service.reload());
+  const { Replica } = await import('../replica.js');
+  const replica = new Replica(config, env, log);
+  await replica.start();
+  // Rejections that no one handles come here too.
+  process.on('uncaughtException', replica.onBug);
+  signals.on('reload', () => replica.reload());
 
   const [signal] = await stopRequested;
   signals.removeAllListeners('reload');
   log.info({ signal }, 'stopping');
-  const finished = await Promise.race([service.stop().then(() => true), once(signals, 'stop').then(() => false)]);
-  if (finished) return EXIT.ok;
-  log.warn({}, 'stopped without waiting; a write in flight may still land');
-  return EXIT.unconfirmed;
+  const finished = await Promise.race([replica.stop().then(() => true), once(signals, 'stop').then(() => false)]);
+  if (!finished) log.warn({}, 'stopped without waiting; a write in flight may still land');
+  const exitCode = finished ? EXIT.ok : EXIT.unconfirmed;
+  setTimeout(() => process.exit(exitCode), FLUSH_MS).unref();
+  return exitCode;
 }

@@ -1,16 +1,31 @@
 /** A real status server in front of a controller whose state a test sets by hand. */
 import { onTestFinished } from 'vitest';
+import { History } from '../../../plugin/adapters/history/history.js';
+import { systemClock } from '../../../plugin/lib/clock.js';
 import { silentLog } from '../../../plugin/lib/log.js';
 import { CommandError } from '../../../plugin/model/operations.js';
+import { overviewSchema } from '../../../plugin/model/status.js';
+import { Feed } from '../../../plugin/status/feed.js';
 import { createMetrics } from '../../../plugin/status/metrics.js';
 import { startStatusServer } from '../../../plugin/status/server.js';
 
 export const KEY = 'status-key';
+export const READ_KEY = 'read-key';
 export const AT = '2026-01-01T00:00:00.000Z';
 
-export function node(number) {
+export function node(number, fields = {}) {
   const place = { host: `127.0.0.${number}`, port: 8080, availability_zone: 'us-east-1a' };
-  return { ...place, weight: 100, priority: 0, instance_id: `i-0${number}` };
+  return {
+    ...place,
+    weight: 100,
+    priority: 0,
+    instance_id: `i-0${number}`,
+    source: 0,
+    health: 'unknown',
+    health_since: null,
+    last_answer: null,
+    ...fields,
+  };
 }
 
 export function source(fields = {}) {
@@ -42,9 +57,27 @@ export function upstream(name, fields = {}) {
     changes: [
       { at: AT, cause: 'update', added, removed: [], changed: [], fields: [{ path: 'retries', from: null, to: 2 }] },
     ],
+    counts: { desired: fields.desired_nodes?.length ?? 2, stored: fields.nodes?.length ?? 2, healthy: 0, unhealthy: 0 },
+    floor: 1,
+    handover: null,
+    unmet: [],
+    warnings: [],
+    declaration: { name, tags: { app: name } },
     ...fields,
   };
 }
+
+export function event(fields = {}) {
+  const at = new Date().toISOString();
+  return { at, kind: 'join', name: 'orders', instance_id: 'i-01', message: 'matches and is running', ...fields };
+}
+
+/** The least that each call takes. */
+export const BODIES = {
+  eject: '{"instance_id":"i-01"}',
+  restore: '{"instance_id":"i-01"}',
+  evacuate: '{"zone":"use1-az1"}',
+};
 
 export function fakeController(upstreams = [upstream('orders')]) {
   const state = {
@@ -59,6 +92,9 @@ export function fakeController(upstreams = [upstream('orders')]) {
       queue: null,
       drains: [],
       problems: [],
+      launches: [],
+      evacuations: [],
+      gateways: [],
     },
     verdicts: [
       {
@@ -87,6 +123,7 @@ export function fakeController(upstreams = [upstream('orders')]) {
   const operations = {
     status: () => state.status,
     upstreams: () => state.upstreams,
+    overviews: () => state.upstreams.map((each) => overviewSchema.parse(each)),
     upstream: find,
     async explain(name, instanceId) {
       const { reason, message } = find(name);
@@ -96,6 +133,11 @@ export function fakeController(upstreams = [upstream('orders')]) {
     scan: async () => void state.calls.push(['scan']),
     refresh: async (name) => void state.calls.push(['refresh', name]),
     command: async (name, command) => void state.calls.push([name, command]),
+    async evacuate(order) {
+      state.calls.push(['evacuate', order]);
+      state.status.evacuations = order.cancel ? [] : [{ zone: order.zone, since: AT, until: null, kept: [] }];
+      return [];
+    },
   };
   return { state, operations };
 }
@@ -103,26 +145,38 @@ export function fakeController(upstreams = [upstream('orders')]) {
 /** Set `replica.view` or `replica.key` to change them while it runs. */
 export async function serve({ upstreams, host = '127.0.0.1', port = 0, ...options } = {}) {
   const { state, operations } = fakeController(upstreams);
-  const replica = { key: KEY, view: { role: 'leader', operations } };
+  const feed = new Feed(systemClock, { expectsGateways: false });
+  feed.publish('ec2-orders', { name: 'orders', nodes: [], partial: false });
+  feed.open();
+  const history = new History(undefined, systemClock, silentLog);
+  const bugs = [];
+  const replica = { key: KEY, view: { role: 'leader', operations, feed } };
   const view = () => replica.view;
   const server = await startStatusServer({
     listen: { host, port },
-    apiKey: () => replica.key,
+    keys: () => ({ apiKey: replica.key, readKey: READ_KEY }),
+    history,
+    pageDirectory: '/no/such/folder',
+    onBug: (error) => bugs.push(error),
     view,
-    metrics: createMetrics(view),
+    metrics: createMetrics(view, () => false),
     log: silentLog,
     ...options,
   });
-  onTestFinished(() => server.close());
-  async function ask(method, path, { key = KEY, body } = {}) {
+  onTestFinished(async () => {
+    feed.close();
+    await Promise.all([server.close(), history.close()]);
+  });
+  async function ask(method, path, { key = KEY, body, headers } = {}) {
     const response = await fetch(server.url + path, {
       method,
       body,
-      headers: key === null ? {} : { 'X-API-KEY': key },
+      headers: key === null ? headers : { 'X-API-KEY': key, ...headers },
+      redirect: 'manual',
     });
     const text = await response.text();
     const isJson = response.headers.get('content-type') === 'application/json';
     return { status: response.status, headers: response.headers, body: isJson ? JSON.parse(text) : text };
   }
-  return { ...server, state, operations, replica, ask };
+  return { ...server, state, operations, replica, history, bugs, ask };
 }

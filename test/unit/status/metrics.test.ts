@@ -15,7 +15,10 @@ const read = (path) => readFileSync(new URL(`../../../${path}`, import.meta.url)
 function setUp(upstreams) {
   const { state, operations } = fakeController(upstreams);
   const replica = { view: { role: 'leader', operations } };
-  const metrics = createMetrics(() => replica.view);
+  const metrics = createMetrics(
+    () => replica.view,
+    () => false,
+  );
   const scrape = async () => {
     const lines = (await metrics.render()).split('\n').filter((line) => line && !line.startsWith('#'));
     return Object.fromEntries(
@@ -115,7 +118,7 @@ describe('a scrape', () => {
   it('of 1,000 upstreams asks for them once', async () => {
     const { state, operations, scrape } = setUp(Array.from({ length: 1000 }, (_, n) => upstream(`u${n}`)));
     let asked = 0;
-    operations.upstreams = () => {
+    operations.overviews = () => {
       asked += 1;
       return state.upstreams;
     };

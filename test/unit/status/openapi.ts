@@ -6,7 +6,7 @@ export function departures(document, method, path, { status, body }) {
   const { schema } = (responses[status] ?? responses.default).content['application/json'];
   const named = document.components.schemas[schema.$ref.split('/').at(-1)];
   const closed = JSON.parse(JSON.stringify(named), (_key, value) =>
-    value?.type === 'object' ? { ...value, additionalProperties: false } : value,
+    value?.type === 'object' && value.properties ? { ...value, additionalProperties: false } : value,
   );
   const validate = new Ajv2020({ allErrors: true }).compile(closed);
   return validate(body) ? [] : validate.errors;

@@ -1,21 +1,23 @@
 import { once } from 'node:events';
 import { connect } from 'node:net';
+import { dirname } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { silentLog } from '../../../plugin/lib/log.js';
 import { CommandError } from '../../../plugin/model/operations.js';
 import { routes } from '../../../plugin/status/routes.js';
-import { KEY, serve, upstream } from './fixtures.js';
+import { temporaryFile } from '../cli/invoke.js';
+import { BODIES, event, KEY, READ_KEY, serve, upstream } from './fixtures.js';
 
 const everyCall = routes.map(({ id, method, path }) => ({
   method,
   path: path.replace('{name}', 'orders'),
-  body: id === 'eject' || id === 'restore' ? '{"instance_id":"i-01"}' : undefined,
+  body: BODIES[id],
 }));
 
 describe('the key', () => {
   it.each([null, '', 'wrong', KEY.slice(0, -1), `${KEY}x`])('of %j opens nothing under /v1', async (key) => {
     const { ask, state } = await serve();
-    const others = ['/v1', '/v1/openapi.json', '/v1/unknown', '/v1/upstreams/unknown'];
+    const others = ['/v1', '/v1/openapi.json', '/v1/feed', '/v1/unknown', '/v1/upstreams/unknown'];
     for (const { method, path, body } of [...everyCall, ...others.map((path) => ({ method: 'GET', path }))]) {
       expect(await ask(method, path, { key, body }), path).toMatchObject({
         status: 401,
@@ -36,6 +38,68 @@ describe('the key', () => {
     const { ask } = await serve();
     for (const path of ['/healthz', '/readyz', '/metrics'])
       expect((await ask('GET', path, { key: null })).status).toBe(200);
+  });
+});
+
+describe('the read key', () => {
+  it('may read, ask for a scan and take the feed, and gets 403 for all else', async () => {
+    const { ask, state } = await serve();
+    for (const { method, path, body } of [
+      ...everyCall,
+      { method: 'GET', path: '/v1/feed' },
+      { method: 'PUT', path: '/v1/scan' },
+    ]) {
+      const allowed = method === 'GET' || (method === 'POST' && path === '/v1/scan');
+      expect((await ask(method, path, { body, key: READ_KEY })).status, path).toBe(allowed ? 200 : 403);
+    }
+    expect(state.calls).toEqual([['scan']]);
+  });
+
+  it('can be the only key', async () => {
+    const { ask, replica } = await serve();
+    replica.key = undefined;
+    expect((await ask('GET', '/v1/status', { key: READ_KEY })).status).toBe(200);
+    for (const key of [null, '', 'undefined']) expect((await ask('GET', '/v1/status', { key })).status).toBe(401);
+  });
+});
+
+describe('the history', () => {
+  it('is narrowed by name, id, instance, time and number', async () => {
+    const { ask, history } = await serve();
+    const earlier = new Date(Date.now() - 60_000).toISOString();
+    history.record(event({ at: earlier, message: 'a' }));
+    history.record(event({ name: 'web', message: 'b' }));
+    history.record(event({ instance_id: 'i-02', message: 'c' }));
+    const read = async (path) => (await ask('GET', path)).body.events.map(({ message }) => message).join('');
+    expect(await read('/v1/history')).toBe('abc');
+    expect(await read('/v1/history?name=&instance_id=&since=&limit=')).toBe('abc');
+    expect(await read('/v1/history?limit=2')).toBe('bc');
+    expect(await read('/v1/history?name=ec2-orders')).toBe('ac');
+    expect(await read('/v1/upstreams/orders/history?instance_id=i-01')).toBe('a');
+    expect(await read(`/v1/history?since=${new Date(Date.now() - 30_000).toISOString()}`)).toBe('bc');
+  });
+
+  it('outlives an upstream, and knows no name that never was', async () => {
+    const { ask, history } = await serve({ upstreams: [] });
+    history.record(event());
+    for (const name of ['orders', 'ec2-orders'])
+      expect((await ask('GET', `/v1/history?name=${name}`)).body.events).toHaveLength(1);
+    expect((await ask('GET', '/v1/history?name=odrers')).status).toBe(404);
+  });
+});
+
+describe('the page', () => {
+  it('is served without a key, under a policy that allows nothing from elsewhere', async () => {
+    const { ask } = await serve({ pageDirectory: dirname(temporaryFile('index.html', '<title>page</title>')) });
+    const { status, body, headers } = await ask('GET', '/ui/', { key: null });
+    expect({ status, body }).toEqual({ status: 200, body: '<title>page</title>' });
+    expect(headers.get('content-security-policy')).toMatch(/^default-src 'none'; script-src 'self';/);
+    expect((await ask('GET', '/ui')).headers.get('location')).toBe('ui/');
+    expect((await ask('GET', '/ui/other.js')).status).toBe(404);
+  });
+
+  it('says so when it has not been built', async () => {
+    expect((await (await serve()).ask('GET', '/ui/')).body.message).toContain('not built');
   });
 });
 
@@ -70,6 +134,14 @@ describe('/v1', () => {
     expect((await ask('GET', '/v1/upstreams/ec2-orders')).body).toEqual(upstream('orders'));
   });
 
+  it('answers 304 until the reply changes', async () => {
+    const { ask, state } = await serve();
+    const headers = { 'if-none-match': (await ask('GET', '/v1/overview')).headers.get('etag') };
+    expect(await ask('GET', '/v1/overview', { headers })).toMatchObject({ status: 304, body: '' });
+    state.upstreams = [];
+    expect(await ask('GET', '/v1/overview', { headers })).toMatchObject({ status: 200, body: { upstreams: [] } });
+  });
+
   it('hands each command to the controller, and logs it without the key', async () => {
     const lines = [];
     const { ask, state } = await serve({ log: { ...silentLog, info: (fields) => lines.push(fields) } });
@@ -78,11 +150,12 @@ describe('/v1', () => {
       ['scan'],
       ['refresh', undefined],
       ['refresh', 'orders'],
-      ['orders', { kind: 'freeze' }],
-      ['orders', { kind: 'unfreeze' }],
-      ['orders', { kind: 'eject', instanceId: 'i-01' }],
-      ['orders', { kind: 'restore', instanceId: 'i-01' }],
-      ['orders', { kind: 'approve' }],
+      ['orders', { kind: 'freeze', from: '127.0.0.1' }],
+      ['orders', { kind: 'unfreeze', from: '127.0.0.1' }],
+      ['orders', { kind: 'eject', instanceId: 'i-01', from: '127.0.0.1' }],
+      ['orders', { kind: 'restore', instanceId: 'i-01', from: '127.0.0.1' }],
+      ['orders', { kind: 'approve', from: '127.0.0.1' }],
+      ['evacuate', { zone: 'use1-az1', from: '127.0.0.1' }],
     ]);
     expect(lines).toContainEqual({
       command: 'eject',
@@ -129,6 +202,12 @@ describe('/v1', () => {
     ['POST', '/v1/upstreams/orders/freeze', '{"instance_id":"i-01"}', 400, 'unknown field'],
     ['POST', '/v1/upstreams/orders/freeze', ' '.repeat(5000), 413, 'over 4096 bytes'],
     ['GET', '/v1/upstreams/orders/explain?instance_id=web', undefined, 400, 'expected an id such as'],
+    ['POST', '/v1/upstreams/orders/freeze', `{"reason":"${'x'.repeat(501)}"}`, 400, 'reason: expected 500'],
+    ['POST', '/v1/evacuate', '{"zone":"a b"}', 400, "zone: expected a zone's id or name"],
+    ['POST', '/v1/evacuate', '{"zone":"use1-az1","duration":"0s"}', 400, 'duration: must be over 0'],
+    ['POST', '/v1/evacuate', '{"zone":"use1-az1","duration":"1h","cancel":true}', 400, 'not both'],
+    ['GET', '/v1/history?limit=many', undefined, 400, 'limit: expected a number'],
+    ['GET', '/v1/history?since=yesterday', undefined, 400, 'since: expected a time'],
     ['GET', '/v1/upstreams/%zz', undefined, 400, 'percent-encoded'],
     ['GET', '/v1/upstreams/orders/freeze', undefined, 405, 'takes POST'],
     ['POST', '/healthz', undefined, 405, 'takes GET'],
@@ -144,13 +223,12 @@ describe('/v1', () => {
   });
 
   it('keeps the cause of an unexpected failure for the log', async () => {
-    const lines = [];
-    const { ask, operations } = await serve({ log: { ...silentLog, error: (fields) => lines.push(fields) } });
+    const { ask, operations, bugs } = await serve();
     operations.scan = () => Promise.reject(new TypeError('a detail'));
     const reply = await ask('POST', '/v1/scan');
     expect(reply.status).toBe(500);
     expect(reply.body.message).not.toContain('a detail');
-    expect(lines[0].err.message).toBe('a detail');
+    expect(bugs[0].message).toBe('a detail');
   });
 
   it('answers 504 when the controller takes too long', async () => {

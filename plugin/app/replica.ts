@@ -1,0 +1,238 @@
+/**
+ * The running service: the one place that wires in the real clock, logger, gateway, disk, AWS and etcd. Once `stop`
+ * resolves, or `start` rejects, nothing of ours is left running, and the nodes stay in place.
+ */
+import { hostname } from 'node:os';
+import { isDeepStrictEqual } from 'node:util';
+import { AwsCloud } from '../adapters/aws/index.js';
+import { sdk } from '../adapters/aws/sdk.js';
+import { EtcdClient } from '../adapters/etcd/client.js';
+import { Election } from '../adapters/etcd/election.js';
+import { fenceCloud, fenceGateway } from '../adapters/etcd/fence.js';
+import type { Lease } from '../adapters/etcd/lease.js';
+import { watchGateway } from '../adapters/etcd/watch.js';
+import { NO_DECLARATIONS, openFileStore } from '../adapters/files/store.js';
+import { openGateway } from '../adapters/gateway/connection.js';
+import { gatewayPorts } from '../adapters/gateway/ports.js';
+import { History } from '../adapters/history/history.js';
+import { createProbe } from '../adapters/probe/probe.js';
+import { ConfigError, type ConfigSource, type Environment } from '../config/load.js';
+import { Reloader } from '../config/reloader.js';
+import type { Settings } from '../config/settings.js';
+import { Controller } from '../controller/controller.js';
+import { systemClock } from '../lib/clock.js';
+import { guard, guarded, type OnBug } from '../lib/guard.js';
+import { type Log, messageOf } from '../lib/log.js';
+import type { Observer } from '../model/events.js';
+import type { DeclarationSource, UpstreamStore } from '../model/ports.js';
+import type { EtcdSettings } from '../model/settings.js';
+import type { HistoryEvent, UpstreamStatus } from '../model/status.js';
+import { Feed } from '../status/feed.js';
+import { createMetrics } from '../status/metrics.js';
+import { statusOf } from '../status/routes.js';
+import { startStatusServer } from '../status/server.js';
+import type { View } from '../status/view.js';
+import type { StatusReply } from '../status/wire.js';
+import { createLog } from './output.js';
+import { PAGE_DIRECTORY } from './package.js';
+
+/** One spell of leadership; without etcd, the whole life of the process. */
+interface Term {
+  readonly controller: Controller;
+  readonly cloud: AwsCloud;
+  readonly feed: Feed;
+  readonly lease: Lease | undefined;
+}
+
+/** The gateway or the disk, as a term may use it. */
+type PortsOf = (lease?: Lease) => { readonly declarations: DeclarationSource; readonly store: UpstreamStore };
+
+export class Replica {
+  /** The last resort, for a bug that no nearer guard has caught. */
+  readonly onBug: OnBug = (error) => {
+    this.#metrics.observe({ kind: 'bug' });
+    this.#log.error({ err: error }, 'internal error; the controller goes on');
+  };
+
+  readonly #clock = guarded(systemClock, this.onBug);
+  readonly #config: Reloader;
+  readonly #log: Log;
+  readonly #history: History;
+  readonly #metrics = createMetrics(
+    () => this.#view(),
+    () => this.#history.isFailing,
+  );
+  /** What `stop` undoes, in the order that it was started. */
+  readonly #closers: (() => unknown)[] = [];
+  /** What a reload tells. */
+  readonly #appliers: ((next: Settings) => void)[] = [];
+  #election: Election | undefined;
+  #term: Term | undefined;
+  #stopped: Promise<void> | undefined;
+
+  /** Throws a `ConfigError`. */
+  constructor(source: ConfigSource, env: Environment, log: Log | undefined) {
+    this.#config = new Reloader(source, env, this.#clock);
+    const { logLevel, stateDir } = this.#config.settings;
+    this.#log = log ?? createLog({ level: logLevel }, process.stdout);
+    this.#history = new History(stateDir, this.#clock, this.#log);
+  }
+
+  /** Gives the status API's URL. */
+  async start(): Promise<string> {
+    try {
+      const { etcd, owner, mode, gateway } = this.#config.settings;
+      const portsOf = await this.#openStore();
+      const url = await this.#serve();
+      // Only now, so that a second process that cannot get the port leaves the first one's file alone.
+      void this.#history.open();
+      this.#closers.push(() => this.#history.close());
+      this.#log.info({ url, owner, mode, gateway: gateway?.urls }, 'status API listening');
+      if (etcd === undefined) this.#closers.push(this.#lead(portsOf));
+      else this.#joinElection(etcd, url, portsOf);
+      this.#config.start({ log: this.#log, observe: this.#observe, apply: (next) => this.#apply(next) });
+      return url;
+    } catch (error) {
+      await this.#close();
+      throw error;
+    }
+  }
+
+  status(): { controller: StatusReply; upstreams: readonly UpstreamStatus[] } | undefined {
+    const view = this.#view();
+    if (view.role === 'standby') return undefined;
+    return { controller: statusOf({ ...view, history: this.#history }), upstreams: view.operations.upstreams() };
+  }
+
+  events(): AsyncIterable<HistoryEvent> {
+    return this.#history.follow();
+  }
+
+  reload(): boolean {
+    return this.#config.reload();
+  }
+
+  stop(): Promise<void> {
+    this.#stopped ??= this.#close().then(() => this.#log.info({}, 'stopped; the nodes stay in place'));
+    return this.#stopped;
+  }
+
+  async #close(): Promise<void> {
+    this.#config.stop();
+    for (const close of this.#closers.toReversed()) await guard(this.onBug, close);
+  }
+
+  readonly #observe: Observer = (event) => {
+    this.#metrics.observe(event);
+    // These two come many times a second.
+    if (event.kind !== 'probe' && event.kind !== 'scan') this.#log.debug(event, 'observed');
+  };
+
+  async #openStore(): Promise<PortsOf> {
+    const { gateway: settings, stateDir = '' } = this.#config.settings;
+    if (settings !== undefined) {
+      const gateway = openGateway(settings);
+      this.#closers.push(gateway.close);
+      this.#onChange('gateway', gateway.configure);
+      return (lease) => gatewayPorts(lease ? fenceGateway(gateway, lease) : gateway);
+    }
+    const store = await openFileStore(stateDir, { clock: this.#clock, log: this.#log }).catch((error: unknown) => {
+      throw new ConfigError([{ file: undefined, line: undefined, field: '', message: messageOf(error) }]);
+    });
+    this.#closers.push(store.close);
+    return () => ({ declarations: NO_DECLARATIONS, store });
+  }
+
+  async #serve(): Promise<string> {
+    const server = await startStatusServer({
+      listen: this.#config.settings.listen,
+      tls: this.#config.settings.listenTls,
+      keys: () => this.#config.settings,
+      view: () => this.#view(),
+      metrics: this.#metrics,
+      history: this.#history,
+      pageDirectory: PAGE_DIRECTORY,
+      log: this.#log,
+      onBug: this.onBug,
+    });
+    this.#closers.push(server.close);
+    this.#onChange('listenTls', server.setCertificate);
+    return server.url;
+  }
+
+  #joinElection(settings: EtcdSettings, statusUrl: string, portsOf: PortsOf): void {
+    const [log, clock] = [this.#log, this.#clock];
+    const { prefix, electionPrefix, advertiseUrl } = settings;
+    // Loading takes up to a second, which would otherwise be part of every takeover.
+    sdk.ec2();
+    sdk.credentials();
+    const etcd = new EtcdClient(settings, clock);
+    const election = new Election({
+      etcd,
+      // Gateways that share an etcd differ in their prefix, and each needs a leader.
+      key: `${electionPrefix}/leader/${this.#config.settings.owner}/${prefix.replace(/^\//, '')}`,
+      url: advertiseUrl ?? statusUrl.replace(/(?<=\/\/)(0\.0\.0\.0|\[::\])/, hostname()),
+      lead: (lease) =>
+        this.#lead(portsOf, lease, (hints, signal) => watchGateway({ etcd, prefix, hints, clock, log }, signal)),
+      clock,
+      log,
+    });
+    this.#election = election;
+    this.#closers.push(() => election.stop().then(() => etcd.close()));
+    this.#onChange('etcd', (next) => etcd.configure(next));
+  }
+
+  /** Each term starts from nothing, since whatever an earlier one knew may be stale. Gives the function that ends it. */
+  #lead(
+    portsOf: PortsOf,
+    lease?: Lease,
+    watch?: (controller: Controller, signal: AbortSignal) => Promise<void>,
+  ): () => Promise<void> {
+    const { settings } = this.#config;
+    const [clock, observe] = [this.#clock, this.#observe];
+    const cloud = new AwsCloud(settings.aws, { clock, observe });
+    const feed = new Feed(clock, { expectsGateways: settings.mode === 'discovery' || settings.readKey !== undefined });
+    const controller = new Controller(settings, {
+      clock,
+      log: this.#log,
+      observe,
+      record: this.#history.record,
+      ...portsOf(lease),
+      cloud: lease ? fenceCloud(cloud, lease) : cloud,
+      probe: createProbe(() => this.#config.settings.probeTls),
+      followers: feed,
+    });
+    this.#term = { controller, cloud, feed, lease };
+    controller.start();
+    const unwatch = new AbortController();
+    const watching = watch?.(controller, unwatch.signal).catch(this.onBug);
+    return async () => {
+      unwatch.abort();
+      feed.close();
+      const stopping = controller.stop();
+      // A deposed leader's AWS calls are cut short, or the SDK would go on retrying and paging.
+      if (lease === undefined || lease.holds()) await stopping;
+      this.#term = undefined;
+      await Promise.all([cloud.close(), stopping, watching]);
+    };
+  }
+
+  #onChange<Key extends keyof Settings>(key: Key, apply: (value: NonNullable<Settings[Key]>) => void): void {
+    this.#appliers.push(({ [key]: value }) => {
+      if (value !== undefined && !isDeepStrictEqual(value, this.#config.settings[key])) apply(value);
+    });
+  }
+
+  #apply(next: Settings): void {
+    if (this.#config.settings.logLevel !== next.logLevel && 'level' in this.#log) this.#log.level = next.logLevel;
+    for (const apply of this.#appliers) apply(next);
+    this.#term?.cloud.configure(next.aws);
+    this.#term?.controller.configure(next);
+  }
+
+  #view(): ReturnType<View> {
+    const term = this.#term;
+    if (term && (term.lease?.holds() ?? true)) return { role: 'leader', operations: term.controller, feed: term.feed };
+    return { role: 'standby', ready: false, leaderUrl: undefined, ...this.#election?.standby };
+  }
+}

@@ -1,0 +1,175 @@
+/**
+ * What the status API answers. Nothing under /v1 is looked at before the key is, every call is bounded in size and
+ * time, and /healthz depends on nothing outside this process.
+ */
+import { createHash, timingSafeEqual } from 'node:crypto';
+import { IncomingMessage } from 'node:http';
+import { OpenAPIHono } from '@hono/zod-openapi';
+import type { Context, Hono, MiddlewareHandler } from 'hono';
+import { bodyLimit } from 'hono/body-limit';
+import type { OnBug } from '../lib/guard.js';
+import type { Log } from '../lib/log.js';
+import { checkSchema, formatProblem } from '../lib/problems.js';
+import type { HistoryReader } from '../model/history.js';
+import { CommandError } from '../model/operations.js';
+import { feedRoute } from './feed-route.js';
+import type { Metrics } from './metrics.js';
+import { describeApi, OPENAPI_PATH } from './openapi.js';
+import { servePage } from './page.js';
+import { fail, json, send, standby, text, wrongMethod } from './replies.js';
+import { type Route, routes, steers } from './routes.js';
+import type { Env, View } from './view.js';
+
+export interface AppOptions {
+  /** Asked for each request, so that a reloaded key applies at once. */
+  readonly keys: () => { readonly apiKey?: string; readonly readKey?: string };
+  readonly view: View;
+  readonly metrics: Metrics;
+  readonly history: HistoryReader;
+  readonly pageDirectory: string;
+  readonly log: Log;
+  readonly onBug: OnBug;
+  /** How long a caller waits for the controller. The work itself goes on. */
+  readonly answerTimeoutMs?: number;
+}
+
+const MAX_BODY_BYTES = 4096;
+const ANSWER_TIMEOUT_MS = 60_000;
+const FEED_PATH = '/v1/feed';
+const READ_KEY_POSTS = routes.filter((route) => route.method === 'POST' && !steers(route)).map(({ path }) => path);
+
+export function createApp(options: AppOptions): Hono<Env> {
+  const { view, metrics } = options;
+  const app = new OpenAPIHono<Env>({ getPath: (_request, more) => pathOf(more?.env) });
+  const allow = (methods: string, path: string): void =>
+    void app.use(path, async (c, next) =>
+      methods.split(', ').includes(c.req.method) ? next() : wrongMethod(c, methods),
+    );
+
+  for (const path of ['/healthz', '/readyz', '/metrics']) allow('GET, HEAD', path);
+  app.get('/healthz', (c) => text(c, 200, 'ok'));
+  app.get('/readyz', (c) => readiness(c, view()));
+  app.get('/metrics', async (c) => send(c, 200, metrics.contentType, await metrics.render()));
+  servePage(app, options.pageDirectory);
+
+  app.use('/v1/*', authorise(options));
+  let document: object | undefined;
+  allow('GET', OPENAPI_PATH);
+  app.get(OPENAPI_PATH, (c) => {
+    document ??= describeApi(app);
+    return json(c, document);
+  });
+  allow('GET', FEED_PATH);
+  app.use(FEED_PATH, async (c, next) => {
+    const now = view();
+    return now.role === 'standby' ? standby(c, now.leaderUrl) : next();
+  });
+  app.route(
+    FEED_PATH,
+    feedRoute(() => {
+      const now = view();
+      return now.role === 'leader' ? now.feed : undefined;
+    }),
+  );
+  const limit = bodyLimit({ maxSize: MAX_BODY_BYTES, onError: tooLarge });
+  for (const route of routes) {
+    const path = route.path.replace('{name}', ':name');
+    allow(route.method, path);
+    app.on(route.method, path, limit, (c) => answer(c, route, options));
+  }
+
+  app.notFound((c) => {
+    const hint = /^\/v1(\/|$)/.test(c.req.path) ? `${OPENAPI_PATH} lists them` : 'try /ui/, /metrics or /v1/upstreams';
+    return fail(c, 'no-such-path', `no such path; ${hint}`);
+  });
+  app.onError((error, c) => {
+    if (error instanceof CommandError) return fail(c, error.kind, error.message);
+    if (c.env.incoming.readableAborted && !c.env.incoming.complete)
+      return fail(c, 'bad-request', 'the body was cut short');
+    options.onBug(error);
+    return fail(c, 'internal', "the request failed; the controller's log has the cause");
+  });
+  return app;
+}
+
+/** The path as it was sent: a parsed URL would have resolved away the valid names "." and "..". */
+function pathOf(env: object = {}): string {
+  const target = 'incoming' in env && env.incoming instanceof IncomingMessage ? env.incoming.url : undefined;
+  return target?.split('?')[0] ?? '/';
+}
+
+function readiness(c: Context, now: ReturnType<View>): Response {
+  if (now.role === 'standby') return now.ready ? text(c, 200, 'ok: standby') : text(c, 503, 'standby, not ready');
+  const scanned = now.operations.status().scanned_at !== null;
+  return scanned ? text(c, 200, 'ok: leader') : text(c, 503, 'no complete scan yet');
+}
+
+function authorise({ keys }: AppOptions): MiddlewareHandler<Env> {
+  return async (c, next) => {
+    const { apiKey, readKey } = keys();
+    const given = c.req.header('x-api-key');
+    if (sameKey(given, apiKey)) return next();
+    if (!sameKey(given, readKey)) return fail(c, 'unauthorized', 'the X-API-KEY header is missing or wrong');
+    const { method, path } = c.req;
+    if (method === 'GET' || method === 'HEAD' || (method === 'POST' && READ_KEY_POSTS.includes(path))) return next();
+    return fail(c, 'forbidden', "this is the read key, which cannot give orders; they need the controller's api_key");
+  };
+}
+
+/** Digests are compared, so that the time taken shows neither the key nor its length. */
+function sameKey(given: string | undefined, key: string | undefined): boolean {
+  const digest = (value: string): Buffer => createHash('sha256').update(value).digest();
+  return !!given && !!key && timingSafeEqual(digest(given), digest(key));
+}
+
+function tooLarge(c: Context): Response {
+  c.header('connection', 'close');
+  return fail(c, 'too-large', `the body is over ${MAX_BODY_BYTES} bytes`);
+}
+
+async function answer(c: Context<Env>, route: Route, options: AppOptions): Promise<Response> {
+  // Not hono's validator, which wants a Content-Type that `curl -d` does not send.
+  const given = route.method === 'GET' ? queryOf(c) : parseJson(await c.req.text());
+  if (given === undefined) return fail(c, 'bad-request', 'the body is not JSON');
+  const now = options.view();
+  if (now.role === 'standby') return standby(c, now.leaderUrl);
+  if (/%(?![0-9a-f]{2})/i.test(c.req.path)) return fail(c, 'bad-request', 'the name is not validly percent-encoded');
+  const input = checkSchema(route.input, given);
+  if (!input.ok) return fail(c, 'bad-request', input.problems.map(formatProblem).join('; '));
+
+  const name = c.req.param('name');
+  const from = c.env.incoming.socket.remoteAddress;
+  if (steers(route)) options.log.info({ command: route.id, name, input: given, from }, 'operator command');
+  const call = { operations: now.operations, history: options.history, name: name ?? '', from };
+  const limitMs = options.answerTimeoutMs ?? ANSWER_TIMEOUT_MS;
+  const value = await within(limitMs, route.answer(call, input.value));
+  if (value !== undefined) return json(c, value);
+  return fail(
+    c,
+    'timeout',
+    `no outcome after ${limitMs / 1000}s; the controller is still at it, so look at the status`,
+  );
+}
+
+/** A parameter without a value counts as absent. */
+function queryOf(c: Context): object {
+  return Object.fromEntries(Object.entries(c.req.query()).filter(([, value]) => value !== ''));
+}
+
+function parseJson(body: string): unknown {
+  try {
+    return body.trim() === '' ? {} : JSON.parse(body);
+  } catch {
+    return undefined;
+  }
+}
+
+/** `undefined` when time runs out. */
+function within(limitMs: number, work: unknown): Promise<unknown> {
+  return new Promise((resolve, reject) => {
+    const timer = setTimeout(resolve, limitMs).unref();
+    Promise.resolve(work)
+      .then(resolve, reject)
+      .finally(() => clearTimeout(timer));
+  });
+}

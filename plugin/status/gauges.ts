@@ -1,0 +1,126 @@
+/** The metrics that are read at each scrape. */
+import type { ControllerStatus, Overview } from '../model/status.js';
+
+export const PREFIX = 'apisix_ec2_';
+const WRITE_RESULTS = ['confirmed', 'refused', 'failed'] as const;
+
+export type Tally = Record<(typeof WRITE_RESULTS)[number] | 'repairs', number>;
+
+/** A value, and labels beside those of its subject. An unknown value gives no series. */
+type Sample = readonly [value: number | boolean | null | undefined, labels?: Readonly<Record<string, string>>];
+
+/** A counter if its name ends in `_total`, else a gauge. */
+export interface Family<Subject> {
+  readonly name: string;
+  readonly help: string;
+  samples(subject: Subject): readonly Sample[];
+}
+
+function single<Subject>(name: string, help: string, value: (subject: Subject) => Sample[0]): Family<Subject> {
+  return { name, help, samples: (subject) => [[value(subject)]] };
+}
+
+type Hooks = readonly { readonly phase: string; readonly error: string | null }[];
+
+function byPhase(
+  name: string,
+  help: string,
+  phases: readonly string[],
+  hooksOf: (status: ControllerStatus) => Hooks,
+): Family<ControllerStatus> {
+  const amount = (hooks: Hooks, phase: string): number => hooks.filter((hook) => hook.phase === phase).length;
+  return { name, help, samples: (status) => phases.map((phase) => [amount(hooksOf(status), phase), { phase }]) };
+}
+
+const failing = (hooks: Hooks): number => hooks.filter(({ error }) => error !== null).length;
+const seconds = (at: string | null | undefined): number | undefined => (at ? Date.parse(at) / 1000 : undefined);
+
+export const OF_PROCESS: readonly Family<{ readonly leads: boolean; readonly historyFails: boolean }>[] = [
+  single('leader', '1 on the replica that writes, 0 on a standby.', ({ leads }) => leads),
+  single('history_failing', '1 while the history cannot be kept on disk.', ({ historyFails }) => historyFails),
+  single('process_resident_memory_bytes', 'Resident memory.', () => process.memoryUsage.rss()),
+  single('process_cpu_seconds_total', 'User and system CPU time.', () => {
+    const { user, system } = process.cpuUsage();
+    return (user + system) / 1e6;
+  }),
+];
+
+export const OF_CONTROLLER: readonly Family<ControllerStatus>[] = [
+  single('gateway_up', '1 while the Admin API can be read.', (s) => s.gateway_error === null && s.scanned_at !== null),
+  single('last_scan_timestamp_seconds', 'Start of the last complete scan.', (s) => seconds(s.scanned_at)),
+  single('scan_interval_seconds', 'Time between scans, after stretching.', (s) => s.scan_interval_ms / 1000),
+  single('nameless_declarations', 'Declarations without a name, unreadable keys and copies.', (s) => s.problems.length),
+  single('watch_up', "1 while the watch on the gateway's etcd is live.", (s) => s.watching),
+  single('queue_up', '1 while the event queue can be polled.', (s) => s.queue?.healthy),
+  single('last_queue_poll_timestamp_seconds', 'Last good poll of the queue.', (s) => seconds(s.queue?.polled_at)),
+  single('drains_failing', 'Drains whose latest step failed.', (s) => failing(s.drains)),
+  byPhase(
+    'drains_in_progress',
+    'Instances being drained for a lifecycle hook.',
+    ['waiting', 'removing', 'draining', 'completing'],
+    (s) => s.drains,
+  ),
+  single('launches_failing', 'Launch hooks whose latest step failed.', (s) => failing(s.launches)),
+  byPhase(
+    'launches_in_progress',
+    'Instances that a launch hook holds.',
+    ['probing', 'completing', 'abandoning'],
+    (s) => s.launches,
+  ),
+  {
+    name: 'zone_evacuated',
+    help: '1 for each zone that is evacuated.',
+    samples: ({ evacuations }) => evacuations.map(({ zone }) => [1, { zone }]),
+  },
+  {
+    name: 'evacuation_kept_upstreams',
+    help: 'Upstreams that keep their nodes in an evacuated zone.',
+    samples: ({ evacuations }) => evacuations.map(({ zone, kept }) => [kept.length, { zone }]),
+  },
+  single('feed_gateways', 'Gateways that have polled the feed lately.', (s) => s.gateways.length),
+  {
+    name: 'feed_gateway_lag_seconds',
+    help: 'Age of the oldest change that a gateway has not applied.',
+    samples: ({ gateways }) => gateways.map(({ id, lag_ms }) => [lag_ms / 1000, { gateway: id }]),
+  },
+];
+
+export const OF_UPSTREAM: readonly Family<Overview & { readonly tally: Tally | undefined }>[] = [
+  single('upstream_nodes', 'Nodes that the gateway held when last read.', (u) =>
+    u.read_at === null ? null : u.counts.stored,
+  ),
+  single('upstream_desired_nodes', 'Nodes that it should hold.', (u) => u.counts.desired),
+  single('upstream_healthy_nodes', 'Stored nodes that pass our health probe.', (u) => u.counts.healthy),
+  single('upstream_unhealthy_nodes', 'Stored nodes that fail it.', (u) => u.counts.unhealthy),
+  single('upstream_floor_nodes', 'Nodes that min_ready asks for now.', (u) => u.floor),
+  single('upstream_handover_nodes', 'Old nodes that serve until their successors can.', (u) => u.handover?.nodes ?? 0),
+  single('upstream_warnings', 'Warnings in its status.', (u) => u.warnings.length),
+  single('upstream_waiting_instances', 'Instances that match but are not ready or in service.', (u) => u.waiting),
+  single('upstream_ejected_instances', 'Instances that an operator has ejected.', (u) => u.ejected.length),
+  single('upstream_synced', '1 when a read-back equals the desired document.', (u) => u.synced),
+  single('upstream_fresh', "1 when every source's latest listing succeeded and is recent.", (u) => u.fresh),
+  single('upstream_frozen', '1 while frozen.', (u) => u.frozen),
+  single('upstream_held', '1 while something is held that approve would let go.', (u) => u.held !== null),
+  single('upstream_last_listing_timestamp_seconds', "Oldest of the sources' last good listings.", (u) =>
+    seconds(u.listed_at),
+  ),
+  single('upstream_last_write_timestamp_seconds', 'Last write that a read-back confirmed.', (u) =>
+    seconds(u.written_at),
+  ),
+  single('upstream_repairs_total', 'Writes that undid an outside edit or a late write.', (u) => u.tally?.repairs ?? 0),
+  {
+    name: 'upstream_writes_total',
+    help: 'Writes to the gateway.',
+    samples: ({ tally }) => WRITE_RESULTS.map((result) => [tally?.[result] ?? 0, { result }]),
+  },
+  {
+    name: 'upstream_reason',
+    help: '1, labelled with the current reason.',
+    samples: ({ reason }) => [[1, { reason }]],
+  },
+  {
+    name: 'upstream_source_nodes',
+    help: 'Nodes from each source.',
+    samples: ({ sources }) => sources.map(({ nodes, region }, index) => [nodes, { source: `${index}`, region }]),
+  },
+];
