@@ -21,7 +21,8 @@ import { ConfigError, type ConfigProblem } from './error.js';
 import { MAX_DEPTH, parseDocument } from './syntax.js';
 import { type ReadText, readText } from './text.js';
 
-const MAX_VALUES = 1_000_000;
+const MAX_VALUES = 300_000;
+const MAX_ITEMS = 20_000;
 
 /** Gives a scalar its final value, from what YAML made of it and how it was spelt. */
 export type Interpret = (path: Path, value: unknown, spelling: string) => unknown;
@@ -74,6 +75,9 @@ export class ConfigDocument {
 
   #convert(written: unknown, path: Path, interpret: Interpret): unknown {
     const node = this.#follow(written, path, path.length);
+    if (isSeq(node) && node.items.length > MAX_ITEMS) {
+      throw this.#error(this.#lineOf(node), path, `has more than the limit of ${MAX_ITEMS} items`);
+    }
     if (isSeq(node)) return node.items.map((item, index) => this.#convert(item, [...path, index], interpret));
     if (!isMap(node))
       return isScalar(node) ? interpret(path, node.value, node.source ?? '') : interpret(path, null, '');

@@ -69,7 +69,9 @@ export class Findings {
   #add(problem: ConfigProblem, lack: boolean): void {
     if (this.#problems.has(problem.field)) return;
     if (this.#problems.size < MAX_FINDINGS) this.#problems.set(problem.field, problem);
-    if (!lack) this.#keep(this.#faults, problem);
+    if (lack) return;
+    // There is no use in reading on.
+    if (this.#faults.push(problem) >= MAX_FINDINGS) throw new ConfigError(this.#faults);
   }
 
   #keep(list: ConfigProblem[], problem: ConfigProblem): void {

@@ -39,7 +39,9 @@ export function parseDocument(text: string, lines: LineCounter, refuse: Refuse):
   const [flaw] = documents.flatMap(flawsOf);
   if (flaw) refuse(flaw.pos[0], syntaxMessage(flaw, text.split('\n')[lines.linePos(flaw.pos[0]).line - 1] ?? ''));
   // Templates leave empty documents behind.
-  const [document, another] = documents.filter(({ contents }) => !isScalar(contents) || contents.value !== null);
+  const [document, another] = documents.filter(
+    ({ contents }) => (isScalar(contents) ? contents.value : contents) !== null,
+  );
   if (another) refuse(another.contents?.range[0], 'holds several YAML documents; keep one');
   return document ?? refuse(undefined, 'is empty');
 }
@@ -71,7 +73,7 @@ function compose(tokens: Iterable<CST.Token>): Document.Parsed[] {
   Error.stackTraceLimit = 0;
   try {
     // Duplicate keys are found later, where their field is known.
-    return [...new Composer({ uniqueKeys: false }).compose(tokens)];
+    return [...new Composer({ uniqueKeys: false }).compose(tokens, true)];
   } finally {
     Error.stackTraceLimit = stackTraceLimit;
   }

@@ -2,6 +2,9 @@
 import { closest, distance } from 'fastest-levenshtein';
 import { z } from 'zod';
 
+/** More than these, at one level, would help no one. */
+const MAX_ISSUES = 100;
+
 export type Path = readonly (string | number)[];
 
 export interface Problem {
@@ -15,7 +18,7 @@ export type Checked<T> =
 export function checkSchema<T>(schema: z.ZodType<T>, input: unknown): Checked<T> {
   const result = schema.safeParse(input, { reportInput: true });
   if (result.success) return { ok: true, value: result.data };
-  return { ok: false, problems: result.error.issues.flatMap((issue) => explain(schema, issue, [])) };
+  return { ok: false, problems: explainAll(schema, result.error.issues, []) };
 }
 
 export function formatProblem({ path, message }: Problem): string {
@@ -33,20 +36,25 @@ export function didYouMean(word: string, known: readonly string[]): string {
   return distance(word.toLowerCase(), guess) <= Math.max(2, word.length / 3) ? `; did you mean "${guess}"?` : '';
 }
 
+function explainAll(root: z.ZodType, issues: readonly z.core.$ZodIssue[], parent: Path): Problem[] {
+  return issues.slice(0, MAX_ISSUES).flatMap((issue) => explain(root, issue, parent));
+}
+
 function explain(root: z.ZodType, issue: z.core.$ZodIssue, parent: Path): Problem[] {
   const path = [...parent, ...issue.path.map((step) => (typeof step === 'number' ? step : String(step)))];
   if (issue.code === 'unrecognized_keys') {
     const known = fieldsAt(root, path);
-    return issue.keys.map((key) => ({ path: [...path, key], message: `unknown field${didYouMean(key, known)}` }));
+    return issue.keys
+      .slice(0, MAX_ISSUES)
+      .map((key) => ({ path: [...path, key], message: `unknown field${didYouMean(key, known)}` }));
   }
   if (issue.code === 'invalid_union') {
     // The branch that fits the value's type has the useful complaint.
     const fitting = issue.errors.find((branch) => !branch.some((e) => e.code === 'invalid_type' && !e.path.length));
-    return (fitting ?? issue.errors[0] ?? [issue]).flatMap((inner) =>
-      inner === issue ? { path, message: issue.message } : explain(root, inner, path),
-    );
+    const branch = fitting ?? issue.errors[0];
+    return branch ? explainAll(root, branch, path) : [{ path, message: issue.message }];
   }
-  if (issue.code === 'invalid_key') return issue.issues.flatMap((inner) => explain(root, inner, path));
+  if (issue.code === 'invalid_key') return explainAll(root, issue.issues, path);
   return [{ path, message: sentence(issue) }];
 }
 
