@@ -5,8 +5,6 @@
  * The SDK signs, retries and reads errors. We stand between it and the socket, where every attempt passes, to pace
  * and count the attempts and to read the good replies ourselves: the SDK takes any 200 for an answer.
  */
-import type { Readable } from 'node:stream';
-import { buffer } from 'node:stream/consumers';
 import type { Clock } from '../../lib/clock.js';
 import { getOrInsert } from '../../lib/collections.js';
 import { type CallOptions, CloudError, type Scope } from '../../model/cloud.js';
@@ -14,9 +12,11 @@ import type { Observer } from '../../model/events.js';
 import type { AwsSettings, CredentialSettings } from '../../model/settings.js';
 import type { Deadline, Deadlines } from './deadlines.js';
 import { BadReply, callError, credentialError } from './errors.js';
-import { Identity, loadKeys, profileOf } from './identity.js';
+import { Identity } from './identity.js';
+import { inspectCall, loadKeys, profileOf } from './keys.js';
 import type { Limiter } from './limiter.js';
-import { Clients, type Handler, type Keys, newHandler } from './sdk.js';
+import { Clients, type Handler, type Keys } from './sdk.js';
+import { Sockets } from './sockets.js';
 
 export interface Limits {
   readonly replyBytes: number;
@@ -46,17 +46,6 @@ export interface Request<Result> {
   read(body: AsyncIterable<Buffer>): Promise<Result>;
 }
 
-const ERROR_BYTES = 2 ** 20;
-
-async function* bounded(body: Readable, mostBytes: number): AsyncGenerator<Buffer> {
-  let bytes = 0;
-  for await (const chunk of body) {
-    bytes += chunk.length;
-    if (bytes > mostBytes) throw new BadReply(`is over the limit of ${mostBytes} bytes`);
-    yield chunk;
-  }
-}
-
 export class Connection {
   readonly scope: Scope;
   readonly entry: CredentialSettings;
@@ -66,7 +55,7 @@ export class Connection {
   account: string | undefined;
   readonly #around: Surroundings;
   readonly #who: string;
-  readonly #sockets: Handler;
+  readonly #sockets: Sockets;
   readonly #identity: Identity;
   /** They last as long as their keys, so they never sign with old ones. */
   #clients: Clients | undefined;
@@ -82,7 +71,7 @@ export class Connection {
     this.where = `in ${region} with ${this.#who}`;
     this.account = entry.roleArn?.split(':')[4];
     this.#around = around;
-    this.#sockets = newHandler(region);
+    this.#sockets = new Sockets(profileOf(entry));
     this.#identity = new Identity(around.clock, () => this.#loadKeys());
   }
 
@@ -122,7 +111,7 @@ export class Connection {
   /** Lets calls under way finish, and keeps no socket after them. */
   retire(): void {
     this.#retired = true;
-    if (this.#calls === 0) this.#sockets.destroy?.();
+    if (this.#calls === 0) this.#sockets.destroy();
   }
 
   async #send<Result>(
@@ -132,19 +121,13 @@ export class Connection {
     pace: () => Promise<void>,
   ): Promise<Result> {
     const results: Result[] = [];
+    const read = async (body: AsyncIterable<Buffer>) => results.push(await request.read(body));
     let attempts = 0;
     this.#handlers.set(abortSignal, async (signed) => {
       abortSignal.throwIfAborted();
       if (attempts++ > 0) await pace();
       try {
-        const { response } = await this.#sockets.handle(signed, { abortSignal });
-        if (response.statusCode >= 300) {
-          response.body = await buffer(bounded(response.body, ERROR_BYTES));
-        } else {
-          results.push(await request.read(bounded(response.body, this.#around.limits.replyBytes)));
-          response.body = new Uint8Array();
-        }
-        return { response };
+        return await this.#sockets.send(signed, abortSignal, { read, maxBytes: this.#around.limits.replyBytes });
       } finally {
         // A call that we stopped ourselves, unlike one that timed out, says nothing about AWS.
         if (!(abortSignal.reason instanceof CloudError)) this.#count(request.action, results.length > 0);
@@ -181,22 +164,15 @@ export class Connection {
 
   async #loadKeys(): Promise<Keys> {
     const { deadlines, settings } = this.#around;
-    // Those of a profile or a web identity, which we see only as they are sent.
     const sentSecrets: unknown[] = [];
     try {
-      const keys = await deadlines.run(settings().timeoutMs, ({ signal: abortSignal }) => {
+      const keys = await deadlines.run(settings().timeoutMs, ({ signal }) => {
         const handle: Handler['handle'] = async (signed) => {
-          const form = new URLSearchParams(String(signed.body));
-          const action = form.get('Action');
-          sentSecrets.push(
-            signed.headers['x-amz-security-token'],
-            signed.headers['x-amz-sso_bearer_token'],
-            form.get('ExternalId'),
-            form.get('WebIdentityToken'),
-          );
+          const { action, secrets } = inspectCall(signed);
+          sentSecrets.push(...secrets);
           let ok = false;
           try {
-            const reply = await this.#sockets.handle(signed, { abortSignal });
+            const reply = await this.#sockets.send(signed, signal);
             ok = reply.response.statusCode < 300;
             return reply;
           } finally {

@@ -23,6 +23,29 @@ export class UnknownInstances extends CloudError {
   }
 }
 
+const failureSchema = z.object({ message: z.string(), code: z.string().catch('') });
+
+/** A connection that failed, in words that say where. Its `code` is one by which the SDK knows whether to retry. */
+export class NetworkError extends Error {
+  readonly code: string;
+  /** The other end's certificate was refused. */
+  readonly untrusted: boolean;
+
+  constructor(thrown: unknown, host: string, proxy: string | undefined) {
+    const { message, code } = failureSchema.catch({ message: String(thrown), code: '' }).parse(thrown);
+    const reset = /^(ECONNRESET|UND_ERR_(SOCKET|PRX_CONN|RES_CONTENT_LENGTH_MISMATCH))$/.test(code);
+    const untrusted = /CERT|SIGNATURE/.test(code);
+    const words = (reset ? 'the connection was reset' : message || code)
+      .replace(/^Proxy response \((\d+)\).*/, 'it answered HTTP $1')
+      .replace(/.*407\)?$/, 'it answered HTTP 407, so it wants another user and password')
+      .replace(/.*:SSL routines:[^:]*:([^:]*).*/s, 'TLS failed: $1');
+    const hint = untrusted ? '. If a private authority signs for it, name that in AWS_CA_BUNDLE' : '';
+    super(`no answer from ${host}${proxy ? ` through ${proxy}` : ''}: ${words}${hint}`);
+    this.code = reset || code.endsWith('_TIMEOUT') ? 'ECONNRESET' : code;
+    this.untrusted = untrusted;
+  }
+}
+
 /** A reply that is not a whole answer to what was asked. */
 export class BadReply extends Error {}
 
@@ -35,7 +58,6 @@ const THROTTLED = /^(RequestLimitExceeded|Throttling|RequestThrottled)/;
 const thrownSchema = z.object({
   name: z.string(),
   message: z.string(),
-  code: z.string().optional().catch(undefined),
   $fault: z.string().optional(),
   $metadata: z.object({ httpStatusCode: z.number().optional() }).optional(),
 });
@@ -51,13 +73,12 @@ function causeOf(error: unknown, secrets: readonly string[]): Cause {
   const thrown = thrownSchema.safeParse(error).data;
   const status = thrown?.$metadata?.httpStatusCode;
   const code = thrown?.$fault !== undefined && !thrown.name.startsWith('Unknown') ? thrown.name : undefined;
-  let words = thrown?.message || thrown?.code || String(error);
+  let words = thrown?.message || String(error);
   if (code !== undefined) words = `${code}: ${words}`;
   else if (status !== undefined) words = `HTTP ${status}, with a body that is not AWS's`;
   else if (error instanceof BadReply) words = `the reply ${words}`;
   // What follows is the command line and its output, either of which may hold a secret.
   else if (words.startsWith('Command failed')) words = "the profile's credential_process failed";
-  else if (thrown?.code === 'ECONNRESET') words = 'the connection was reset';
   for (const secret of secrets) words = words.replaceAll(secret, '[hidden]');
   // After its first line, a signature error quotes the whole request, session token and all.
   words = words.replace(/(\n| Encoded authorization failure message).*/s, '').replace(/\p{C}/gu, ' ');

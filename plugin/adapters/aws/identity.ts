@@ -1,43 +1,12 @@
-/**
- * The keys of one credentials entry in one region. They are renewed ahead of time, and never used once expired or
- * refused. An entry yields the identity that it names or an error, never some other identity.
- *
- * Each renewal makes new SDK providers, since an old one never sees a rotated file and clings to expired keys.
- */
-
+/** The keys of one credentials entry in one region: renewed ahead of time, and never used once expired or refused. */
 import type { Clock } from '../../lib/clock.js';
-import type { CredentialSettings } from '../../model/settings.js';
-import { type Handler, type Keys, sdk } from './sdk.js';
+import type { Keys } from './sdk.js';
 
 const RENEW_AHEAD_MS = 5 * 60_000;
 /** For keys without an expiry, which may come from a file that someone rotates. */
 const REREAD_MS = 5 * 60_000;
 const RETRY_MS = 15_000;
 const EXPIRY_MARGIN_MS = 10_000;
-
-/** The profile whose settings apply. The SDK knows AWS_PROFILE, but not the older name that other tools take. */
-export function profileOf(entry: CredentialSettings): string | undefined {
-  const { AWS_PROFILE, AWS_DEFAULT_PROFILE, AWS_ACCESS_KEY_ID } = process.env;
-  return entry.profile ?? (AWS_PROFILE || AWS_ACCESS_KEY_ID ? undefined : AWS_DEFAULT_PROFILE || undefined);
-}
-
-/** `requestHandler` carries the calls to STS or SSO, which no signal given to another client would reach. */
-export async function loadKeys(entry: CredentialSettings, region: string, requestHandler: Handler): Promise<Keys> {
-  const { keys, roleArn, externalId } = entry;
-  const profile = profileOf(entry);
-  const clientConfig = { profile, requestHandler };
-  // The parent's region is only a default. One in `clientConfig` would override a profile's `sso_region`.
-  const options = { clientConfig, parentClientConfig: { region }, ignoreCache: true };
-  let base: Keys;
-  if (keys !== undefined) base = { ...keys };
-  else if (profile !== undefined) base = await sdk.credentials().fromIni({ ...options, profile })();
-  else base = await sdk.credentials().fromNodeProviderChain(options)();
-  if (roleArn === undefined) return base;
-  const params = { RoleArn: roleArn, ExternalId: externalId, RoleSessionName: 'apisix-ec2' };
-  return sdk
-    .credentials()
-    .fromTemporaryCredentials({ masterCredentials: base, params, clientConfig: { ...clientConfig, region } })();
-}
 
 export class Identity {
   readonly #clock: Clock;

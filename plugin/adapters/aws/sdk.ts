@@ -17,10 +17,12 @@ export const sdk = {
   autoScaling: (): typeof import('@aws-sdk/client-auto-scaling') => require('@aws-sdk/client-auto-scaling'),
   sqs: (): typeof import('@aws-sdk/client-sqs') => require('@aws-sdk/client-sqs'),
   credentials: (): typeof import('@aws-sdk/credential-providers') => require('@aws-sdk/credential-providers'),
+  config: (): typeof import('@smithy/core/config') => require('@smithy/core/config'),
+  protocols: (): typeof import('@smithy/core/protocols') => require('@smithy/core/protocols'),
 };
 
 /** What sends a signed request. The SDK calls it once for each attempt. */
-export type Handler = Pick<EC2Client['config']['requestHandler'], 'handle' | 'destroy'>;
+export type Handler = Pick<EC2Client['config']['requestHandler'], 'handle'>;
 
 export interface Keys {
   readonly accessKeyId: string;
@@ -64,9 +66,4 @@ export class Clients {
     this.#sqs ??= new (sdk.sqs().SQSClient)({ ...this.config, useQueueUrlAsEndpoint: false });
     return this.#sqs;
   }
-}
-
-/** The SDK's own handler, with a pool of sockets to itself. */
-export function newHandler(region: string): Handler {
-  return new (sdk.ec2().EC2Client)({ region, requestHandler: {} }).config.requestHandler;
 }

@@ -2,17 +2,22 @@
 import { inspect } from 'node:util';
 import { describe, expect, it, vi } from 'vitest';
 import { Refusal, refusalBody } from '../../../examples/sandbox/aws/wire.js';
-import { awsFile, errorOf, HERE, OTHER_ACCOUNT, ROLE, settingsWith, setUp, using } from './setup.js';
+import {
+  awsFile,
+  errorOf,
+  HERE,
+  OTHER_ACCOUNT,
+  ROLE,
+  settingsWith,
+  setUp,
+  using,
+  withoutEnvironmentKeys,
+} from './setup.js';
 
 const MINUTE = 60_000;
 const keys = (accessKeyId) => ({ accessKeyId, secretAccessKey: 'a-secret-key' });
 const profile = (name, key) => `[${name}]\naws_access_key_id=${key}\naws_secret_access_key=a-secret-key\n`;
 const signers = (aws) => aws.calls.map(({ service, accessKeyId }) => `${service} ${accessKeyId.replace(/\d+$/, '')}`);
-
-function withoutEnvironmentKeys() {
-  vi.stubEnv('AWS_ACCESS_KEY_ID', undefined);
-  vi.stubEnv('AWS_SECRET_ACCESS_KEY', undefined);
-}
 
 async function setUpRole(role = {}, entry = {}) {
   const world = await setUp({ credentials: { payments: { roleArn: ROLE, ...entry } } });

@@ -26,7 +26,9 @@ export async function setUp({ pageSize, limits, attempts = 1, ...settings } = {}
   for (const [name, value] of Object.entries({ ...aws.env, AWS_MAX_ATTEMPTS: String(attempts) })) {
     vi.stubEnv(name, value);
   }
-  vi.stubEnv('AWS_PROFILE', undefined);
+  for (const name of Object.keys(process.env)) {
+    if (/^(AWS_(DEFAULT_)?PROFILE|AWS_CA_BUNDLE|(HTTPS?|NO)_PROXY)$/i.test(name)) vi.stubEnv(name, undefined);
+  }
   const clock = new TestClock();
   // The stand-in's keys expire by the real date.
   clock.stepWall(Date.now() - clock.wall());
@@ -38,6 +40,11 @@ export async function setUp({ pageSize, limits, attempts = 1, ...settings } = {}
     vi.unstubAllEnvs();
   });
   return { aws, cloud, clock, observed, list: async (scope = HERE) => idsOf(await cloud.describeInstances(scope, [])) };
+}
+
+export function withoutEnvironmentKeys() {
+  vi.stubEnv('AWS_ACCESS_KEY_ID', undefined);
+  vi.stubEnv('AWS_SECRET_ACCESS_KEY', undefined);
 }
 
 /** The `CloudError` that a call must end in. */

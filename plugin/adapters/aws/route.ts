@@ -1,0 +1,76 @@
+/** The way to AWS, as its other tools read it from the environment: which proxy, and which authorities to trust. */
+import { X509Certificate } from 'node:crypto';
+import { readFile } from 'node:fs/promises';
+import { homedir } from 'node:os';
+import { createSecureContext, type SecureContext } from 'node:tls';
+import { messageOf } from '../../lib/log.js';
+import { CloudError } from '../../model/cloud.js';
+import { sdk } from './sdk.js';
+
+export interface HttpProxy {
+  /** It may hold a password. */
+  readonly url: URL;
+  /** For messages. */
+  readonly name: string;
+}
+
+/** The lower-case spelling wins, as in curl and the AWS CLI. */
+function variable(name: string): { readonly name: string; readonly value: string } | undefined {
+  const spellings = [name.toLowerCase(), name].map((each) => ({ name: each, value: process.env[each]?.trim() ?? '' }));
+  return spellings.find(({ value }) => value !== '');
+}
+
+/** An entry of NO_PROXY is `*`, or a host with its subdomains, perhaps with a port. */
+function bypasses({ hostname, port, protocol }: URL): boolean {
+  const bare = hostname.replace(/^\[(.*)\]$/, '$1');
+  const names = [bare, hostname, `${hostname}:${port || (protocol === 'https:' ? 443 : 80)}`];
+  const entries =
+    variable('NO_PROXY')
+      ?.value.toLowerCase()
+      .split(/[\s,]+/) ?? [];
+  return entries.some(
+    (entry) => entry === '*' || names.some((name) => `.${name}`.endsWith(entry.replace(/^\*?\.?/, '.'))),
+  );
+}
+
+export function proxyFor(target: URL): HttpProxy | undefined {
+  const setting = variable(target.protocol === 'https:' ? 'HTTPS_PROXY' : 'HTTP_PROXY');
+  if (setting === undefined || bypasses(target)) return undefined;
+  const url = URL.parse(setting.value.includes('://') ? setting.value : `http://${setting.value}`);
+  // The value is not quoted: where it does not parse, nothing tells which part is the password.
+  if (
+    url === null ||
+    !/^https?:$/.test(url.protocol) ||
+    url.href.slice(url.href.indexOf(url.host)) !== `${url.host}/`
+  ) {
+    throw new CloudError(
+      'DiscoveryError',
+      `${setting.name} is not an address such as http://proxy:3128, so AWS cannot be reached`,
+    );
+  }
+  return { url, name: `the proxy ${url.host} of ${setting.name}` };
+}
+
+/** Parsing a system's whole bundle blocks for tens of milliseconds, and every scope asks for the same one. */
+let parsed: { readonly ca: string; readonly context: SecureContext } | undefined;
+
+/** Those of AWS_CA_BUNDLE or the profile's `ca_bundle`, in place of Node's own. */
+export async function trustedAuthorities(profile: string | undefined): Promise<SecureContext | undefined> {
+  const { getProfileName, parseKnownFiles } = sdk.config();
+  const named = process.env.AWS_CA_BUNDLE;
+  const path = named || (await parseKnownFiles({ ignoreCache: true }))[getProfileName({ profile })]?.ca_bundle;
+  if (!path) return undefined;
+  const refuse = (why: string): CloudError =>
+    new CloudError('DiscoveryError', `${named ? 'AWS_CA_BUNDLE' : "the profile's ca_bundle"} names ${path}, ${why}`);
+  const ca = await readFile(path.replace(/^~(?=\/)/, homedir()), 'utf8').catch((error: unknown) => {
+    throw refuse(`which cannot be read (${messageOf(error)})`);
+  });
+  try {
+    // TLS would take any text, and then trust nothing.
+    new X509Certificate(ca);
+  } catch {
+    throw refuse('which holds no PEM certificate');
+  }
+  if (parsed?.ca !== ca) parsed = { ca, context: createSecureContext({ ca }) };
+  return parsed.context;
+}

@@ -1,0 +1,99 @@
+/**
+ * Sends the SDK's requests, on sockets that nothing else uses. So a proxy applies to AWS's services alone: the
+ * metadata service, a container's credentials, probes and the gateway never come this way.
+ */
+import { unescape as percentDecoded } from 'node:querystring';
+import { buffer } from 'node:stream/consumers';
+import type { HttpRequest, HttpResponse } from '@smithy/core/protocols';
+import { Agent, type Dispatcher, Pool, ProxyAgent } from 'undici';
+import { getOrInsert } from '../../lib/collections.js';
+import { BadReply, NetworkError } from './errors.js';
+import { type HttpProxy, proxyFor, trustedAuthorities } from './route.js';
+import { sdk } from './sdk.js';
+
+/** As long as undici gives a direct connection, which leaves time for another attempt. */
+const TUNNEL_MS = 10_000;
+/** For the replies that the SDK reads: errors, and keys. */
+const MAX_BUFFERED_BYTES = 2 ** 20;
+
+/** Takes the body of a 2xx reply in place of the SDK. */
+export interface Reader {
+  readonly maxBytes: number;
+  read(body: AsyncIterable<Buffer>): Promise<unknown>;
+}
+
+async function* bounded(body: AsyncIterable<Buffer>, maxBytes: number): AsyncGenerator<Buffer> {
+  let bytes = 0;
+  for await (const chunk of body) {
+    bytes += chunk.length;
+    if (bytes > maxBytes) throw new BadReply(`is over the limit of ${maxBytes} bytes`);
+    yield chunk;
+  }
+}
+
+async function dispatcherFor(
+  target: URL,
+  proxy: HttpProxy | undefined,
+  profile: string | undefined,
+): Promise<Dispatcher> {
+  const secure = [target, proxy?.url].some((url) => url?.protocol === 'https:');
+  const tls = { secureContext: secure ? await trustedAuthorities(profile) : undefined };
+  // A call has a deadline of its own.
+  const timeouts = { headersTimeout: 0, bodyTimeout: 0 };
+  if (proxy === undefined) return new Agent({ ...timeouts, connect: tls });
+  const { origin, username, password } = proxy.url;
+  return new ProxyAgent({
+    ...timeouts,
+    uri: origin,
+    token: username ? `Basic ${Buffer.from(percentDecoded(`${username}:${password}`)).toString('base64')}` : undefined,
+    requestTls: tls,
+    proxyTls: tls,
+    proxyTunnel: false,
+    clientFactory: (url, options) => new Pool(url, { ...options, headersTimeout: TUNNEL_MS }),
+  });
+}
+
+export class Sockets {
+  readonly #profile: string | undefined;
+  /** By scheme and proxy. */
+  readonly #dispatchers = new Map<string, Promise<Dispatcher>>();
+
+  constructor(profile: string | undefined) {
+    this.#profile = profile;
+  }
+
+  /** One attempt, with its reply read to the end. */
+  async send(request: HttpRequest, signal: AbortSignal, reader?: Reader): Promise<{ response: HttpResponse }> {
+    const { protocol, hostname, port, method, headers, body } = request;
+    const { buildQueryString, HttpResponse } = sdk.protocols();
+    const target = new URL(`${protocol}//${hostname}${port ? `:${port}` : ''}`);
+    const proxy = proxyFor(target);
+    const key = `${protocol} ${proxy?.url}`;
+    const making = getOrInsert(this.#dispatchers, key, () => dispatcherFor(target, proxy, this.#profile));
+    // A bundle of authorities that was mended or replaced is read at the next attempt.
+    const forget = (): boolean => this.#dispatchers.get(key) === making && this.#dispatchers.delete(key);
+    making.catch(forget);
+    const dispatcher = await making;
+    try {
+      const path = [request.path, buildQueryString(request.query)].filter(Boolean).join('?');
+      const reply = await dispatcher.request({ origin: target.origin, path, method, headers, body, signal });
+      const { statusCode } = reply;
+      let rest = new Uint8Array();
+      if (reader && statusCode < 300) await reader.read(bounded(reply.body, reader.maxBytes));
+      else rest = new Uint8Array(await buffer(bounded(reply.body, MAX_BUFFERED_BYTES)));
+      const texts = Object.entries(reply.headers).map(([name, value]) => [name, String(value)]);
+      return { response: new HttpResponse({ statusCode, headers: Object.fromEntries(texts), body: rest }) };
+    } catch (thrown) {
+      if (thrown instanceof BadReply) throw thrown;
+      signal.throwIfAborted();
+      const error = new NetworkError(thrown, target.host, proxy?.name);
+      if (error.untrusted && forget()) dispatcher.close().catch(() => {});
+      throw error;
+    }
+  }
+
+  destroy(): void {
+    for (const making of this.#dispatchers.values()) making.then((dispatcher) => dispatcher.destroy()).catch(() => {});
+    this.#dispatchers.clear();
+  }
+}
