@@ -39,7 +39,8 @@ jobs:
           patiently=(--silent --show-error --max-time 5 --retry 60 --retry-delay 1 --retry-all-errors)
           curl "${patiently[@]}" --fail --header "X-API-KEY: $APISIX_ADMIN_KEY" "$APISIX_ADMIN_URL/apisix/admin/routes"
           curl "${patiently[@]}" "$APISIX_DATA_PLANE_URL"
-      - run: npm test -- test/contract test/gateway
+      - run: npm run build
+      - run: npx vitest run test/contract test/gateway
       - name: Show the gateway's log
         if: failure()
         run: docker compose logs

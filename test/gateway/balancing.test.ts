@@ -1,8 +1,8 @@
 /** slow_start, zone_affinity and ec2_instance_id: these tests write the nodes' metadata in the controller's stead. */
 import { once } from 'node:events';
-import { createServer, get } from 'node:http';
+import { createServer } from 'node:http';
 import { describe, expect, it, onTestFinished } from 'vitest';
-import { describeGateway, startBackend, useGateway } from './gateway.js';
+import { describeGateway, startBackend, useGateway, visit } from './gateway.js';
 import { CAN_START_NODES, startNode } from './node.js';
 
 const { APISIX_STREAM_URL } = process.env;
@@ -38,12 +38,6 @@ const about = (counts) =>
   Object.fromEntries(
     Object.entries(counts).map(([name, count]) => [name, expect.toSatisfy((seen) => Math.abs(seen - count) <= 3)]),
   );
-
-/** On a connection of its own, since a stream route picks a node for each connection. */
-async function visit(url) {
-  const [response] = await once(get(url, { agent: false }), 'response');
-  return (await response.toArray()).join('');
-}
 
 async function visitors(url) {
   const answers = new Set();

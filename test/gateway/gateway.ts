@@ -1,7 +1,7 @@
 /** A real APISIX for one test. Ids and paths are unique to the test, and only what it wrote is deleted after it. */
 import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
-import { createServer } from 'node:http';
+import { createServer, get } from 'node:http';
 import { describe, expect, it, onTestFinished } from 'vitest';
 
 const { APISIX_ADMIN_URL, APISIX_ADMIN_KEY, APISIX_PROXY_URL, APISIX_ETCD_URL } = process.env;
@@ -48,6 +48,12 @@ export async function startBackend(name, handle = (_request, response) => respon
   onTestFinished(close);
   const { port } = server.address();
   return { server, port, close, upstream: { nodes: [{ host, port, weight: 1 }] } };
+}
+
+/** On a connection of its own, since a stream route picks a node for each connection. */
+export async function visit(url) {
+  const [response] = await once(get(url, { agent: false }), 'response');
+  return (await response.toArray()).join('');
 }
 
 export function useGateway() {

@@ -2,7 +2,7 @@
 import { once } from 'node:events';
 import { get } from 'node:http';
 import { expect, it, onTestFinished } from 'vitest';
-import { admin, describeGateway, HAS_ETCD, startBackend, useGateway } from './gateway.js';
+import { admin, describeGateway, HAS_ETCD, startBackend, useGateway, visit } from './gateway.js';
 
 const SERVED = { 'apisix-ec2/served': 'true' };
 
@@ -89,6 +89,33 @@ describeGateway('a declaration', () => {
     const { id, put, putRoute, plugins, serves } = await setUp();
     await put(`services/${id}`, { plugins, upstream: { nodes: [] } });
     await putRoute({ service_id: id });
+    await serves('fleet');
+  });
+
+  it('does not reach a route with a script, which names the upstream instead', async () => {
+    const { id, put, putRoute, plugins, serves } = await setUp();
+    await put(`services/${id}`, { plugins });
+    const route = { service_id: id, script: 'return {}' };
+    await putRoute(route);
+    await serves(503);
+    await putRoute({ ...route, upstream_id: `ec2-${id}` });
+    await serves('fleet');
+  });
+
+  const streamUrl = process.env.APISIX_STREAM_URL;
+
+  it.runIf(streamUrl)('does not reach a stream route, which names the upstream instead', async () => {
+    const { id, put, plugins, upstream } = await setUp();
+    await put(`services/${id}`, { plugins, upstream });
+    await put(`stream_routes/${id}`, { service_id: id });
+    await expect.poll(() => visit(streamUrl)).toBe('static');
+    await put(`stream_routes/${id}`, { service_id: id, upstream_id: `ec2-${id}` });
+    await expect.poll(() => visit(streamUrl)).toBe('fleet');
+  });
+
+  it('serves when it has nulls for the fields left out', async () => {
+    const { id, putRoute, serves } = await setUp();
+    await putRoute({ plugins: { 'ec2-upstream': { name: id, tags: { app: 'x' }, ready: null, filters: [] } } });
     await serves('fleet');
   });
 
