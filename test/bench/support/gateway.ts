@@ -6,6 +6,7 @@ import { randomUUID } from 'node:crypto';
 import { Pool } from 'undici';
 import { AdminClient } from '../../../admin-client/index.js';
 import { startGateway } from '../../../examples/sandbox/gateway.js';
+import { startNode } from '../../gateway/node.js';
 import { atEnd } from './run.js';
 
 const AT_ONCE = 8;
@@ -36,10 +37,9 @@ async function forEach(items, action) {
 export async function openGateway() {
   const place = await locate();
   const admin = new AdminClient({ urls: [place.adminUrl], key: place.key, readTimeoutMs: 60_000 });
-  const proxy = new Pool(place.proxyUrl, { headersTimeout: REQUEST_TIMEOUT_MS, bodyTimeout: REQUEST_TIMEOUT_MS });
   const owner = `bench-${randomUUID().slice(0, 8)}`;
   const idOf = (name) => `${owner}-${name}`;
-  const declared = [];
+  const declared = new Set();
   const version = await admin.version();
   console.log(place.standIn ? 'Gateway: the stand-in, not APISIX.' : `Gateway: a real APISIX ${version ?? ''}.`);
 
@@ -48,19 +48,39 @@ export async function openGateway() {
       await admin.delete('routes', id);
       await admin.delete('upstreams', `ec2-${id}`);
     });
-    await Promise.all([admin.close(), proxy.destroy()]);
+    await admin.close();
   });
 
+  function putRoute(name, fields) {
+    declared.add(idOf(name));
+    return admin.put('routes', idOf(name), { uri: `/${idOf(name)}`, ...fields });
+  }
+
   /** Puts a route with this declaration. */
-  function declare({ name, ...fields }) {
-    const id = idOf(name);
-    declared.push(id);
-    return admin.put('routes', id, { uri: `/${id}`, plugins: { 'ec2-upstream': { name: id, owner, ...fields } } });
+  const declare = ({ name, ...fields }) =>
+    putRoute(name, { plugins: { 'ec2-upstream': { name: idOf(name), owner, ...fields } } });
+
+  const stored = (name) => admin.get('upstreams', `ec2-${idOf(name)}`);
+
+  /** Gives a function that sends one request through a route: `{ instance }` answered it, or `{ failure }`. */
+  function requestsTo(url) {
+    const proxy = new Pool(url, { headersTimeout: REQUEST_TIMEOUT_MS, bodyTimeout: REQUEST_TIMEOUT_MS });
+    atEnd(() => proxy.destroy());
+    return async (name) => {
+      try {
+        const { statusCode, body } = await proxy.request({ method: 'GET', path: `/${idOf(name)}` });
+        const text = await body.text();
+        return statusCode === 200 ? { instance: text } : { failure: String(statusCode) };
+      } catch (error) {
+        return { failure: error.code ?? error.message };
+      }
+    };
   }
 
   return {
     ...place,
     owner,
+    putRoute,
     declare,
     declareAll: (declarations) => forEach(declarations, declare),
 
@@ -69,20 +89,18 @@ export async function openGateway() {
 
     /** Whether the stored upstream has these instances, and no others. */
     async holds(name, instanceIds) {
-      const nodes = (await admin.get('upstreams', `ec2-${idOf(name)}`))?.value.nodes;
-      const stored = Object.values(nodes ?? {}).map(({ metadata }) => metadata.instance_id);
-      return String(stored.sort()) === String(instanceIds.toSorted());
+      const ids = Object.values((await stored(name))?.value.nodes ?? {}).map(({ metadata }) => metadata.instance_id);
+      return String(ids.sort()) === String(instanceIds.toSorted());
     },
 
-    /** One request through the route: `{ instance }` that answered it, or `{ failure }`. */
-    async request(name) {
-      try {
-        const { statusCode, body } = await proxy.request({ method: 'GET', path: `/${idOf(name)}` });
-        const text = await body.text();
-        return statusCode === 200 ? { instance: text } : { failure: String(statusCode) };
-      } catch (error) {
-        return { failure: error.code ?? error.message };
-      }
+    stored,
+    request: requestsTo(place.proxyUrl),
+
+    /** One more node of this gateway, with two workers, in that zone. */
+    async addNode(zone) {
+      const node = await startNode({ attr: { zone }, workers: 2 });
+      atEnd(node.stop);
+      return { pid: node.pid, request: requestsTo(node.proxyUrl) };
     },
   };
 }

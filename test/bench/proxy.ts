@@ -1,0 +1,67 @@
+/** What slow_start and zone_affinity cost the gateway for each request. See docs/performance.md. */
+import { readFileSync } from 'node:fs';
+import { benchmark, percentile, printTable, until } from './support/run.js';
+import { setStage } from './support/stage.js';
+
+const AT_ONCE = 16;
+const ZONES = ['us-east-1a', 'us-east-1b', 'us-east-1c'];
+const ROUTES = {
+  plain: 'A static upstream, without the plugin',
+  declared: 'A declaration',
+  both: 'A declaration with both',
+};
+
+/** Of nginx's workers together. */
+function cpuMicroseconds(masterPid) {
+  const workers = readFileSync(`/proc/${masterPid}/task/${masterPid}/children`, 'utf8').trim().split(' ');
+  return (
+    workers.reduce((sum, pid) => sum + Number.parseInt(readFileSync(`/proc/${pid}/schedstat`, 'utf8'), 10), 0) / 1000
+  );
+}
+
+async function costOf(node, name, requests) {
+  const before = cpuMicroseconds(node.pid);
+  let left = requests;
+  async function send() {
+    while (left-- > 0) {
+      const { failure } = await node.request(name);
+      if (failure) throw new Error(`a request failed with ${failure}`);
+    }
+  }
+  await Promise.all(Array.from({ length: AT_ONCE }, send));
+  return (cpuMicroseconds(node.pid) - before) / requests;
+}
+
+const options = { 'per-zone': 10, rounds: 15, requests: 3000 };
+
+await benchmark({ options, limitMinutes: 20 }, async ({ 'per-zone': perZone, rounds, requests }) => {
+  const stage = await setStage();
+  const { gateway, aws, port } = stage;
+  const node = await gateway.addNode(ZONES[0]);
+  const launch = async (count, zones) =>
+    (await Promise.all(zones.map((zone) => stage.launch(count, { group: 'orders', zone })))).flat();
+  const declare = (name, fields) => stage.declare({ name, auto_scaling_group: 'orders', ...fields });
+
+  // The node's own zone is short of weight, and ramps throughout, so both features are at work.
+  const ids = await launch(perZone - 1, ZONES);
+  await declare('both');
+  await stage.serves('both', ids, [node]);
+  await declare('both', { slow_start: '1h', zone_affinity: true });
+  ids.push(...(await launch(1, ZONES.slice(1))), ...(await launch(1, ZONES.slice(0, 2))));
+  await declare('declared');
+  const nodes = ids.map((id) => ({ host: aws.instance(id).privateIp, port, weight: 100 }));
+  await gateway.putRoute('plain', { upstream: { nodes, retries: 0 } });
+  for (const name of ['declared', 'both']) await stage.serves(name, ids, [node]);
+  await until('the static route', async () => (await node.request('plain')).instance);
+
+  const costs = { plain: [], declared: [], both: [] };
+  for (const name of Object.keys(ROUTES)) await costOf(node, name, requests);
+  for (let round = 0; round < rounds; round++) {
+    for (const name of Object.keys(ROUTES)) costs[name].push(await costOf(node, name, requests));
+  }
+  const rows = Object.entries(ROUTES).map(([name, title]) => {
+    const ratios = costs[name].map((cost, round) => cost / costs.plain[round]);
+    return [title, `${percentile(costs[name], 50).toFixed(1)} µs`, percentile(ratios, 50).toFixed(2)];
+  });
+  printTable([['Route', 'CPU per request, median', 'Against the first'], ...rows]);
+});

@@ -1,0 +1,51 @@
+/** How closely a node that joins follows the line of slow_start. See docs/performance.md. */
+import { partOf, percent, startLoad } from './support/load.js';
+import { benchmark, printTable } from './support/run.js';
+import { setStage } from './support/stage.js';
+
+const WARM = 3;
+/** Each ramp is sampled in this many parts, and then once more. */
+const PARTS = 10;
+
+async function run(stage, type, rampMs) {
+  const { gateway } = stage;
+  const warm = await stage.launch(WARM, { group: type });
+  // Without a ramp at first, so that these are warm.
+  const declaration = { name: type, auto_scaling_group: type, upstream: { type } };
+  await stage.declare(declaration);
+  await stage.serves(type, warm);
+  await stage.declare({ ...declaration, slow_start: `${rampMs}ms` });
+
+  const load = startLoad(gateway, type);
+  const cold = await stage.launch(1, { group: type });
+  await stage.serves(type, [...warm, ...cold]);
+  const joinedAt = Date.now();
+  const before = await gateway.stored(type);
+
+  const points = [];
+  for (let part = 0; part <= PARTS; part++) {
+    const middleMs = Date.now() - joinedAt + rampMs / PARTS / 2;
+    const sample = await load.sample(rampMs / PARTS);
+    const weight = partOf(sample, cold) / (partOf(sample, warm) / WARM);
+    points.push({ weight, line: Math.min(1, 0.1 + (0.9 * middleMs) / rampMs) });
+  }
+  const { sent, failed } = await load.stop();
+  const written = (await gateway.stored(type)).modifiedIndex !== before.modifiedIndex;
+  const gap = Math.max(...points.map(({ weight, line }) => Math.abs(weight - line)));
+  const shown = [0, PARTS / 2, PARTS].map((part) => percent(points[part].weight));
+  return [`\`${type}\``, shown.join(', '), (100 * gap).toFixed(1), written ? 'some' : 'none', sent, failed];
+}
+
+await benchmark({ options: { seconds: 30 }, limitMinutes: 30 }, async ({ seconds }) => {
+  const stage = await setStage();
+  const rows = await Promise.all(['roundrobin', 'least_conn'].map((type) => run(stage, type, seconds * 1000)));
+  const heading = [
+    'Balancer',
+    'Weight: first, middle, after',
+    'Most points off the line',
+    'Writes',
+    'Requests',
+    'Failed',
+  ];
+  printTable([heading, ...rows]);
+});
