@@ -42,7 +42,17 @@ function plugin.load(stored)
     return load(stored)
 end
 
-require("apisix.plugins.ec2-upstream.balancing").install()
+-- These lean on APISIX's inner modules. A release that has changed them must still start, and serve.
+local function install(name)
+    local ok, err = pcall(function()
+        require("apisix.plugins.ec2-upstream." .. name).install()
+    end)
+    if not ok then
+        ngx.log(ngx.ERR, "ec2-upstream: going on without the module ", name, ": ", err)
+    end
+end
+
+install("balancing")
 if ngx.config.subsystem == "http" then
-    require("apisix.plugins.ec2-upstream.live").install()
+    install("live")
 end

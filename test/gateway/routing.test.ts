@@ -95,7 +95,7 @@ describeGateway('a declaration', () => {
   it('does not reach a route with a script, which names the upstream instead', async () => {
     const { id, put, putRoute, plugins, serves } = await setUp();
     await put(`services/${id}`, { plugins });
-    const route = { service_id: id, script: 'return {}' };
+    const route = { service_id: id, script: 'return { access = function() end }' };
     await putRoute(route);
     await serves(503);
     await putRoute({ ...route, upstream_id: `ec2-${id}` });
