@@ -5,12 +5,19 @@ import { idsOf } from './world/gateway.js';
 import { GROUP_TAG, HOME } from './world/specs.js';
 import { type Fixed, World } from './world/world.js';
 
-const hooks = [{ region: HOME, credentials: undefined, name: 'drain', groups: [], drainMs: 2000 }];
+const hooks = [{ region: HOME, credentials: undefined, name: 'drain', groups: [], drainMs: 2000, maxWaitMs: 60_000 }];
 const queue = { region: HOME, credentials: undefined, url: 'http://127.0.0.1/queue' };
 
 /** An upstream that serves i-00, i-01 and i-02. */
 async function serving(fixed: Fixed = {}) {
-  const settings = { refreshIntervalMs: 10_000, hasWatch: true, queue: undefined, hooks: [], ...fixed };
+  const settings = {
+    refreshIntervalMs: 10_000,
+    hasWatch: true,
+    queue: undefined,
+    hooks: [],
+    launchHooks: [],
+    ...fixed,
+  };
   const world = new World(1, process.env.TRACE ? console.log : undefined, settings);
   const trial = new Trial(world);
   trial.edit({});
@@ -33,9 +40,9 @@ test('a drain waits for a node whose write was accepted, but could not be read b
   const machine = world.fleet.launch({ tags: { app: 'old', [GROUP_TAG]: 'group-a' } });
   await world.run(world.now + 15_000, () => ids().includes(machine.id));
   world.breakDown('ec2-trial', 1000);
-  world.fleet.scaleIn(machine, 'drain');
+  world.autoScaling.scaleIn(machine, 'drain');
   await wait(9000);
-  expect(machine.hook).toBe('drain');
+  expect(machine.hook?.name).toBe('drain');
   await wait(5000);
   expect(machine.hook).toBeUndefined();
 });
@@ -57,7 +64,7 @@ test('a freeze is forgotten with an upstream that is deleted, and then no longer
   world.gateway.store('upstreams', 'ec2-trial', undefined, {});
   await wait(1000);
   world.breakDown('ec2-trial', 3000);
-  world.declare('routes/trial', undefined);
+  world.authors.declare('routes/trial', undefined);
   await wait(1000);
   trial.edit({});
   await wait(15_000);
@@ -70,14 +77,14 @@ test('a node that is written but not read back outlasts a declaration that is in
   await world.run(world.now + 15_000, () => ids().includes(id));
   world.breakDown('ec2-trial', 1000);
   world.breakDown('aws', 60_000);
-  world.declare('routes/trial', { name: 'trial', spec: undefined });
+  world.authors.declare('routes/trial', { name: 'trial', spec: undefined });
   await wait(1000);
   trial.edit({});
   await wait(15_000);
   expect(ids()).toContain(id);
 });
 
-test('a look-up does not bring back an instance that a later listing showed as stopped', async () => {
+test('a lookup does not bring back an instance that a later listing showed as stopped', async () => {
   const { world, trial, wait, ids } = await serving({ queue });
   world.fleet.retag(trial.machines[0], 'env', 'prod');
   await wait(1000);

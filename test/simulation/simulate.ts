@@ -35,6 +35,6 @@ export async function simulate(seed: number, print?: (line: string) => void): Pr
   }
   // A rejection that the controller left unhandled surfaces here, while its seed is still known.
   await setImmediate();
-  const { faults, timeline, writes, seconds } = world;
-  return { failure, fired: faults.fired, trial, convergedMs, steps: timeline.steps, writes: writes.length, seconds };
+  const { faults, clock, writes, seconds } = world;
+  return { failure, fired: faults.fired, trial, convergedMs, steps: clock.steps, writes: writes.length, seconds };
 }

@@ -5,7 +5,7 @@ import { GROUP_TAG, plainSpec, type SourceSpec, type Spec } from './world/specs.
 import { MAX_LATENCY_MS, Violation, type World } from './world/world.js';
 
 export const ID = 'ec2-trial';
-/** Enough for a listing, a look-up, a read and a write. */
+/** Enough for a listing, a lookup, a read and a write. */
 export const CALLS_MS = 500;
 /** Scans and audits may each take 1% of the gateway's time. */
 export const LIST_GAP_MS = 100 * 2 * MAX_LATENCY_MS;
@@ -31,13 +31,21 @@ export class Trial {
     return this.world.gateway.get('upstreams', ID);
   }
 
+  get ids(): string[] {
+    return idsOf(this.stored?.value);
+  }
+
+  get place(): string {
+    return this.world.isDiscovery ? 'file:trial' : 'routes/trial';
+  }
+
   get writes(): number {
     return this.world.writes.filter(({ id }) => id === ID).length;
   }
 
   edit(change: Partial<Spec>, source: Partial<SourceSpec> = {}): void {
     this.spec = { ...this.spec, sources: [{ ...this.spec.sources[0], ...source }], ...change };
-    this.world.declare('routes/trial', { name: 'trial', spec: this.spec });
+    this.world.authors.declare(this.place, { name: 'trial', spec: this.spec });
   }
 
   /** `problem` is asked whenever something has changed. */
@@ -89,4 +97,9 @@ export class Trial {
       this.neverEmptySince(revision);
     }
   }
+}
+
+/** The long ones cost more, so they have fewer lots. `run` gives `false` if the trial does not apply. */
+export function plan(name: string, lots: number, run: (trial: Trial, world: World) => Promise<unknown>) {
+  return { name, lots, run };
 }

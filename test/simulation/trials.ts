@@ -1,22 +1,18 @@
 /** The last part of a run: one disturbance of a new upstream, held to the tight deadline that the design gives it. */
+
+import { DEPLOYS } from './deploy-trials.js';
 import { mismatchOf } from './oracle/model.js';
 import { HOLD_MS } from './oracle/removals.js';
-import { HANDOVER_MS } from './oracle/writes.js';
-import { editFromOutside } from './storm.js';
-import { CALLS_MS, ID, LIST_GAP_MS, Trial } from './trial.js';
-import { AWS_TIMEOUT_MS } from './world/cloud-port.js';
+import { CALLS_MS, ID, LIST_GAP_MS, plan, Trial } from './trial.js';
+import { editFromOutside } from './upsets.js';
+import { AWS_TIMEOUT_MS, SWAP_MS } from './world/cloud-port.js';
 import { bodyOf, idsOf, isOurs, nodesOf, type Stored } from './world/gateway.js';
 import { AWAY, HOME, UPSTREAM_FIELDS } from './world/specs.js';
 import { Violation, type World } from './world/world.js';
 
-const SWAP_MS = 5000;
-
-/** The long ones cost more, so they have fewer lots. `run` gives `false` if the trial does not apply. */
-function plan(name: string, lots: number, run: (trial: Trial, world: World) => Promise<unknown>) {
-  return { name, lots, run };
-}
-
 const TRIALS = [
+  ...DEPLOYS,
+
   plan('a port changes while AWS is down', 10, async (trial, world) => {
     world.breakDown('aws', 60_000, world.random.pick(['error', 'hang'] as const));
     const evicts = world.random.chance(0.3);
@@ -50,7 +46,7 @@ const TRIALS = [
     world.random.pick([() => world.rotateCredentials(), () => world.replica?.cache.clear(), () => world.crash()])();
     const before = world.queries.length;
     await trial.silent(10_000, 'G5');
-    const attempts = world.queries.slice(before).filter(([{ values }]) => values.includes('old')).length;
+    const attempts = world.queries.slice(before).filter(([filter]) => filter?.values.includes('old')).length;
     if (attempts > 4) throw new Violation('G3', `a listing that fails is tried ${attempts} times in 10 s`);
   }),
 
@@ -100,30 +96,6 @@ const TRIALS = [
     );
   }),
 
-  plan('the selector moves to another fleet and back', 6, (trial) => trial.swap({}, undefined)),
-
-  plan('the selector moves to a fleet that is booting', 6, (trial, { random }) =>
-    trial.swap(
-      random.pick([{ ready: 'probe' }, { ready: 'age' }, { inService: true }] as const),
-      random.int(4000, 10_000),
-    ),
-  ),
-
-  plan('the selector moves to a fleet that never gets ready', 1, async (trial, world) => {
-    world.fleet.launch({ tags: { app: 'new' } }).readyAt = Infinity;
-    trial.edit({ ready: 'probe' }, { tags: { app: ['new'] } });
-    const until = world.now + HANDOVER_MS;
-    const revision = trial.stored?.modifiedIndex ?? 0;
-    await world.run(world.now + world.random.int(20_000, 200_000));
-    world.crash();
-    const [dead] = trial.machines;
-    world.fleet.terminate(dead);
-    await trial.within(15_000, 'G9', () => idsOf(trial.stored?.value).includes(dead.id) && `still has ${dead.id}`);
-    await world.run(until - 2000);
-    trial.neverEmptySince(revision);
-    await trial.emptied(2000 + trial.promptMs, 'G9');
-  }),
-
   plan('the whole fleet is terminated or retagged', 6, async (trial, world) => {
     const isRetagged = world.random.chance(0.5);
     for (const machine of trial.machines) {
@@ -155,7 +127,7 @@ const TRIALS = [
   plan('a Spot warning comes, and then a restart', 8, async (trial, world) => {
     if (world.settings.queue === undefined) return false;
     const [{ id }] = trial.machines;
-    world.fleet.warnOfSpotReclaim(trial.machines[0], 120_000);
+    world.fleet.reclaimSpot(trial.machines[0], 120_000);
     await trial.within(CALLS_MS, 'retirement', () => idsOf(trial.stored?.value).includes(id) && `still has ${id}`);
     await trial.silent(world.random.int(0, 1000), 'G8');
     world.crash();
@@ -166,7 +138,7 @@ const TRIALS = [
     const [hook] = world.settings.hooks;
     if (hook === undefined) return false;
     const [machine] = trial.machines;
-    world.fleet.scaleIn(machine, hook.name);
+    world.autoScaling.scaleIn(machine, hook.name);
     world.later(world.random.int(0, 2 * hook.drainMs), () => world.crash());
     await trial.within(
       trial.refreshMs + 3 * hook.drainMs + 3000,
@@ -176,7 +148,7 @@ const TRIALS = [
   }),
 
   plan('another account, region and upstream hang', 5, async (trial, world) => {
-    const others = [...world.claims.values()].map(({ name }) => `ec2-${name}`).filter((id) => id !== ID);
+    const others = [...world.authors.claims.values()].map(({ name }) => `ec2-${name}`).filter((id) => id !== ID);
     for (const what of [`${HOME}/guest`, `${HOME}/main`, `${AWAY}/undefined`, ...others])
       world.breakDown(what, 600_000, 'hang');
     for (const stored of world.gateway.list('upstreams')) if (stored.id !== ID) editFromOutside(world, stored);
@@ -203,9 +175,11 @@ const TRIALS = [
 
   plan('every declaration vanishes at once', 60, async (trial, world) => {
     const ours = (): Stored[] => world.gateway.list('upstreams').filter(({ value }) => isOurs(value));
-    const declared = ours().filter(({ id }) => [...world.claims.values()].some(({ name }) => `ec2-${name}` === id));
+    const declared = ours().filter(({ id }) =>
+      [...world.authors.claims.values()].some(({ name }) => `ec2-${name}` === id),
+    );
     if (declared.length <= 5) return false;
-    for (const place of [...world.claims.keys()]) world.declare(place, undefined);
+    for (const place of [...world.authors.claims.keys()]) world.authors.declare(place, undefined);
     await world.run(world.now + 100_000);
     const gone = declared.find(({ id }) => !ours().some((stored) => stored.id === id));
     if (gone) throw new Violation('G10', `${gone.id} was let go without approval`);

@@ -30,7 +30,7 @@ export class Declarations {
 
   /** By place. */
   claims(): [string, Claim][] {
-    const inFile = [...this.#world.claims].filter(([place]) => place.startsWith('file:'));
+    const inFile = [...this.#world.authors.claims].filter(([place]) => place.startsWith('file:'));
     const stored = [...this.#resources].flatMap(([place, { origin }]) => (origin.claim ? [[place, origin.claim]] : []));
     return [...inFile, ...(stored as [string, Claim][])];
   }
@@ -45,7 +45,8 @@ export class Declarations {
 
   /** Gives what to call with the answer, or with nothing on a failure. */
   reading(collection: Collection, id?: string): (found?: Stored[]) => void {
-    const { steps: step, now } = this.#world.timeline;
+    const { now } = this.#world;
+    const { steps: step } = this.#world.clock;
     if (this.#batch?.step !== step) this.#batch = { step, startedAt: now, found: new Map(), lists: [], open: 0 };
     const batch = this.#batch;
 

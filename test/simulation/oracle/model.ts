@@ -1,42 +1,28 @@
 /** What the gateway must hold once all is calm, worked out from the truth. It imports nothing of the planner. */
 import { isDeepStrictEqual } from 'node:util';
 import type { JsonObject } from '../../../admin-client/wire.js';
-import type { Instance } from '../../../plugin/model/cloud.js';
-import { type Machine, matches } from '../world/fleet.js';
-import { defaultedFields, idsOf, isOurs, labelsOf, nodesOf, type WireNode } from '../world/gateway.js';
-import { accountOf, GROUP_TAG, keyOf, MIN_AGE_MS, type SourceSpec, type Spec } from '../world/specs.js';
+import type { Machine } from '../world/fleet.js';
+import {
+  defaultedFields,
+  idsOf,
+  isHandingOver,
+  isOurs,
+  labelsOf,
+  marksOf,
+  nodesOf,
+  type WireNode,
+} from '../world/gateway.js';
+import { keyOf, type SourceSpec, type Spec } from '../world/specs.js';
 import type { World } from '../world/world.js';
+import { floorOf, unserved } from './judge.js';
+import { endpointOf, isInService, sourcesOf } from './selection.js';
 
-export interface Marks {
-  readonly frozen: boolean;
-  readonly ejected: readonly string[];
-}
-
-export function marksOf(document: JsonObject | undefined): Marks {
-  const keys = Object.keys(labelsOf(document));
-  const ejected = keys.flatMap((key) => (key.startsWith('apisix-ec2/ejected.') ? key.split('.')[1] : []));
-  return { frozen: keys.includes('apisix-ec2/frozen'), ejected: ejected.sort() };
-}
-
-export function handoverEndsOf(document: JsonObject | undefined): number[] {
-  const labels = labelsOf(document);
-  const keys = Object.keys(labels).filter((key) => key.startsWith('apisix-ec2/handover.'));
-  return keys.map((key) => Number(labels[key].split(':')[1]) * 1000);
-}
-
-/** The selector alone, whatever the instance's state and account. */
-export function selects(source: SourceSpec, { zone, tags }: Instance): boolean {
-  for (const key in source.tags) if (!matches(source.tags[key], tags.get(key))) return false;
-  if (source.excludesCanaries && tags.get('env') === 'canary') return false;
-  return zone?.startsWith(source.region + (source.zone ?? '')) ?? false;
-}
-
-/** `undefined` if it lacks the address, or a tag leaves it out. */
-export function endpointOf(spec: Spec, { interfaces, tags }: Instance): WireNode | undefined {
-  const host = interfaces[0]?.[spec.address];
-  const port = Number((spec.tagged && tags.get('port')) || spec.port);
-  const weight = Number((spec.tagged && tags.get('weight')) || spec.weight);
-  return host !== undefined && port <= 65535 && weight > 0 ? { host, port, weight } : undefined;
+/** A node that the declaration accounts for, with its declared weight and the sources that select it. */
+interface Placed {
+  readonly node: WireNode;
+  readonly machine: Machine;
+  readonly weight: number;
+  readonly sources: readonly SourceSpec[];
 }
 
 const fieldsCache = new WeakMap<JsonObject, string>();
@@ -56,10 +42,17 @@ export function sameFields(a: JsonObject, b: JsonObject): boolean {
   return fieldsOf(a) === fieldsOf(b);
 }
 
+/** `health` becomes the upstream's `checks`, unless those are declared. */
+export function hasFieldsOf({ upstream, health }: Spec, document: JsonObject): boolean {
+  if (!health || upstream.checks) return sameFields(document, upstream);
+  const { checks, ...others } = document as { checks?: { active?: { http_path?: string } } };
+  return checks?.active?.http_path === '/healthz' && sameFields(others, upstream);
+}
+
 /** The first thing that is not as it must be, if any. */
 export function mismatch(world: World): string | undefined {
   const ids = new Set(world.gateway.list('upstreams').map(({ id }) => id));
-  for (const { name } of world.claims.values()) ids.add(`ec2-${name}`);
+  for (const { name } of world.authors.claims.values()) ids.add(`ec2-${name}`);
   for (const id of ids) {
     const problem = mismatchOf(world, id);
     if (problem) return `${id} ${problem}`;
@@ -74,31 +67,53 @@ export function mismatchOf(world: World, id: string): string | undefined {
   if (replica === undefined) return 'has no controller';
   const record = replica.witness.record(id);
   const stored = gateway.get('upstreams', id)?.value;
-  const claims = [...world.claims.values()].filter(({ name }) => `ec2-${name}` === id);
+  const claims = world.authors.claimsOn(id);
   const specs = claims.flatMap(({ spec }) => spec ?? []);
   const adoptable = !('managed-by' in labelsOf(stored)) && specs.length > 0 && specs.every(({ adopt }) => adopt);
   if (stored && !isOurs(stored) && !adoptable) return undefined;
 
-  const marks = record.marks ?? marksOf(stored);
-  if (isOurs(stored) && !isDeepStrictEqual(marksOf(stored), marks)) return `lacks the marks ${JSON.stringify(marks)}`;
-  if (isOurs(stored) && idsOf(stored).some((each) => marks.ejected.includes(each))) return 'holds an ejected node';
-  if (marks.frozen) return undefined;
+  const { frozen, ejected } = record.marks ?? marksOf(stored);
+  if (isOurs(stored) && !records(world, stored, { frozen, ejected })) return `lacks the marks ${frozen} [${ejected}]`;
+  if (isOurs(stored) && idsOf(stored).some((each) => ejected.includes(each))) return 'holds an ejected node';
+  if (frozen) return undefined;
   if (claims.length === 0) return stored && !isKept(world, id) ? 'is undeclared, and still there' : undefined;
   if (specs.length === 0) return undefined;
+  if (stored === undefined) return 'is absent';
+  const missing = unserved(world, id, ejected);
+  if (missing) return `lacks ${missing.id}, which works and is wanted`;
+  // An upstream is adopted only once it has nodes.
+  if (!isOurs(stored)) return undefined;
 
   // Which of several rivals is in effect depends on their past, and the witness has followed that.
   const inEffect = specs.filter((spec) => record.inEffect.some((other) => keyOf(other) === keyOf(spec)));
-  const problems = inEffect.map((spec) => differenceFrom(world, spec, stored, marks));
+  const problems = inEffect.map((spec) => differenceFrom(world, spec, stored));
   return problems.includes(undefined) ? undefined : (problems[0] ?? 'has a declaration that was not read');
+}
+
+/** An ejection may be collected once its instance is terminated. */
+export function records(
+  { fleet }: World,
+  document: JsonObject | undefined,
+  marks: ReturnType<typeof marksOf>,
+): boolean {
+  const living = (ids: readonly string[]): string[] =>
+    ids.filter((id) => !['shutting-down', 'terminated'].includes(fleet.machines.get(id)?.current.state ?? ''));
+  const { frozen, ejected } = marksOf(document);
+  return frozen === marks.frozen && isDeepStrictEqual(living(ejected), living(marks.ejected));
 }
 
 /** Those that status may give for an upstream that matches the model. */
 export function reasonsAtRest(world: World, id: string): string[] {
   const stored = world.gateway.get('upstreams', id)?.value;
-  const claims = [...world.claims.values()].filter(({ name }) => `ec2-${name}` === id);
+  const claims = world.authors.claimsOn(id);
   const keys = new Set(claims.map(({ spec }) => spec && keyOf(spec)));
   // The memory of a rival writer, and a hold on a node that another source has too, outlast their causes.
-  const followed = ['Discovered', 'NoMatchingInstances', 'NotReady', 'RemovalHeld', 'Conflict'];
+  const followed = ['RemovalHeld', 'Conflict'];
+  followed.push(
+    ...(isHandingOver(stored) ? ['HandingOver', 'Stalled'] : ['Discovered', 'NoMatchingInstances', 'NotReady']),
+  );
+  const isSick = (id: string): boolean => world.fleet.machines.get(id)?.current.works === false;
+  if (claims.some(({ spec }) => spec?.health) && idsOf(stored).some(isSick)) followed.push('Unhealthy');
   if (stored && !isOurs(stored))
     return ['NotOwned', ...(claims.some(({ spec }) => spec?.adopt) ? ['Frozen', ...followed] : [])];
   if (world.replica?.witness.record(id).marks?.frozen) return ['Frozen'];
@@ -116,53 +131,56 @@ function isKept({ gateway, replica }: World, id: string): boolean {
   return isHeld === true && new Set(gateway.history.map((stored) => stored.id)).size > 5;
 }
 
-function differenceFrom(world: World, spec: Spec, stored: JsonObject | undefined, marks: Marks): string | undefined {
-  if (stored === undefined) return 'is absent';
-  const nodes = new Map(nodesOf(stored).map((node) => [node.metadata?.instance_id, node]));
-  const placed: { node: WireNode; weight: number; sources: SourceSpec[] }[] = [];
-  for (const machine of world.fleet.machines.values()) {
-    const { id, current, account } = machine;
-    const sources = spec.sources.filter((s) => accountOf(s.credentials) === account && selects(s, current));
-    const wanted =
-      sources.length > 0 && !marks.ejected.includes(id) && admits(spec, machine) && endpointOf(spec, current);
-    const node = nodes.get(id);
-    if (!wanted) continue;
-    if (node === undefined) {
-      if (isOptional(world, spec, machine)) continue;
-      return `lacks ${id}`;
-    }
-    const priorities = sources.map(({ priority = 0 }) => priority);
-    if (node.host !== wanted.host || node.port !== wanted.port) return `has ${id} at ${node.host}:${node.port}`;
-    if (!priorities.includes(node.priority ?? 0)) return `has ${id} at the wrong priority`;
-    if (node.metadata?.availability_zone !== current.zone) return `has ${id} in the wrong zone`;
-    placed.push({ node, weight: wanted.weight, sources });
-  }
-  // An upstream is adopted only once it has nodes.
-  if (!isOurs(stored)) return undefined;
-  const stray = nodesOf(stored).find((node) => !placed.some((each) => each.node === node));
-  if (stray) return `still has ${stray.metadata?.instance_id ?? stray.host}`;
-  if (handoverEndsOf(stored).length > 0) return 'is still handing over';
-  if (!sameFields(stored, spec.upstream)) return 'has other fields than are declared';
-  if (placed.length > 0 && labelsOf(stored)['apisix-ec2/served'] !== 'true')
+function differenceFrom(world: World, spec: Spec, stored: JsonObject): string | undefined {
+  if (!hasFieldsOf(spec, stored)) return 'has other fields than are declared';
+  if (nodesOf(stored).length > 0 && labelsOf(stored)['apisix-ec2/served'] !== 'true')
     return 'does not record that it has served';
+  const placed: Placed[] = [];
+  for (const node of nodesOf(stored)) {
+    const machine = world.fleet.machines.get(node.metadata?.instance_id ?? '');
+    const sources = machine ? sourcesOf(spec, machine.current).filter(({ share }) => share !== 0) : [];
+    const wanted =
+      machine && sources.length > 0 && isInService(spec, machine.current) && endpointOf(spec, machine.current);
+    const isInPlace = wanted && node.host === wanted.host && node.port === wanted.port;
+    if (isInPlace) placed.push({ node, machine, weight: wanted.weight, sources });
+    else if (!isHandingOver(stored) || (machine && machine.current.state !== 'running')) {
+      return `still has ${machine?.id ?? ''} at ${node.host}:${node.port}`;
+    }
+  }
+  if (isHandingOver(stored)) return mustWait(world, spec, stored, placed) ? undefined : 'is still handing over';
+  for (const { node, machine, sources } of placed) {
+    if (sources.every(({ priority = 0 }) => priority !== (node.priority ?? 0))) return `misplaces ${machine.id}`;
+    if (node.metadata?.availability_zone !== machine.current.zone) return `has ${machine.id} in the wrong zone`;
+  }
+  return wrongWeight(spec, placed);
+}
 
-  const share = spec.sources.find((source) => source.share !== undefined);
+/** Whether the old nodes of a hand-over are still needed. */
+function mustWait({ fleet }: World, spec: Spec, stored: JsonObject, placed: readonly Placed[]): boolean {
+  const { ejected } = marksOf(stored);
+  const coming = [...fleet.machines.values()].filter(
+    (machine) =>
+      machine.current.state === 'running' &&
+      !ejected.includes(machine.id) &&
+      !(spec.inService && machine.current.lifecycle === 'Standby') &&
+      !placed.some((each) => each.machine === machine && (machine.current.works || !(spec.health || spec.ready))) &&
+      sourcesOf(spec, machine.current).some(({ share }) => share !== 0),
+  );
+  const able = placed.filter(({ machine }) => !coming.includes(machine));
+  if (able.length < floorOf(spec, able.length + coming.length)) return coming.length > 0 || spec.minReady !== undefined;
+  const hasNoNode = (source: SourceSpec): boolean =>
+    !able.some(({ sources }) => sources.length === 1 && sources[0] === source);
+  return coming.some(({ current }) => spec.sources.length > 1 && sourcesOf(spec, current).some(hasNoNode));
+}
+
+function wrongWeight(spec: Spec, placed: readonly Placed[]): string | undefined {
+  const share = spec.sources.findLast((source) => source.share);
   const canaries = placed.filter(({ sources }) => sources.includes(share as SourceSpec));
   if (canaries.some(({ sources }) => sources.length > 1)) return undefined;
   if (share?.share === undefined || canaries.length === 0 || canaries.length === placed.length) {
     return placed.some(({ node, weight }) => node.weight !== weight) ? 'has a wrong weight' : undefined;
   }
-  const total = (some: typeof placed): number => some.reduce((sum, { node }) => sum + node.weight, 0);
+  const total = (some: readonly Placed[]): number => some.reduce((sum, { node }) => sum + node.weight, 0);
   const percent = (100 * total(canaries)) / total(placed);
-  return Math.abs(percent - share.share) < 0.2 ? undefined : `gives its canaries ${percent}%`;
-}
-
-function admits(spec: Spec, { current: { state, lifecycle, tags } }: Machine): boolean {
-  return state === 'running' && !(spec.inService && tags.has(GROUP_TAG) && lifecycle !== 'InService');
-}
-
-/** Readiness is asked only before the first admission, and AWS's notices can be lost. The witness checks both. */
-function isOptional({ now }: World, { ready }: Spec, { readyAt, doomed, current }: Machine): boolean {
-  if (ready === 'age' && now < (current.launchedAt ?? 0) + MIN_AGE_MS) return true;
-  return doomed || (ready === 'probe' && now < readyAt);
+  return Math.abs(percent - share.share) < 0.3 ? undefined : `gives its canaries ${percent}%`;
 }

@@ -1,8 +1,7 @@
 /** What one process has been told of one upstream, and what it has sent. */
 import type { JsonObject } from '../../../admin-client/wire.js';
-import { isOurs, type Stored } from '../world/gateway.js';
+import { isOurs, type Marks, marksOf, type Stored } from '../world/gateway.js';
 import { type Claim, keyOf, type Spec } from '../world/specs.js';
-import { type Marks, marksOf } from './model.js';
 
 export class UpstreamRecord {
   readonly id: string;

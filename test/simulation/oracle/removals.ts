@@ -1,28 +1,19 @@
-/** G5 and G6: every node that a write drops needs a cause among the things that its sender was told. */
+/** G6: where AWS misreports a node, the judge accepts its loss. Whether its sender was told enough is judged here. */
+import { matchesValues } from '../../../examples/sandbox/aws/inventory.js';
 import type { Instance, Scope } from '../../../plugin/model/cloud.js';
-import { type Machine, matches } from '../world/fleet.js';
-import { idsOf, isOurs } from '../world/gateway.js';
-import { accountOf, GROUP_TAG, keyOf, type SourceSpec, type Spec, selectorOf } from '../world/specs.js';
-import { endpointOf, handoverEndsOf, selects } from './model.js';
+import type { Machine } from '../world/fleet.js';
+import { idsOf, isHandingOver } from '../world/gateway.js';
+import { accountOf, keyOf, type SourceSpec, type Spec } from '../world/specs.js';
+import type { Cause } from './judge.js';
 import type { UpstreamRecord } from './record.js';
+import { endpointOf, selects } from './selection.js';
 import type { Listing, Witness } from './witness.js';
 
 export const HOLD_MS = 90_000;
-/** A look-up may correct a listing that starts this much later. */
+/** A lookup may correct a listing that starts this much later. */
 const LAG_MS = 10_000;
 
 export type Fail = (guarantee: string, why: string) => void;
-
-/** One write, and what led up to it. */
-interface Case {
-  readonly witness: Witness;
-  readonly record: UpstreamRecord;
-  readonly spec: Spec;
-  /** Every declaration that may have been in effect since the nodes were last written. */
-  readonly specs: readonly Spec[];
-  /** Answers up to this step were already behind the last write. */
-  readonly fromStep: number;
-}
 
 interface Testimony {
   /** Whether EC2's answers are enough to remove it. */
@@ -33,64 +24,44 @@ interface Testimony {
   accusedAt?: number;
 }
 
-export function judgeRemovals(witness: Witness, record: UpstreamRecord, spec: Spec, kept: string[], fail: Fail): void {
+/** Of a write that follows the same declaration as the last one of this process. */
+export function judgeRemovals(
+  witness: Witness,
+  record: UpstreamRecord,
+  spec: Spec,
+  kept: string[],
+  causes: ReadonlyMap<Machine, Cause>,
+  fail: Fail,
+): void {
   const { built, since } = record;
-  // Memory comes first, so a late write is no cause. Without memory, only what every read showed is owed.
-  const reads = since.leftAlone ? [...since.reads] : [];
-  const bases = [...(built ? [built.document] : []), ...reads.map((stored) => stored?.value)];
-  const owed = idsOf(bases[0]).filter((id) => bases.every((base) => isOurs(base) && idsOf(base).includes(id)));
-  if (owed.every((id) => kept.includes(id))) return;
-  // The trials judge how a hand-over ends.
-  if (bases.some((base) => handoverEndsOf(base).length > 0)) return;
-  const specs = [...since.specs, ...reads.flatMap((stored) => stored?.origin.spec ?? [])];
-  if (specs.some((other) => needsInstances(other, spec))) return;
-
-  const isSteady = !since.leftAlone && specs.every((other) => keyOf(other) === keyOf(spec));
-  const write = { witness, record, spec, specs, fromStep: isSteady && built ? built.step : 0 };
-  const machines = owed.map((id) => witness.world.fleet.machines.get(id) as Machine);
-  const testimonies = hear(
-    write,
-    machines.filter((machine) => !hasOtherCause(write, machine)),
-  );
-  for (const [machine, { suffices, doubtedAt, accusedAt }] of testimonies) {
+  if (!built || since.leftAlone || isHandingOver(built.document)) return;
+  if (idsOf(built.document).every((id) => kept.includes(id))) return;
+  if ([...since.specs].some((other) => keyOf(other) !== keyOf(spec))) return;
+  const { fleet, evacuated } = witness.world;
+  // Only EC2's word can have moved these.
+  const machines = idsOf(built.document)
+    .map((id) => fleet.machines.get(id) as Machine)
+    .filter(({ id, history, current }) => {
+      const isTaken = history.some(({ taken }) => taken) || evacuated.has(current.zone as string);
+      return !isTaken && !record.everEjected.has(id) && !(spec.inService && current.lifecycle);
+    });
+  for (const [machine, { suffices, doubtedAt, accusedAt }] of hear(witness, spec, built.step, machines)) {
     const { id } = machine;
     if (kept.includes(id)) continue;
     // Each source follows its own listings, so a slow one may still admit what another has dropped.
     const hasOneSource = spec.sources.filter((source) => everSelected(source, machine)).length === 1;
-    if (suffices && isSteady && hasOneSource) record.removed.set(id, accusedAt as number);
-    if (suffices || wasEverEnded(witness, machine)) continue;
+    if (suffices && hasOneSource) record.removed.set(id, accusedAt as number);
+    if (suffices || causes.get(machine) !== 'misreported') continue;
     if (doubtedAt === undefined) fail('G5', `drops ${id}, though nothing spoke against it`);
     else if (!since.approved) fail('G6', `drops ${id}, lost with half the nodes or more, before its hold is over`);
   }
 }
 
-/** G4: whether stored nodes cannot be carried from one declaration to the other without a listing. */
-function needsInstances(from: Spec, to: Spec): boolean {
-  return from.address !== to.address || from.tagged !== to.tagged || (to.tagged && from.port !== to.port);
-}
-
-/** Any but EC2's word. */
-function hasOtherCause({ witness, record, spec, specs, fromStep }: Case, machine: Machine): boolean {
-  const { queue, hooks } = witness.world.settings;
-  const isInEvery = (source: SourceSpec): boolean =>
-    specs.every(({ sources }) => sources.some((other) => meaningOf(other) === meaningOf(source)));
-  return (
-    (queue !== undefined && machine.announced) ||
-    (hooks.length > 0 && machine.history.some(({ lifecycle }) => lifecycle === 'Terminating:Wait')) ||
-    record.everEjected.has(machine.id) ||
-    specs.some(({ sources }) => sources.some((source) => everSelected(source, machine) && !isInEvery(source))) ||
-    !spec.sources.some(({ credentials }) => accountOf(credentials) === machine.account) ||
-    sharesAddress(witness, machine) ||
-    (specs.some(({ inService }) => inService) && wasOutOfService(witness, machine, fromStep))
-  );
-}
-
-/** Goes through EC2's answers in the order they came. */
-function hear({ witness, spec, specs, fromStep }: Case, machines: readonly Machine[]): Map<Machine, Testimony> {
+/** Goes through EC2's answers in the order they came. Those up to `fromStep` were already behind the last write. */
+function hear(witness: Witness, spec: Spec, fromStep: number, machines: readonly Machine[]): Map<Machine, Testimony> {
   const testimonies = new Map<Machine, Testimony>(machines.map((machine) => [machine, { suffices: false }]));
-  const sources = specs.flatMap((each) => each.sources);
   for (const listing of witness.listings) {
-    for (const source of sources.filter((each) => isAbout(listing.scope, each))) {
+    for (const source of spec.sources.filter((each) => isAbout(listing.scope, each))) {
       const words = [...testimonies].flatMap(([machine, testimony]) => {
         const isOpen = !testimony.suffices && machine.account === accountOf(source.credentials);
         const word = isOpen && everSelected(source, machine) && wordOn(listing, spec, source, machine);
@@ -118,24 +89,16 @@ function everSelected(source: SourceSpec, { history }: Machine): boolean {
   return history.some((past) => selects(source, past));
 }
 
-function meaningOf(source: SourceSpec): string {
-  return selectorOf(source) + accountOf(source.credentials);
-}
-
 function isAbout(scope: Scope, source: SourceSpec): boolean {
   return scope.region === source.region && accountOf(scope.credentials) === accountOf(source.credentials);
-}
-
-function idsAskedBy({ filters }: Listing): readonly string[] | undefined {
-  return filters.find(({ name }) => name === 'instance-id')?.values;
 }
 
 /** What one answer says against an instance, if anything. */
 function wordOn(listing: Listing, spec: Spec, source: SourceSpec, { id }: Machine): 'certain' | 'doubtful' | undefined {
   const instance = listing.instances.find((each) => each.id === id);
-  const asked = idsAskedBy(listing);
+  const asked = listing.ids;
   if (instance === undefined) {
-    if (asked) return asked.includes(id) && source.zone && listing.filters.length > 1 ? 'doubtful' : undefined;
+    if (asked) return asked.includes(id) && source.zones && listing.filters.length > 0 ? 'doubtful' : undefined;
     return covers(listing, source) ? 'doubtful' : undefined;
   }
   if (instance.state !== 'running') return 'certain';
@@ -149,7 +112,8 @@ function wordOn(listing: Listing, spec: Spec, source: SourceSpec, { id }: Machin
 function contradicts({ tags }: Instance, source: SourceSpec): boolean {
   const isExcluded = source.excludesCanaries && tags.get('env') === 'canary';
   return (
-    isExcluded || Object.entries(source.tags).some(([key, values]) => tags.has(key) && !matches(values, tags.get(key)))
+    isExcluded ||
+    Object.entries(source.tags).some(([key, values]) => tags.has(key) && !matchesValues(values, tags.get(key)))
   );
 }
 
@@ -157,18 +121,18 @@ function covers({ filters }: Listing, source: SourceSpec): boolean {
   return filters.every(({ name, values }) =>
     name.startsWith('tag:')
       ? source.tags[name.slice(4)]?.every((value) => values.includes(value))
-      : source.zone !== undefined,
+      : source.zones !== undefined,
   );
 }
 
 /** Whether fewer than half can have been lost, on the kindest reading of what the controller had in memory. */
 function mayBeSmall(witness: Witness, listing: Listing, source: SourceSpec, lost: readonly Machine[]): boolean {
-  // Only a look-up that an event prompted can make a loss, and it shows nothing of the others.
-  if (idsAskedBy(listing)) return witness.world.settings.queue !== undefined;
-  const looks = witness.listings.filter(
-    (each) => idsAskedBy(each) && each.startedAt >= listing.startedAt - LAG_MS && each.step < listing.step,
+  // Only a lookup that an event prompted can make a loss, and it shows nothing of the others.
+  if (listing.ids) return witness.world.settings.queue !== undefined;
+  const lookups = witness.listings.filter(
+    (each) => each.ids && each.startedAt >= listing.startedAt - LAG_MS && each.step < listing.step,
   );
-  const shown = [listing, ...looks]
+  const shown = [listing, ...lookups]
     .flatMap(({ instances }) => instances)
     .filter((each) => each.state === 'running' && selects(source, each));
   const survivors = new Set(shown.map(({ id }) => id));
@@ -176,27 +140,4 @@ function mayBeSmall(witness: Witness, listing: Listing, source: SourceSpec, lost
     ({ id, history }) => !survivors.has(id) && history.every((past) => selects(source, past)),
   );
   return survivors.size > surelyLost.length;
-}
-
-/** No instance comes back from these states, so such an answer stays a cause however old it is. */
-function wasEverEnded({ listings }: Witness, { id }: Machine): boolean {
-  const states = listings.flatMap(({ instances }) => instances.find((each) => each.id === id)?.state ?? []);
-  return states.includes('shutting-down') || states.includes('terminated');
-}
-
-/** An address can go to a new instance before a listing shows that the old one has ended. */
-function sharesAddress({ world }: Witness, { id, history }: Machine): boolean {
-  const address = history[0].interfaces[0]?.private;
-  return [...world.fleet.machines.values()].some(
-    (other) => other.id !== id && other.history[0].interfaces[0]?.private === address,
-  );
-}
-
-function wasOutOfService({ rolls }: Witness, { id, region, account, current }: Machine, fromStep: number): boolean {
-  if (!current.tags.has(GROUP_TAG)) return false;
-  return rolls.some(({ scope, ids, members, step }) => {
-    if (step <= fromStep || scope.region !== region || accountOf(scope.credentials) !== account) return false;
-    const member = members.find(({ instanceId }) => instanceId === id);
-    return member ? member.lifecycle !== 'InService' : ids === undefined;
-  });
 }

@@ -1,37 +1,34 @@
 /** Stands at the ports of one process: it notes all that the process is told, and judges all that it does. */
 import type { Collection, JsonObject } from '../../../admin-client/wire.js';
-import type { Filter, HookAction, Instance, Member, Scope } from '../../../plugin/model/cloud.js';
+import type { Filter, HookAction, Instance, Scope } from '../../../plugin/model/cloud.js';
 import type { Command } from '../../../plugin/model/operations.js';
-import { idsOf, isOurs, nodesOf, type Origin, type Stored } from '../world/gateway.js';
+import { idsOf, isOurs, marksOf, nodesOf, type Origin, type Stored } from '../world/gateway.js';
 import type { Replica } from '../world/replica.js';
 import type { World } from '../world/world.js';
 import { Declarations } from './declarations.js';
-import { marksOf, sameFields } from './model.js';
+import { judgeLaunch } from './launches.js';
+import { hasFieldsOf } from './model.js';
 import { UpstreamRecord } from './record.js';
 import { judgeWrite } from './writes.js';
 
 export interface Listing {
   readonly scope: Scope;
   readonly filters: readonly Filter[];
+  /** Of a lookup. */
+  readonly ids: readonly string[] | undefined;
   readonly instances: readonly Instance[];
   readonly startedAt: number;
   readonly at: number;
   readonly step: number;
 }
 
-interface Roll {
-  readonly scope: Scope;
-  readonly ids: readonly string[] | undefined;
-  readonly members: readonly Member[];
-  readonly step: number;
-}
-
 export class Witness {
   readonly world: World;
   readonly declarations: Declarations;
-  /** Answers of EC2, look-ups included, and of Auto Scaling, in the order they came. */
+  /** Answers of EC2, lookups included, in the order they came. */
   readonly listings: Listing[] = [];
-  readonly rolls: Roll[] = [];
+  /** The instances that Auto Scaling has called InService. */
+  readonly inService = new Set<string>();
   /** By host. */
   readonly passedProbes = new Set<string>();
   readonly retired = new Set<string>();
@@ -75,7 +72,7 @@ export class Witness {
         this.world.changes += 1;
         this.#stirred.add(record);
       }
-      record.read(found[0], this.world.timeline.steps);
+      record.read(found[0], this.world.clock.steps);
     };
   }
 
@@ -85,7 +82,7 @@ export class Witness {
     if (collection !== 'upstreams') world.violate('G10', `${collection}/${id} is written; only upstreams may be`);
     if (this.#replica.stopping) world.violate('stop', `${id} is written after the order to stop`);
     if (record.isSending) world.violate('G2', `${id} is written while its last write is unanswered`);
-    if (record.readStep !== world.timeline.steps) world.violate('G1', `${id} is written without a fresh read`);
+    if (record.readStep !== world.clock.steps) world.violate('G1', `${id} is written without a fresh read`);
     record.isSending = true;
     return judgeWrite(this, record, document);
   }
@@ -95,10 +92,6 @@ export class Witness {
     record.isSending = false;
     record.isUnconfirmed ||= !['refused', 'etcd-full', 'in-use'].includes(error ?? '');
     this.#stirred.add(record);
-  }
-
-  toldMembers(scope: Scope, ids: readonly string[] | undefined, members: readonly Member[]): void {
-    this.rolls.push({ scope, ids, members, step: this.world.timeline.steps });
   }
 
   toldRetired(instanceId: string): void {
@@ -141,11 +134,16 @@ export class Witness {
     if (sending) this.world.violate('stop', `the controller stops while a write of ${sending.id} is unanswered`);
   }
 
-  touchingHook({ region }: Scope, { group, hook, instanceId }: HookAction, completes: boolean): void {
+  touchingHook(
+    { region }: Scope,
+    { group, hook, instanceId }: HookAction,
+    result: 'CONTINUE' | 'ABANDON' | undefined,
+  ): void {
     const { world } = this;
     const named = world.namedHook(region, group, hook);
     if (named === undefined) world.violate('drain', `hook ${hook} of ${group} is touched, but is not named`);
-    if (named === undefined || !completes) return;
+    if (named === undefined || result === undefined) return;
+    if (named.drainMs === undefined) return judgeLaunch(world, instanceId, result);
     for (const stored of world.gateway.history) {
       const isRecent = stored.replacedAt > world.now - named.drainMs;
       // No controller can answer for a late or foreign write that it has yet to see.
@@ -173,8 +171,7 @@ export class Witness {
     if (isSending || isUnconfirmed) fail('its last write has not been read back');
     else if (stored === undefined || !isOurs(stored.value)) fail('the last read did not find it');
     else if (addresses(nodesOf(stored.value)) !== addresses(status.desired_nodes)) fail('its nodes differ');
-    else if (!marks?.frozen && !inEffect.some(({ upstream }) => sameFields(stored.value, upstream)))
-      fail('its fields differ');
+    else if (!marks?.frozen && !inEffect.some((spec) => hasFieldsOf(spec, stored.value))) fail('its fields differ');
   }
 
   #redeclare(): void {

@@ -2,14 +2,25 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { JsonObject } from '../../../admin-client/wire.js';
 import type { Machine } from '../world/fleet.js';
-import { idsOf, isOurs, labelsOf, nodesOf, type Origin, type Stored, type WireNode } from '../world/gateway.js';
-import { accountOf, GROUP_TAG, keyOf, MIN_AGE_MS, type Spec } from '../world/specs.js';
-import { endpointOf, handoverEndsOf, marksOf, sameFields, selects } from './model.js';
+import {
+  idsOf,
+  isHandingOver,
+  isOurs,
+  labelsOf,
+  marksOf,
+  nodesOf,
+  type Origin,
+  type Stored,
+  type WireNode,
+} from '../world/gateway.js';
+import { accountOf, GROUP_TAG, keyOf, type Spec } from '../world/specs.js';
+import { judgeLosses } from './judge.js';
+import { hasFieldsOf, records, sameFields } from './model.js';
 import type { UpstreamRecord } from './record.js';
 import { type Fail, judgeRemovals } from './removals.js';
+import { endpointOf, selects } from './selection.js';
 import type { Witness } from './witness.js';
 
-export const HANDOVER_MS = 300_000;
 const DELETION_GRACE_MS = 60_000;
 /** Labels that only report. */
 const STATUS_LABEL = /^apisix-ec2\/(reason|declared-by|scope\.|retired\.)/;
@@ -18,6 +29,7 @@ const LEFT_AS_STORED = ['Frozen', 'Invalid', 'Undeclared', 'WriteRefused', 'Pend
 export function judgeWrite(witness: Witness, record: UpstreamRecord, document: JsonObject | undefined): Origin {
   const fail: Fail = (guarantee, why) => witness.world.violate(guarantee, `a write of ${record.id} ${why}`);
   const stored = record.stored?.value;
+  const causes = judgeLosses(witness.world, record.id, document);
   const adopts = !('managed-by' in labelsOf(stored)) && record.inEffect.some(({ adopt }) => adopt);
   if (stored && !isOurs(stored) && !adopts) fail('G10', 'replaces an upstream that is not ours');
   if (stored ? document && isSame(stored, document) : !document) fail('G8', 'changes nothing');
@@ -29,7 +41,7 @@ export function judgeWrite(witness: Witness, record: UpstreamRecord, document: J
   const marks = record.marks ?? marksOf(undefined);
   const ids = idsOf(document);
   const isRetired = (id: string): boolean => witness.retired.has(id) || record.inheritedRetired.has(id);
-  if (!isDeepStrictEqual(marksOf(document), marks)) fail('marks', `does not record ${JSON.stringify(marks)}`);
+  if (!records(witness.world, document, marks)) fail('marks', `does not record ${JSON.stringify(marks)}`);
   if (new Set(ids).size < ids.length) fail('G4', 'has an instance twice');
   for (const id of ids) {
     if (marks.ejected.includes(id)) fail('marks', `has ${id}, which is ejected`);
@@ -44,7 +56,8 @@ export function judgeWrite(witness: Witness, record: UpstreamRecord, document: J
   const reason = labelsOf(document)['apisix-ec2/reason'];
   if (mustLeave || LEFT_AS_STORED.includes(reason)) {
     const mayGo = (id = ''): boolean =>
-      marks.ejected.includes(id) || (!marks.frozen && (witness.world.fleet.machines.get(id)?.announced ?? false));
+      marks.ejected.includes(id) ||
+      (!marks.frozen && (witness.world.fleet.machines.get(id)?.history.some(({ taken }) => taken) ?? false));
     const left = [...record.everRead].findLast(({ value }) => isAmendment(value, document, mayGo));
     if (left) return { spec: left.origin.spec, retired: marks.frozen ? undefined : wasRetired(left) };
     if (mustLeave) fail(marks.frozen ? 'marks' : 'G10', 'changes an upstream that is to be left as stored');
@@ -56,11 +69,11 @@ export function judgeWrite(witness: Witness, record: UpstreamRecord, document: J
     fail('G10', `follows ${place}, which is not the declaration in effect`);
     return {};
   }
-  if (!sameFields(document, spec.upstream)) fail('G3', 'has other fields than the newest declaration');
+  if (!hasFieldsOf(spec, document)) fail('G3', 'has other fields than the newest declaration');
   judgeNodes(witness, record, spec, document, fail);
-  judgeRemovals(witness, record, spec, ids, fail);
+  judgeRemovals(witness, record, spec, ids, causes, fail);
   record.inEffect = record.inEffect.filter((other) => keyOf(other) === keyOf(spec));
-  record.built = { document, spec, step: witness.world.timeline.steps };
+  record.built = { document, spec, step: witness.world.clock.steps };
   record.since = { reads: new Set(), specs: new Set([spec]), leftAlone: false, approved: false };
   return { spec, retired: wasRetired(record.stored) };
 }
@@ -77,14 +90,12 @@ function judgeDeletion(witness: Witness, record: UpstreamRecord, remains: JsonOb
 }
 
 function judgeNodes(witness: Witness, record: UpstreamRecord, spec: Spec, document: JsonObject, fail: Fail): void {
-  const { now, fleet } = witness.world;
-  const handoverEnds = handoverEndsOf(document);
-  if (handoverEnds.some((at) => at <= now || at > now + HANDOVER_MS)) fail('G9', 'hands over for too long');
+  const { fleet } = witness.world;
   for (const node of nodesOf(document)) {
     const machine = fleet.machines.get(node.metadata?.instance_id ?? '');
     if (machine === undefined) judgeStranger(record, node, fail);
     // The old nodes of a hand-over are of an earlier declaration.
-    if (machine === undefined || handoverEnds.length > 0) continue;
+    if (machine === undefined || isHandingOver(document)) continue;
     judgeMeaning(spec, machine, node, fail);
     judgeReturn(witness, record, machine, fail);
     judgeAdmission(witness, record, machine, fail);
@@ -130,27 +141,27 @@ function judgeAdmission(witness: Witness, record: UpstreamRecord, { id, history 
   const specs = [...record.since.specs];
   const [{ launchedAt = 0, tags }] = history;
   const hosts = history.flatMap(({ interfaces: [addresses] }) => [addresses?.private, addresses?.public]);
-  if (specs.every(({ ready }) => ready === 'probe') && !hosts.some((host) => witness.passedProbes.has(host ?? ''))) {
+  if (
+    specs.every(({ ready, health }) => ready === 'probe' || health) &&
+    !hosts.some((host) => witness.passedProbes.has(host ?? ''))
+  ) {
     fail('ready', `admits ${id}, which has passed no probe`);
   }
-  if (specs.every(({ ready }) => ready === 'age') && witness.world.now < launchedAt + MIN_AGE_MS) {
+  if (specs.every(({ ready, minAgeMs }) => ready === 'age' && witness.world.latestWall < launchedAt + minAgeMs)) {
     fail('ready', `admits ${id} before its min_age`);
   }
   if (!tags.has(GROUP_TAG) || !specs.every(({ inService }) => inService)) return;
-  const members = witness.rolls.flatMap((roll) => roll.members);
-  if (!members.some(({ instanceId, lifecycle }) => instanceId === id && lifecycle === 'InService')) {
-    fail('ready', `admits ${id}, which Auto Scaling never called InService`);
-  }
+  if (!witness.inService.has(id)) fail('ready', `admits ${id}, which Auto Scaling never called InService`);
 }
 
 function isSame(a: JsonObject, b: JsonObject): boolean {
-  const binding = (document: JsonObject): object =>
+  const significant = (document: JsonObject): object =>
     Object.fromEntries(Object.entries(labelsOf(document)).filter(([key]) => !STATUS_LABEL.test(key)));
   const [these, those] = [nodesOf(a), nodesOf(b)];
   const isMap = these.length > 0 && !Array.isArray(a.nodes);
   if (isMap || these.length !== those.length) return false;
   if (!these.every((node, index) => isSameNode(node, those[index]))) return false;
-  return isDeepStrictEqual(binding(a), binding(b)) && sameFields(a, b);
+  return isDeepStrictEqual(significant(a), significant(b)) && sameFields(a, b);
 }
 
 function isAmendment(before: JsonObject, after: JsonObject, mayGo: (id: string | undefined) => boolean): boolean {

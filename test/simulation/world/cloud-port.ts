@@ -1,21 +1,26 @@
-/** AWS and the instances' own ports, as one process meets them. */
+/** AWS as one process meets it, behind the production rate limiter. */
+import { matchesValues } from '../../../examples/sandbox/aws/inventory.js';
+import { Limiter } from '../../../plugin/adapters/aws/limiter.js';
 import {
+  type CallOptions,
   type Cloud,
   CloudError,
   type Filter,
   type HookAction,
   type Instance,
   type Member,
+  type MemberQuery,
   type Scope,
 } from '../../../plugin/model/cloud.js';
-import type { Probe } from '../../../plugin/model/probe.js';
-import { type Machine, matches, type Snapshot } from './fleet.js';
+import { groupOf, type Hook } from './auto-scaling.js';
+import type { Machine, Snapshot } from './fleet.js';
 import type { Replica } from './replica.js';
-import { accountOf, GROUP_TAG } from './specs.js';
+import { accountOf } from './specs.js';
 import type { World } from './world.js';
 
 export const AWS_TIMEOUT_MS = 15_000;
-const PROBE_TIMEOUT_MS = 2000;
+/** A call that is out for longer has failed, as far as an edit is concerned. */
+export const SWAP_MS = 5000;
 const MAX_LAG_MS = 15_000;
 
 const THROTTLED = new CloudError('Throttled', 'simulated: RequestLimitExceeded');
@@ -24,68 +29,101 @@ const ERRORS = (['DiscoveryError', 'CredentialError', 'AuthorizationError'] as c
   (reason) => new CloudError(reason, 'simulated'),
 );
 
+interface Call<T> {
+  readonly isBroken?: boolean;
+  readonly replyMs?: number;
+  answer(): T;
+  tell?(answer: T): void;
+}
+
 export function cloudPort(replica: Replica): Cloud {
   const { world, witness } = replica;
   const { faults, random, queue } = world;
+  const limiter = new Limiter(replica.clock);
 
-  function ask<T>(scope: Scope, broken: boolean, answer: () => T, tell?: (answer: T) => void, delays = {}): Promise<T> {
-    const fail = (error: CloudError, replyMs?: number): Promise<never> =>
-      replica.call(
-        { replyMs },
-        () => error,
-        () => {
-          world.trace?.('cloud', `a call to ${scope.region}/${scope.credentials ?? ''} fails: ${error.reason}`);
-        },
-      );
-    const outage = world.outage('aws') ?? world.outage(`${scope.region}/${scope.credentials}`);
-    if (outage === 'hang' || faults.strikes('aws-hang')) return fail(TIMED_OUT, AWS_TIMEOUT_MS);
-    if (outage || broken || faults.strikes('aws-error')) return fail(random.pick(ERRORS));
-    if (faults.strikes('aws-throttled')) return fail(THROTTLED);
-    return replica.call(delays, answer, tell);
+  async function pace(scope: Scope, action: string, options: CallOptions = {}): Promise<void> {
+    const bucket = `${accountOf(scope.credentials)}/${scope.region}/${action}`;
+    //PACE
+    const waitMs = limiter.reserve(bucket, world.settings.aws.rateShare, AWS_TIMEOUT_MS / 2);
+    if (waitMs === undefined) throw THROTTLED;
+    if (waitMs > 0) await new Promise<void>((resolve) => replica.after(waitMs, resolve));
+    options.onSent?.(true);
   }
 
-  function hookCall(scope: Scope, action: HookAction, act: (machine: Machine) => void): Promise<boolean> {
-    return ask(scope, faults.strikes('hook-error'), () => {
-      const machine = machinesIn(world, scope).find(({ id }) => id === action.instanceId);
-      if (machine?.hook !== action.hook) return false;
-      act(machine);
+  function ask<T>(scope: Scope, { isBroken, replyMs, answer, tell }: Call<T>): Promise<T> {
+    const fail = (error: CloudError, afterMs?: number): Promise<never> => {
+      world.awsFailedAt = Math.max(world.awsFailedAt, world.now + (afterMs ?? 100));
+      const trace = () => world.trace?.('cloud', `a call to ${describeScope(scope)} fails: ${error.reason}`);
+      return replica.call({ replyMs: afterMs }, () => error, trace);
+    };
+    const outage = world.outage('aws') ?? world.outage(`${scope.region}/${scope.credentials}`);
+    if (outage === 'hang' || faults.strikes('aws-hang')) return fail(TIMED_OUT, AWS_TIMEOUT_MS);
+    if (outage || isBroken || faults.strikes('aws-error')) return fail(random.pick(ERRORS));
+    if (faults.strikes('aws-throttled')) return fail(THROTTLED);
+    if (replyMs && replyMs > SWAP_MS - 100) world.awsFailedAt = Math.max(world.awsFailedAt, world.now + replyMs);
+    return replica.call({ replyMs }, answer, tell);
+  }
+
+  function hookCall(scope: Scope, action: HookAction, act: (hook: Hook) => void): Promise<boolean> {
+    const answer = (): boolean => {
+      const hook = machinesIn(world, scope).find(({ id }) => id === action.instanceId)?.hook;
+      if (hook?.name !== action.hook) return false;
+      act(hook);
       return true;
-    });
+    };
+    return ask(scope, { isBroken: faults.strikes('hook-error'), answer });
+  }
+
+  /** Notes each machine of which an answer, by the time that it comes, says other than the truth would. */
+  function compare<T>(scope: Scope, told: Map<string, T>, truth: (machine: Machine) => T | undefined): void {
+    for (const machine of machinesIn(world, scope)) {
+      if (told.get(machine.id) !== truth(machine)) machine.misreportedAt = world.now;
+    }
   }
 
   return {
-    describeInstances(scope, filters) {
-      const startedAt = world.now;
+    async describeInstances(scope, filters, options) {
+      await pace(scope, 'DescribeInstances', options);
+      const [startedAt, ids, before] = [world.now, options?.instanceIds, world.changes + faults.total];
       world.queries.push(filters);
-      const isSlow = world.outage('listings') && filters.every(({ name }) => name !== 'instance-id');
-      const delays = isSlow || faults.strikes('listing-reordered') ? { replyMs: random.int(500, 12_000) } : {};
+      const isSlow = (world.outage('listings') && !ids) || faults.strikes('listing-reordered');
+      const isAsked = (instance: Instance): boolean =>
+        (ids?.includes(instance.id) ?? true) &&
+        filters.every(({ name, values }) => matchesValues(values, fieldOf(instance, name)));
       const tell = (instances: Instance[]): void => {
-        world.trace?.('cloud', `${describeQuery(scope, filters)} gives [${instances.map(describeInstance).join(' ')}]`);
-        witness.listings.push({ scope, filters, instances, startedAt, at: world.now, step: world.timeline.steps });
+        world.trace?.('cloud', `${describeQuery(scope, filters, ids)} gives [${instances.map(describeInstance)}]`);
+        witness.listings.push({ scope, filters, ids, instances, startedAt, at: world.now, step: world.clock.steps });
+        if (before === world.changes + faults.total) return;
+        const told = new Map(instances.map((instance) => [instance.id, gistOf(instance)]));
+        compare(scope, told, ({ current }) => (isAsked(current) ? gistOf(current) : undefined));
       };
-      return ask(scope, false, () => list(world, scope, filters), tell, delays);
+      const replyMs = isSlow ? random.int(500, 12_000) : undefined;
+      return ask(scope, { replyMs, answer: () => list(world, scope, isAsked), tell });
     },
-    describeMembers(scope, { instanceIds: ids } = {}) {
+    async describeMembers(scope, query = {}, options = {}) {
+      await pace(scope, query.instanceIds ? 'DescribeAutoScalingInstances' : 'DescribeAutoScalingGroups', options);
       const tell = (members: Member[]): void => {
-        world.trace?.(
-          'cloud',
-          `members ${ids ?? ''}: [${members.map((m) => `${m.instanceId}:${m.lifecycle}`).join(' ')}]`,
-        );
-        witness.toldMembers(scope, ids, members);
+        const shown = world.trace && members.map(({ instanceId, lifecycle }) => `${instanceId}:${lifecycle}`);
+        world.trace?.('cloud', `members ${query.instanceIds ?? query.groups ?? ''}: [${shown}]`);
+        for (const { instanceId, lifecycle } of members)
+          if (lifecycle === 'InService') witness.inService.add(instanceId);
+        const told = new Map(members.map(({ instanceId, lifecycle }) => [instanceId, lifecycle]));
+        compare(scope, told, (machine) => (isMeant(query, machine) ? machine.current.lifecycle : undefined));
       };
-      return ask(scope, faults.strikes('auto-scaling-error'), () => members(world, scope, ids), tell);
+      const isBroken = faults.strikes('auto-scaling-error');
+      return ask(scope, { isBroken, answer: () => members(world, scope, query), tell });
     },
     heartbeat(scope, action) {
-      witness.touchingHook(scope, action, false);
-      return hookCall(scope, action, () => {});
+      witness.touchingHook(scope, action, undefined);
+      return hookCall(scope, action, ({ heartbeats }) => heartbeats.push(world.now));
     },
-    completeHook(scope, action) {
-      world.trace?.('cloud', `completing hook ${action.hook} of ${action.instanceId}`);
-      witness.touchingHook(scope, action, true);
-      return hookCall(scope, action, (machine) => world.fleet.terminate(machine));
+    completeHook(scope, action, result) {
+      world.trace?.('cloud', `completing hook ${action.hook} of ${action.instanceId} with ${result}`);
+      witness.touchingHook(scope, action, result);
+      return hookCall(scope, action, ({ complete }) => complete(result));
     },
     receive(scope) {
-      if (faults.strikes('queue-error')) return ask(scope, true, () => []);
+      if (faults.strikes('queue-error')) return ask(scope, { isBroken: true, answer: () => [] });
       return new Promise((resolve) =>
         queue.poll((letters) =>
           replica.after(world.latencyMs(), () => {
@@ -95,26 +133,8 @@ export function cloudPort(replica: Replica): Cloud {
         ),
       );
     },
-    acknowledge: (scope, receipts) => ask(scope, faults.strikes('queue-error'), () => queue.delete(receipts)),
-  };
-}
-
-export function probePort(replica: Replica): Probe {
-  const { world, witness } = replica;
-  return ({ host, port }) => {
-    if (world.faults.strikes('probe-hang')) return replica.call({ replyMs: PROBE_TIMEOUT_MS }, () => 'no answer');
-    const isUp = ({ current: { state, interfaces }, readyAt }: Machine): boolean =>
-      state === 'running' && readyAt <= world.now && [interfaces[0]?.private, interfaces[0]?.public].includes(host);
-    const passes = (): boolean =>
-      [...world.fleet.machines.values()].some(isUp) && !world.faults.strikes('probe-failure');
-    return replica.call(
-      {},
-      () => (passes() ? undefined : 'refused'),
-      (problem) => {
-        if (problem === undefined) witness.passedProbes.add(host);
-        if (problem === undefined) world.trace?.('probe', `${host}:${port} passes`);
-      },
-    );
+    acknowledge: (scope, receipts) =>
+      ask(scope, { isBroken: faults.strikes('queue-error'), answer: () => queue.delete(receipts) }),
   };
 }
 
@@ -125,18 +145,17 @@ function machinesIn({ fleet }: World, { region, credentials }: Scope): Machine[]
 
 function snapshots(world: World, scope: Scope, stale: boolean): Snapshot[] {
   if (!stale) return machinesIn(world, scope).map(({ current }) => current);
-  const at = world.now - world.random.int(1000, MAX_LAG_MS);
+  const at = Math.max(0, world.now - world.random.int(1000, MAX_LAG_MS));
   return machinesIn(world, scope).flatMap(({ history }) => history.findLast(({ since }) => since <= at) ?? []);
 }
 
-function list(world: World, scope: Scope, filters: readonly Filter[]): Instance[] {
+function list(world: World, scope: Scope, isAsked: (instance: Instance) => boolean): Instance[] {
   const { faults, random } = world;
-  let instances: Instance[] = snapshots(world, scope, faults.strikes('listing-stale'));
+  let instances: Instance[] = snapshots(world, scope, faults.strikes('listing-stale')).filter(isAsked);
   const spoil = (change: (instance: Instance) => Instance | []): void => {
     const part = random.pick([0.3, 0.6, 1]);
     instances = instances.flatMap((instance) => (random.chance(part) ? change(instance) : instance));
   };
-  instances = instances.filter((each) => filters.every(({ name, values }) => matches(values, fieldOf(each, name))));
   if (faults.strikes('listing-partial')) spoil(() => []);
   if (faults.strikes('listing-tagless')) spoil((instance) => ({ ...instance, tags: new Map() }));
   if (faults.strikes('listing-addressless')) spoil((instance) => ({ ...instance, interfaces: [] }));
@@ -150,14 +169,29 @@ function fieldOf({ id, zone, tags }: Instance, filter: string): string | undefin
   throw new Error(`the simulated EC2 has no filter ${filter}`);
 }
 
-function members(world: World, scope: Scope, ids: readonly string[] | undefined): Member[] {
-  return snapshots(world, scope, world.faults.strikes('auto-scaling-stale')).flatMap(({ id, lifecycle, tags }) =>
-    lifecycle && (ids?.includes(id) ?? true) ? { instanceId: id, lifecycle, group: tags.get(GROUP_TAG) as string } : [],
-  );
+function isMeant({ instanceIds, groups }: MemberQuery, machine: Machine): boolean {
+  return (instanceIds?.includes(machine.id) ?? true) && (groups?.includes(groupOf(machine)) ?? true);
 }
 
-function describeQuery({ region, credentials = '' }: Scope, filters: readonly Filter[]): string {
-  return `${region}/${credentials} ${filters.map(({ name, values }) => `${name}=${values.join('|')}`).join(' ')}`;
+function members(world: World, scope: Scope, query: MemberQuery): Member[] {
+  return snapshots(world, scope, world.faults.strikes('auto-scaling-stale')).flatMap(({ id, lifecycle }) => {
+    const machine = world.fleet.machines.get(id) as Machine;
+    if (lifecycle === undefined || !isMeant(query, machine)) return [];
+    const vacancies = query.instanceIds ? undefined : world.autoScaling.vacanciesBeside(machine);
+    return { instanceId: id, lifecycle, group: groupOf(machine), vacancies };
+  });
+}
+
+function gistOf({ state, tags, interfaces: [addresses] }: Instance): string {
+  return `${state} ${[...tags.values()]} ${addresses?.private} ${addresses?.public}`;
+}
+
+function describeScope({ region, credentials = '' }: Scope): string {
+  return `${region}/${credentials}`;
+}
+
+function describeQuery(scope: Scope, filters: readonly Filter[], ids: readonly string[] = []): string {
+  return [describeScope(scope), ...filters.map(({ name, values }) => `${name}=${values.join('|')}`), ...ids].join(' ');
 }
 
 function describeInstance({ id, state, tags, interfaces }: Instance): string {

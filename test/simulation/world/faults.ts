@@ -36,20 +36,28 @@ export const CALL_FAULTS = [
   'crash-mid-write',
 ] as const;
 
-/** These happen at moments of their own; storm.ts says what each does. */
+/** These happen at moments of their own; upsets.ts and edits.ts say what each does. */
 export const UPSETS = [
   'launch',
-  'launch-sick',
+  'launch-broken',
+  'sicken',
   'terminate',
   'terminate-fleet',
   'stop-or-start',
   'retag',
   'standby',
   'scale-in',
+  'replace',
+  'root-volume',
+  'warm-pool',
   'spot-warning',
+  'hibernate',
   'event-foreign',
   'event-malformed',
   'aws-outage',
+  'rate-limit',
+  'cut-off',
+  'clock-step',
   'gateway-outage',
   'etcd-restore',
   'watch-break',
@@ -59,6 +67,10 @@ export const UPSETS = [
   'outside-takeover',
   'edit-port',
   'edit-selector',
+  'deploy',
+  'edit-shares',
+  'edit-floor',
+  'edit-all',
   'edit-fields',
   'edit-credentials',
   'edit-invalid',
@@ -72,10 +84,19 @@ export const UPSETS = [
   'freeze',
   'eject',
   'approve',
+  'evacuate',
   'refresh',
   'crash',
+  'crash-in-outage',
   'stop',
 ] as const;
+
+/** Those of a working day. Deploys are the most common. */
+export const ROUTINE: readonly Upset[] = [
+  ...(['deploy', 'deploy', 'deploy', 'edit-shares', 'edit-shares', 'edit-shares', 'edit-floor', 'edit-all'] as const),
+  ...(['replace', 'replace', 'scale-in', 'root-volume', 'warm-pool', 'standby', 'hibernate', 'sicken'] as const),
+  ...(['rate-limit', 'cut-off', 'clock-step', 'evacuate', 'crash', 'crash-in-outage'] as const),
+];
 
 export type Upset = (typeof UPSETS)[number];
 export type Fault = (typeof CALL_FAULTS)[number] | Upset;
@@ -87,6 +108,7 @@ export class Faults {
   readonly rates = new Map<Fault, number>();
   /** Each of these strikes the next call that it can. */
   readonly armed = new Set<Fault>();
+  total = 0;
   readonly #random: Random;
   readonly #onFire: (fault: Fault) => void;
 
@@ -104,6 +126,7 @@ export class Faults {
 
   count(fault: Fault): void {
     this.fired.set(fault, (this.fired.get(fault) ?? 0) + 1);
+    this.total += 1;
     this.#onFire(fault);
   }
 }

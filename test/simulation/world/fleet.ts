@@ -1,12 +1,18 @@
-/** The truth about AWS: machines, all that each has ever been, and the events that their changes send. */
+/** The truth about EC2: machines, all that each has ever been, and the events that their changes send. */
+import { zoneId } from '../../../examples/sandbox/aws/inventory.js';
 import type { Instance } from '../../../plugin/model/cloud.js';
-import { accountOf, GROUP_TAG, HOME, MAIN_ACCOUNT } from './specs.js';
+import type { Hook } from './auto-scaling.js';
+import { accountOf, GROUP_TAG, HOME } from './specs.js';
 import type { World } from './world.js';
 
 export interface Snapshot extends Instance {
   readonly since: number;
   /** `undefined` outside an Auto Scaling group. */
   readonly lifecycle: string | undefined;
+  /** Its application answers. */
+  readonly works: boolean;
+  /** AWS is taking it, for good or for a while. `drain`: a hook that the controller's file names holds it first. */
+  readonly taken: 'drain' | 'at-once' | undefined;
 }
 
 export interface Machine {
@@ -15,26 +21,32 @@ export interface Machine {
   readonly account: string;
   readonly history: Snapshot[];
   current: Snapshot;
-  /** It passes probes from then on; a sick one never does. */
-  readyAt: number;
-  /** AWS has decided to take it away. */
-  doomed: boolean;
-  /** And has said so in advance. */
-  announced?: true;
-  /** The terminate hook that it waits for. */
-  hook: string | undefined;
+  /** Its application does not come up, however often it starts. */
+  broken: boolean;
+  /** Grows with each thing that is done to it, which cancels what was to follow from the last. */
+  turn: number;
+  /** Since when its group has shown that it would come. */
+  readonly dueSince: number;
+  /** The last time that an answer of AWS, or a probe of ours, was wrong about it. */
+  misreportedAt: number;
+  hook: Hook | undefined;
 }
 
-interface Launch {
+export interface Launch {
   readonly tags: Record<string, string>;
   readonly region?: string;
   readonly credentials?: string;
+  readonly zone?: string;
   /** Without this it has been running for long. */
   readonly bootMs?: number;
+  readonly broken?: boolean;
+  readonly dueSince?: number;
 }
 
 export class Fleet {
   readonly machines = new Map<string, Machine>();
+  /** Who has each address, or had it last. */
+  readonly holders = new Map<string, Machine>();
   readonly #world: World;
   readonly #freedAddresses: string[] = [];
   #addresses = 0;
@@ -44,53 +56,79 @@ export class Fleet {
   }
 
   running(): Machine[] {
-    return [...this.machines.values()].filter(({ current, doomed }) => current.state === 'running' && !doomed);
+    return [...this.machines.values()].filter(({ current }) => current.state === 'running' && !current.taken);
   }
 
-  launch({ tags, region = HOME, credentials, bootMs }: Launch): Machine {
-    const { random, now } = this.#world;
+  launch({ tags, region = HOME, credentials, zone: letter, bootMs, broken = false, dueSince }: Launch): Machine {
+    const { random, now, date, autoScaling } = this.#world;
     const id = `i-${String(this.machines.size).padStart(2, '0')}`;
     const account = accountOf(credentials);
     const isNew = bootMs !== undefined;
     const address = (isNew && this.#freedAddresses.pop()) || this.#address(1);
+    const zone = region + (letter ?? random.pick(['a', 'a', 'b']));
     const current: Snapshot = {
-      ...{ id, account, since: isNew ? now : -Infinity, state: isNew ? 'pending' : 'running' },
-      zone: region + random.pick(['a', 'a', 'b']),
-      launchedAt: wholeSeconds(isNew ? now : now - 3_600_000),
+      id,
+      account,
+      zone,
+      zoneId: zoneId(zone),
+      since: now,
+      state: isNew ? 'pending' : 'running',
+      launchedAt: wholeSeconds(isNew ? date : date - 3_600_000),
       tags: new Map(Object.entries(tags)),
       interfaces: [{ private: address, public: random.chance(0.85) ? this.#address(2) : undefined, ipv6: undefined }],
-      lifecycle: GROUP_TAG in tags ? (isNew ? 'Pending:Wait' : 'InService') : undefined,
+      lifecycle: GROUP_TAG in tags ? (isNew ? 'Pending' : 'InService') : undefined,
+      works: !isNew && !broken,
+      taken: undefined,
     };
-    const readyAt = now + (bootMs ?? 0);
-    const machine = { id, region, account, history: [current], current, readyAt, doomed: false, hook: undefined };
+    const machine: Machine = {
+      ...{ id, region, account, history: [], current, broken, turn: 0 },
+      ...{ dueSince: dueSince ?? now, misreportedAt: -Infinity, hook: undefined },
+    };
     this.machines.set(id, machine);
-    this.#world.trace?.('aws', `${id} at ${address} in ${current.zone} of ${account}: ${describe(current)}`);
+    this.#world.trace?.('aws', `${id} is at ${address} in ${zone} of ${account}`);
+    this.change(machine, {});
     if (!isNew) return machine;
-    this.#later(machine, random.int(200, 2000), () => this.#become(machine, 'running'));
-    if (current.lifecycle) this.#later(machine, Math.min(bootMs, 10_000) + 2000, () => this.#enterService(machine));
-    this.#world.busyFor(Number.isFinite(bootMs) ? bootMs : 0);
+    this.later(machine, random.int(200, 2000), () => {
+      this.#become(machine, 'running');
+      this.boot(machine, bootMs);
+      if (current.lifecycle) autoScaling.admit(machine, bootMs);
+    });
     return machine;
   }
 
   terminate(machine: Machine): void {
-    machine.doomed = true;
+    machine.turn += 1;
     machine.hook = undefined;
-    this.#become(machine, 'shutting-down', { lifecycle: machine.current.lifecycle && 'Terminating:Proceed' });
-    this.#world.later(this.#world.random.int(200, 3000), () => {
-      this.#freedAddresses.push(machine.current.interfaces[0]?.private as string);
+    const lifecycle = machine.current.lifecycle && 'Terminating:Proceed';
+    this.#become(machine, 'shutting-down', { lifecycle, works: false, taken: 'at-once' });
+    this.later(machine, this.#world.random.int(200, 3000), () => {
+      this.#freedAddresses.push(machine.history[0].interfaces[0]?.private as string);
       this.#become(machine, 'terminated', { interfaces: [], lifecycle: undefined });
     });
   }
 
-  /** It comes back with another public address. */
-  stopAndStart(machine: Machine): void {
+  /** It comes back with another public address, and then `resume` runs. */
+  stopAndStart(machine: Machine, resume?: () => void): void {
+    const { random } = this.#world;
     const [addresses] = machine.current.interfaces;
     const withPublic = (address?: string) => [{ private: addresses?.private, public: address, ipv6: undefined }];
-    this.#become(machine, 'stopped', { interfaces: withPublic() });
-    this.#later(machine, this.#world.random.int(1000, 12_000), () => {
-      const launchedAt = wholeSeconds(this.#world.now);
+    this.#become(machine, 'stopped', { interfaces: withPublic(), works: false });
+    this.later(machine, random.int(2000, 12_000), () => {
+      const launchedAt = wholeSeconds(this.#world.date);
       this.#become(machine, 'running', { launchedAt, interfaces: withPublic(this.#address(2)) });
+      this.boot(machine, random.int(0, 2000));
+      resume?.();
     });
+  }
+
+  boot(machine: Machine, bootMs: number): void {
+    this.#world.later(bootMs, () => this.setBroken(machine, machine.broken));
+  }
+
+  setBroken(machine: Machine, broken: boolean): void {
+    machine.broken = broken;
+    const works = !broken && machine.current.state === 'running';
+    if (works !== machine.current.works) this.change(machine, { works });
   }
 
   retag(machine: Machine, key: string, value: string | undefined): void {
@@ -98,74 +136,68 @@ export class Fleet {
     if (value === undefined) tags.delete(key);
     else tags.set(key, value);
     this.change(machine, { tags });
-    this.#announce(machine, 'Tag Change on Resource', { 'changed-tag-keys': [key], tags: Object.fromEntries(tags) });
+    this.announce(machine, 'Tag Change on Resource', { 'changed-tag-keys': [key], tags: Object.fromEntries(tags) });
   }
 
-  warnOfSpotReclaim(machine: Machine, noticeMs: number): void {
-    machine.doomed = true;
-    this.#world.trace?.('aws', `${machine.id} gets a Spot warning`);
-    this.#announce(machine, 'EC2 Spot Instance Interruption Warning', { 'instance-id': machine.id }, true);
-    this.#world.later(noticeMs, () => this.terminate(machine));
-  }
-
-  /** A hook that the controller's file names waits for the controller. Any other is completed by its own owner. */
-  scaleIn(machine: Machine, hook: string): void {
-    const group = machine.current.tags.get(GROUP_TAG) as string;
-    Object.assign(machine, { doomed: true, hook });
-    this.change(machine, { lifecycle: 'Terminating:Wait' });
-    const detail = { EC2InstanceId: machine.id, AutoScalingGroupName: group, LifecycleHookName: hook };
-    this.#announce(machine, 'EC2 Instance-terminate Lifecycle Action', detail, true);
-    const isOurs = machine.account === MAIN_ACCOUNT && this.#world.namedHook(machine.region, group, hook);
-    if (!isOurs) this.#world.later(this.#world.random.int(2000, 15_000), () => this.terminate(machine));
+  reclaimSpot(machine: Machine, noticeMs: number, how: 'terminate' | 'hibernate' = 'terminate'): void {
+    machine.turn += 1;
+    machine.hook = undefined;
+    this.change(machine, { taken: 'at-once' });
+    const detail = { 'instance-id': machine.id, 'instance-action': how };
+    this.announce(machine, 'EC2 Spot Instance Interruption Warning', detail, how === 'terminate');
+    const resume = (): void => this.change(machine, { taken: undefined });
+    this.later(machine, noticeMs, () =>
+      how === 'terminate' ? this.terminate(machine) : this.stopAndStart(machine, resume),
+    );
   }
 
   change(machine: Machine, change: Partial<Snapshot>): void {
     machine.current = { ...machine.current, ...change, since: this.#world.now };
     machine.history.push(machine.current);
+    const [addresses] = machine.current.interfaces;
+    for (const address of [addresses?.private, addresses?.public]) if (address) this.holders.set(address, machine);
     this.#world.changes += 1;
     this.#world.trace?.('aws', `${machine.id}: ${describe(machine.current)}`);
   }
 
-  #enterService(machine: Machine): void {
-    this.change(machine, { lifecycle: 'InService' });
-    const detail = { EC2InstanceId: machine.id, AutoScalingGroupName: machine.current.tags.get(GROUP_TAG) };
-    this.#announce(machine, 'EC2 Instance Launch Successful', detail);
+  /** Unless something else is done to the machine meanwhile. */
+  later(machine: Machine, delayMs: number, action: () => void): void {
+    const { turn } = machine;
+    this.#world.later(delayMs, () => machine.turn === turn && action());
+  }
+
+  /** `isFinal`: it tells that the instance is going for good, and that no hook of ours holds it. */
+  announce({ id, region, account }: Machine, type: string, detail: object, isFinal = false): void {
+    const { queue, date, settings } = this.#world;
+    if (settings.queue === undefined) return;
+    const time = new Date(wholeSeconds(date)).toISOString();
+    const resources = [`arn:aws:ec2:${region}:${account}:instance/${id}`];
+    const envelope = { source: 'aws.ec2', 'detail-type': type, account, region, time, resources, detail };
+    queue.send(JSON.stringify(envelope), isFinal ? id : undefined);
   }
 
   #become(machine: Machine, state: string, change: Partial<Snapshot> = {}): void {
     this.change(machine, { ...change, state });
-    this.#announce(machine, 'EC2 Instance State-change Notification', { 'instance-id': machine.id, state });
-  }
-
-  #later(machine: Machine, delayMs: number, action: () => void): void {
-    this.#world.later(delayMs, () => machine.doomed || action());
-  }
-
-  #announce(machine: Machine, type: string, detail: object, retires = false): void {
-    const { id, region, account } = machine;
-    const { queue, now, settings } = this.#world;
-    if (retires) machine.announced = true;
-    if (settings.queue === undefined) return;
-    const time = new Date(wholeSeconds(now)).toISOString();
-    const resources = [`arn:aws:ec2:${region}:${account}:instance/${id}`];
-    const envelope = { source: 'aws.ec2', 'detail-type': type, account, region, time, resources, detail };
-    queue.send(JSON.stringify(envelope), retires ? id : undefined);
+    this.announce(machine, 'EC2 Instance State-change Notification', { 'instance-id': machine.id, state });
   }
 
   #address(network: number): string {
-    return `127.0.${network}.${++this.#addresses}`;
+    const serial = ++this.#addresses;
+    return `127.${serial >> 8}.${network}.${serial & 255}`;
   }
+}
+
+/** All that it has been from then on. */
+export function historySince({ history }: Machine, at: number): Snapshot[] {
+  const first = history.findLastIndex(({ since }) => since < at);
+  return history.slice(Math.max(0, first));
 }
 
 function wholeSeconds(at: number): number {
   return at - (at % 1000);
 }
 
-function describe({ state, lifecycle = '', tags }: Snapshot): string {
-  return `${state} ${lifecycle} ${[...tags].map(([key, value]) => `${key}=${value}`).join(' ')}`;
-}
-
-/** As EC2 matches a filter's value. Only a trailing star is ever declared here. */
-export function matches(patterns: readonly string[], value: string | undefined): boolean {
-  return patterns.some((each) => (each.endsWith('*') ? value?.startsWith(each.slice(0, -1)) : value === each));
+function describe({ state, lifecycle, works, taken, tags }: Snapshot): string {
+  const words = [state, lifecycle, works ? 'works' : 'down', taken && `taken:${taken}`];
+  return [...words.filter(Boolean), ...[...tags].map(([key, value]) => `${key}=${value}`)].join(' ');
 }

@@ -18,6 +18,7 @@ export interface Stored extends Entry {
   readonly origin: Origin;
   /** No living controller was waiting for it: it came late, or from someone else. */
   readonly unexpected: boolean;
+  readonly storedAt: number;
   replacedAt: number;
 }
 
@@ -53,6 +54,12 @@ export class Gateway {
     return this.#items(collection).get(id);
   }
 
+  /** Since when the upstream has had this instance without a break. */
+  heldSince(id: string, instanceId: string): number {
+    const versions = this.history.filter((stored) => stored.id === id);
+    return versions[versions.findLastIndex(({ value }) => !idsOf(value).includes(instanceId)) + 1].storedAt;
+  }
+
   /** Without a document, it deletes. */
   store(collection: Collection, id: string, document: JsonObject | undefined, origin: Origin, unexpected = true): void {
     const world = this.#world;
@@ -61,11 +68,12 @@ export class Gateway {
     if (before) before.replacedAt = world.now;
     const revision = ++this.#revision;
     if (document) {
-      const time = Math.floor(world.now / 1000);
+      const time = Math.floor(world.date / 1000);
       const body = collection === 'upstreams' ? this.#asStored(document) : document;
       const value = { ...body, id, create_time: before?.value.create_time ?? time, update_time: time };
       const createdIndex = before?.createdIndex ?? revision;
-      const stored = { id, value, createdIndex, modifiedIndex: revision, origin, unexpected, replacedAt: Infinity };
+      const entry = { id, value, createdIndex, modifiedIndex: revision };
+      const stored = { ...entry, origin, unexpected, storedAt: world.now, replacedAt: Infinity };
       this.#items(collection).set(id, stored);
       if (collection === 'upstreams') this.history.push(stored);
     } else {
@@ -79,21 +87,22 @@ export class Gateway {
   /** Gives a way to restore etcd to this moment. Its revisions then repeat, and the watch starts again. */
   snapshot(): () => void {
     const world = this.#world;
+    const { authors } = world;
     const revision = this.#revision;
     const saved = [...this.#collections.keys()].map((collection) => ({ collection, items: this.list(collection) }));
     return () => {
       // No restore is so quick that two documents could share a revision and a second.
-      if (this.history.some(({ value }) => value.update_time === Math.floor(world.now / 1000))) return;
+      if (this.history.some(({ value }) => value.update_time === Math.floor(world.date / 1000))) return;
       world.trace?.('gateway', `etcd is restored to revision ${revision}`);
       for (const stored of this.list('upstreams')) stored.replacedAt = world.now;
-      for (const place of world.claims.keys()) if (!place.startsWith('file:')) world.claims.delete(place);
+      for (const place of authors.claims.keys()) if (!place.startsWith('file:')) authors.note(place, undefined);
       for (const { collection, items } of saved) {
         this.#items(collection).clear();
         for (const item of items) {
-          const stored = { ...item, unexpected: true, replacedAt: Infinity };
+          const stored = { ...item, unexpected: true, storedAt: world.now, replacedAt: Infinity };
           this.#items(collection).set(item.id, stored);
           if (collection === 'upstreams') this.history.push(stored);
-          if (item.origin.claim) world.claims.set(`${collection}/${item.id}`, item.origin.claim);
+          if (item.origin.claim) authors.note(`${collection}/${item.id}`, item.origin.claim);
         }
       }
       this.#revision = revision;
@@ -157,13 +166,28 @@ export function isOurs(document: JsonObject | undefined): boolean {
   return labels['managed-by'] === 'apisix-ec2' && labels['apisix-ec2/owner'] === 'default';
 }
 
+export interface Marks {
+  readonly frozen: boolean;
+  readonly ejected: readonly string[];
+}
+
+export function marksOf(document: JsonObject | undefined): Marks {
+  const keys = Object.keys(labelsOf(document));
+  const ejected = keys.flatMap((key) => (key.startsWith('apisix-ec2/ejected.') ? key.split('.')[1] : []));
+  return { frozen: keys.includes('apisix-ec2/frozen'), ejected: ejected.sort() };
+}
+
+export function isHandingOver(document: JsonObject | undefined): boolean {
+  return Object.keys(labelsOf(document)).some((key) => key.startsWith('apisix-ec2/handover'));
+}
+
 export function describe(collection: Collection, document: JsonObject | undefined): string {
   if (document === undefined) return 'absent';
   if (collection !== 'upstreams') return JSON.stringify(document.plugins ?? document);
   const { nodes: _nodes, labels: _labels, ...fields } = bodyOf(document);
   const nodes = nodesOf(document).map((n) => `${n.metadata?.instance_id ?? ''}@${n.host}:${n.port}*${n.weight}`);
   const labels = Object.entries(labelsOf(document))
-    .filter(([key]) => /\/(reason|frozen|adopted|ejected|retired|handover)/.test(key))
+    .filter(([key]) => /\/(reason|frozen|adopted|ejected|retired|handover|evacuat)/.test(key))
     .map(([key, value]) => `${key.split('/')[1]}=${value}`);
   return `[${nodes.join(' ')}] ${isOurs(document) ? '' : 'not ours '}${labels.join(' ')} {${Object.keys(fields)}}`;
 }

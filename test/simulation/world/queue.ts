@@ -35,7 +35,7 @@ export class Queue {
   /** The poll of a process that has died still takes messages, as a real one can. */
   poll(answer: (letters: Letter[]) => void): void {
     this.#polls.push(answer);
-    this.#world.timeline.after(LONG_POLL_MS, () => {
+    this.#world.clock.after(LONG_POLL_MS, () => {
       if (!this.#polls.includes(answer)) return;
       this.#polls = this.#polls.filter((other) => other !== answer);
       answer([]);
@@ -61,7 +61,7 @@ export class Queue {
   #serve(): void {
     if (this.#visible.length === 0 || this.#polls.length === 0) return;
     const letters = this.#visible.splice(0, 10);
-    for (const letter of letters) this.#world.timeline.after(VISIBILITY_MS, () => this.#show(letter));
+    for (const letter of letters) this.#world.clock.after(VISIBILITY_MS, () => this.#show(letter));
     this.#polls.pop()?.(letters);
   }
 }

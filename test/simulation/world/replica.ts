@@ -4,15 +4,19 @@ import { LRUCache } from 'lru-cache';
 import { gatewayPorts } from '../../../plugin/adapters/gateway/ports.js';
 import { Controller } from '../../../plugin/controller/controller.js';
 import type { ListingCache } from '../../../plugin/discovery/listings.js';
+import type { Clock } from '../../../plugin/lib/clock.js';
 import { type Log, silentLog } from '../../../plugin/lib/log.js';
 import { Witness } from '../oracle/witness.js';
 import { adminPort } from './admin-port.js';
-import { cloudPort, probePort } from './cloud-port.js';
+import { cloudPort } from './cloud-port.js';
+import { probePort } from './probe-port.js';
 import type { World } from './world.js';
 
 interface Delays {
   readonly requestMs?: number;
   readonly replyMs?: number;
+  /** Such a call goes on when the faults have ended. */
+  readonly isRoutine?: boolean;
 }
 
 export class Replica {
@@ -20,25 +24,35 @@ export class Replica {
   readonly witness: Witness;
   readonly controller: Controller;
   readonly cache: ListingCache = new LRUCache({ max: 64 });
+  /** Its steady clock starts at 0, as a real process's does. */
+  readonly clock: Clock;
+  readonly startedAt: number;
   alive = true;
   stopping = false;
   #watching = false;
+  #lastError = '';
 
   constructor(world: World) {
     this.world = world;
     this.witness = new Witness(this);
-    const { timeline, random, trace } = world;
+    this.startedAt = world.now;
+    const { clock, random, trace } = world;
     const say = (fields: object, message: string): void => trace?.('log', `${message} ${JSON.stringify(fields)}`);
-    const log: Log = trace ? { ...silentLog, warn: say, error: say } : silentLog;
+    const error = (fields: { err?: Error }, message: string): void => {
+      say(fields, message);
+      this.#lastError = fields.err?.stack ?? JSON.stringify(fields);
+    };
+    const log: Log = { ...silentLog, warn: say, error };
+    this.clock = {
+      now: () => clock.now() - this.startedAt,
+      wall: () => clock.wall(),
+      after: (ms, action) => this.after(ms, action),
+      random: () => random.next(),
+    };
     this.controller = new Controller(world.settings, {
-      clock: {
-        now: () => timeline.now,
-        wall: () => timeline.now,
-        after: (ms, action) => this.after(ms, action),
-        random: () => random.next(),
-      },
+      clock: this.clock,
       log,
-      observe() {},
+      observe: ({ kind }) => kind === 'bug' && world.violate('bug', this.#lastError),
       ...gatewayPorts(adminPort(this)),
       cloud: cloudPort(this),
       probe: probePort(this),
@@ -49,15 +63,19 @@ export class Replica {
   }
 
   after(delayMs: number, action: () => void): () => void {
-    return this.world.timeline.after(delayMs, () => this.alive && action());
+    return this.world.clock.after(delayMs, () => this.alive && action());
   }
 
   /** `arrive` runs at the far end, and gives the answer or an error. `tell` runs just before the controller hears it. */
-  call<T>({ requestMs, replyMs }: Delays, arrive: () => T, tell?: (answer: T) => void): Promise<Exclude<T, Error>> {
+  call<T>(
+    { requestMs, replyMs, isRoutine }: Delays,
+    arrive: () => T,
+    tell?: (answer: T) => void,
+  ): Promise<Exclude<T, Error>> {
     const { world } = this;
-    if (requestMs ?? replyMs) world.busyFor((requestMs ?? 0) + (replyMs ?? 0) + 100);
+    if (!isRoutine && (requestMs ?? replyMs)) world.busyFor((requestMs ?? 0) + (replyMs ?? 0) + 100);
     return new Promise((resolve, reject) => {
-      world.timeline.after(requestMs ?? world.latencyMs(), () => {
+      world.clock.after(requestMs ?? world.latencyMs(), () => {
         const answer = arrive();
         this.after(replyMs ?? world.latencyMs(), () => {
           tell?.(answer);

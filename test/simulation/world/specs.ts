@@ -7,7 +7,6 @@ export const HOME = 'us-east-1';
 export const AWAY = 'eu-west-1';
 export const MAIN_ACCOUNT = '111111111111';
 export const OTHER_ACCOUNT = '222222222222';
-export const MIN_AGE_MS = 10_000;
 export const APPS = ['a', 'b', 'c'];
 
 export interface SourceSpec {
@@ -15,8 +14,8 @@ export interface SourceSpec {
   /** `main` is a role in the default chain's account, and `guest` one in a second account. */
   readonly credentials: 'main' | 'guest' | undefined;
   readonly tags: Readonly<Record<string, readonly string[]>>;
-  /** A raw filter. */
-  readonly zone?: string;
+  /** A raw filter, of the zones' letters. */
+  readonly zones?: readonly string[];
   readonly excludesCanaries?: boolean;
   readonly priority?: number;
   readonly share?: number;
@@ -33,6 +32,9 @@ export interface Spec {
   readonly upstream: JsonObject;
   readonly inService: boolean;
   readonly ready: 'probe' | 'age' | undefined;
+  readonly minAgeMs: number;
+  readonly health: boolean;
+  readonly minReady: { readonly count?: number; readonly percent?: number } | undefined;
   readonly adopt: boolean;
 }
 
@@ -59,6 +61,7 @@ export function plainSpec(name: string, app: string): Spec {
   return {
     ...{ name, sources: [{ region: HOME, credentials: undefined, tags: { app: [app] } }], port: 8080, tagged: false },
     ...{ address: 'private', weight: 100, upstream: {}, inService: false, ready: undefined, adopt: false },
+    ...{ minAgeMs: 10_000, health: false, minReady: undefined },
   };
 }
 
@@ -72,7 +75,14 @@ export function randomSpec(random: Random, name: string): Spec {
     upstream: random.pick(UPSTREAM_FIELDS),
     inService: random.chance(0.3),
     ready: random.pick([undefined, undefined, undefined, 'probe', 'probe', 'age'] as const),
+    minAgeMs: random.pick([10_000, 10_000, 1_200_000]),
+    health: random.chance(0.15),
+    minReady: random.chance(0.25) ? randomFloor(random) : undefined,
   };
+}
+
+export function randomFloor(random: Random): Spec['minReady'] {
+  return random.pick([{ count: 1 }, { count: 2 }, { percent: 50 }, { percent: 100 }, { count: 3, percent: 75 }]);
 }
 
 export function randomSources(random: Random): SourceSpec[] {
@@ -92,7 +102,7 @@ function randomSource(random: Random): SourceSpec {
     { tags: { app: [app], env: ['prod'] } },
     { tags: { app: [app], env: ['can*'] } },
     { tags: { [GROUP_TAG]: [`group-${app}`] } },
-    { zone: 'a' },
+    { zones: ['a'] },
     { excludesCanaries: true },
   ];
   return { ...randomScope(random), tags: { app: [app] }, ...random.pick(selectors) };
@@ -103,8 +113,14 @@ export function randomScope(random: Random): Pick<SourceSpec, 'region' | 'creden
   return random.chance(0.5) ? { region: HOME, credentials: 'guest' } : { region: AWAY, credentials: undefined };
 }
 
-export function selectorOf({ region, tags, zone, excludesCanaries }: SourceSpec): string {
-  return JSON.stringify([region, tags, zone, excludesCanaries]);
+export function selectorOf({ region, tags, zones, excludesCanaries }: SourceSpec): string {
+  return JSON.stringify([region, tags, zones, excludesCanaries]);
+}
+
+/** Equal for two declarations under which the same instances give the same addresses, but for a plain port. */
+export function meaningOf({ sources, address, tagged, port }: Spec): string {
+  const selectors = sources.map((source) => selectorOf(source) + accountOf(source.credentials));
+  return JSON.stringify([selectors.sort(), address, tagged && port]);
 }
 
 const keys = new WeakMap<Spec, string>();
@@ -112,7 +128,8 @@ const keys = new WeakMap<Spec, string>();
 /** Equal for two declarations that merge. */
 export function keyOf(spec: Spec): string {
   const sources = (): string[] => spec.sources.map((s) => `${selectorOf(s)}${s.credentials}${s.priority}${s.share}`);
-  const key = keys.get(spec) ?? JSON.stringify({ ...spec, adopt: undefined, sources: sources().sort() });
+  const minAgeMs = spec.ready === 'age' && spec.minAgeMs;
+  const key = keys.get(spec) ?? JSON.stringify({ ...spec, minAgeMs, adopt: undefined, sources: sources().sort() });
   keys.set(spec, key);
   return key;
 }
@@ -130,7 +147,9 @@ export function spell(random: Random, { name, spec }: Claim): JsonObject {
     weight: spec.weight === 100 && random.chance(0.5) ? undefined : spec.weight,
     upstream: spec.upstream,
     require_in_service: spec.inService,
-    ready: spec.ready && (spec.ready === 'probe' ? { http_path: '/ready' } : { min_age: `${MIN_AGE_MS / 1000}s` }),
+    ready: spec.ready && (spec.ready === 'probe' ? { http_path: '/ready' } : { min_age: `${spec.minAgeMs / 1000}s` }),
+    health: spec.health ? { http_path: '/healthz' } : undefined,
+    min_ready: spec.minReady,
     adopt: spec.adopt || undefined,
   });
 }
@@ -145,7 +164,7 @@ function spellSource(random: Random, source: SourceSpec): JsonObject {
     credentials: source.credentials,
     tags: entries.length > 0 ? Object.fromEntries(entries) : undefined,
     auto_scaling_group: groups,
-    filters: source.zone && [{ name: 'availability-zone', values: [source.region + source.zone] }],
+    filters: source.zones && [{ name: 'availability-zone', values: source.zones.map((zone) => source.region + zone) }],
     exclude_tags: source.excludesCanaries && { env: 'canary' },
     priority: source.priority,
     share: source.share,

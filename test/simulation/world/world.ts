@@ -1,10 +1,12 @@
 /** One run's gateway, AWS, configuration and controller process, and the loop that steps them. */
-import type { Collection } from '../../../admin-client/wire.js';
-import type { DeclarationInput } from '../../../plugin/declarations/schema.js';
 import type { ControllerSettings } from '../../../plugin/declarations/settings.js';
 import type { Filter } from '../../../plugin/model/cloud.js';
-import { type Command, CommandError } from '../../../plugin/model/operations.js';
-import type { HookSettings } from '../../../plugin/model/settings.js';
+import { type Command, CommandError, type EvacuationOrder } from '../../../plugin/model/operations.js';
+import type { DrainHookSettings, HookSettings } from '../../../plugin/model/settings.js';
+import { TestClock } from '../../support/clock.js';
+import type { Cause } from '../oracle/judge.js';
+import { Authors } from './authors.js';
+import { AutoScaling, LAUNCH_HOOK } from './auto-scaling.js';
 import { AWS_TIMEOUT_MS } from './cloud-port.js';
 import { Faults } from './faults.js';
 import { Fleet } from './fleet.js';
@@ -12,8 +14,7 @@ import { Gateway } from './gateway.js';
 import { Queue } from './queue.js';
 import { Random } from './random.js';
 import { Replica } from './replica.js';
-import { type Claim, HOME, MAIN_ACCOUNT, OTHER_ACCOUNT, spell } from './specs.js';
-import { EPOCH, Timeline } from './timeline.js';
+import { HOME, MAIN_ACCOUNT, OTHER_ACCOUNT } from './specs.js';
 
 export const MAX_LATENCY_MS = 25;
 /** More steps than this in one second of virtual time are a busy loop. */
@@ -35,13 +36,20 @@ export class World {
   readonly random: Random;
   readonly faults: Faults;
   readonly gateway: Gateway;
-  readonly timeline = new Timeline();
+  /** Its wall clock is the host's, which can be wrong. */
+  readonly clock = new TestClock();
+  readonly authors = new Authors(this);
+  readonly autoScaling = new AutoScaling(this);
   readonly fleet = new Fleet(this);
   readonly queue = new Queue(this);
   readonly hasWatch: boolean;
+  readonly isDiscovery = false;
   readonly trace: ((who: string, what: string) => void) | undefined;
-  /** By place, such as `routes/web` or `file:web`. */
-  readonly claims = new Map<string, Claim>();
+  readonly orders: { readonly name: string; readonly command: Command; readonly at: number }[] = [];
+  /** The zones that an operator has ever asked to have emptied. */
+  readonly evacuated = new Set<string>();
+  /** Those that the judge has had to accept. */
+  readonly causes = new Set<Cause>();
   readonly writes: { readonly id: string; readonly at: number }[] = [];
   /** The filters of each DescribeInstances call. */
   readonly queries: (readonly Filter[])[] = [];
@@ -51,11 +59,20 @@ export class World {
   /** Grows whenever the gateway or the fleet changes. */
   changes = 0;
   /** By then every delayed call, late write and boot has ended. */
-  busyUntil = EPOCH;
-  readonly #outages = new Map<string, { readonly until: number; readonly kind: 'error' | 'hang' }>();
+  busyUntil = 0;
+  /** The last time that a call to AWS was failing, or had been out for over 5 s. */
+  awsFailedAt = -Infinity;
+  /** How long an application takes to answer a probe, beyond the network's time. */
+  probeMs = 0;
+  readonly #epoch = this.clock.wall();
+  readonly #outages = new Map<
+    string,
+    { readonly since: number; readonly until: number; readonly kind: 'error' | 'hang' }
+  >();
   #violation: Violation | undefined;
   #rotations = 0;
-  #second = { from: EPOCH, steps: 0 };
+  #latestWall = -Infinity;
+  #second = { from: 0, steps: 0 };
 
   constructor(seed: number, print?: (line: string) => void, { hasWatch, ...settings }: Fixed = {}) {
     const random = new Random(seed);
@@ -70,6 +87,7 @@ export class World {
       name: 'drain',
       groups: random.pick([[], ['group-a']]),
       drainMs: random.pick([2000, 8000]),
+      maxWaitMs: random.pick([40_000, 90_000]),
     };
     this.settings = {
       owner: 'default',
@@ -80,16 +98,32 @@ export class World {
       aws: this.#aws(),
       queue: random.chance(0.4) ? { ...scope, url: 'http://127.0.0.1/queue' } : undefined,
       hooks: random.chance(0.4) ? [hook] : [],
+      launchHooks: random.chance(0.2) ? [{ ...scope, name: LAUNCH_HOOK, groups: [], timeoutMs: 40_000 }] : [],
       ...settings,
     };
   }
 
   get now(): number {
-    return this.timeline.now;
+    return this.clock.now();
+  }
+
+  /** The true time, as AWS and the gateway have it. */
+  get date(): number {
+    return this.#epoch + this.now;
+  }
+
+  /** The latest time that the host's clock has shown. */
+  get latestWall(): number {
+    return Math.max(this.#latestWall, this.clock.wall());
+  }
+
+  /** Since when no probe has reached an instance. */
+  get cutOffSince(): number {
+    return (this.outage('probes') && this.#outages.get('probes')?.since) ?? Infinity;
   }
 
   get seconds(): number {
-    return (this.now - EPOCH) / 1000;
+    return this.now / 1000;
   }
 
   latencyMs(): number {
@@ -102,13 +136,13 @@ export class World {
 
   later(delayMs: number, action: () => void): void {
     this.busyFor(delayMs);
-    this.timeline.after(delayMs, action);
+    this.clock.after(delayMs, action);
   }
 
-  /** `what` is `gateway`, an upstream's id, `aws`, a region and credentials, or `listings`, which only turn slow. */
+  /** `what` is `gateway`, an upstream's id, `aws`, a region and credentials, `probes`, or `listings` (only slow). */
   breakDown(what: string, durationMs: number, kind: 'error' | 'hang' = 'error'): void {
     this.trace?.('fault', `${what} is down (${kind}) for ${durationMs} ms`);
-    this.#outages.set(what, { until: this.now + durationMs, kind });
+    this.#outages.set(what, { since: this.now, until: this.now + durationMs, kind });
     this.busyFor(durationMs);
   }
 
@@ -117,24 +151,10 @@ export class World {
     return outage && this.now < outage.until ? outage.kind : undefined;
   }
 
-  namedHook(region: string, group: string, name: string): HookSettings | undefined {
+  namedHook(region: string, group: string, name: string): (HookSettings & Partial<DrainHookSettings>) | undefined {
+    const { hooks, launchHooks } = this.settings;
     const covers = ({ groups }: HookSettings): boolean => groups.length === 0 || groups.includes(group);
-    return this.settings.hooks.find((hook) => hook.region === region && hook.name === name && covers(hook));
-  }
-
-  /** Without a claim, the place is emptied. */
-  declare(place: string, claim: Claim | undefined): void {
-    if (claim) this.claims.set(place, claim);
-    else this.claims.delete(place);
-    const input = claim && spell(this.random, claim);
-    if (place.startsWith('file:')) {
-      this.trace?.('author', `${place} is now ${JSON.stringify(input)}`);
-      const others = this.settings.upstreams.filter((each) => each.place !== place);
-      this.reload({ upstreams: input ? [...others, { place, input: input as DeclarationInput }] : others });
-    } else {
-      const [collection, id] = place.split('/');
-      this.gateway.store(collection as Collection, id, input && { plugins: { 'ec2-upstream': input } }, { claim });
-    }
+    return [...hooks, ...launchHooks].find((hook) => hook.region === region && hook.name === name && covers(hook));
   }
 
   rotateCredentials(): void {
@@ -146,6 +166,7 @@ export class World {
     const { replica } = this;
     if (replica === undefined || replica.stopping) return;
     this.trace?.('operator', `${name}: ${JSON.stringify(command)}`);
+    this.orders.push({ name, command, at: this.now });
     const undo = replica.witness.ordered(`ec2-${name}`, command);
     replica.controller.command(name, command).then(
       () => replica.witness.confirmed(`ec2-${name}`, command),
@@ -155,6 +176,25 @@ export class World {
         if (error.kind !== 'unconfirmed') undo();
       },
     );
+  }
+
+  evacuate(order: EvacuationOrder): void {
+    if (this.replica === undefined || this.replica.stopping) return;
+    this.trace?.('operator', `evacuate ${JSON.stringify(order)}`);
+    this.evacuated.add(order.zone);
+    this.replica.controller.evacuate(order).catch(ignoreRefusal);
+  }
+
+  /** Sets how wrong the host's clock is. */
+  skew(errorMs: number): void {
+    this.#latestWall = this.latestWall;
+    this.clock.stepWall(this.date + errorMs - this.clock.wall());
+    this.trace?.('process', `the host's clock is now off by ${errorMs} ms`);
+  }
+
+  /** Sets our part of AWS's rate limit. */
+  throttle(rateShare: number): void {
+    this.reload({ aws: { ...this.settings.aws, rateShare } });
   }
 
   start(): void {
@@ -197,12 +237,13 @@ export class World {
       this.#checkPace();
       if (this.#violation) throw this.#violation;
       if (done()) return true;
-      if (!this.timeline.step(deadline)) return done();
+      if (!this.clock.step(deadline)) return done();
     }
   }
 
   #checkPace(): void {
-    const { now, steps } = this.timeline;
+    const { now } = this;
+    const { steps } = this.clock;
     if (now >= this.#second.from + 1000) this.#second = { from: now, steps };
     if (steps - this.#second.steps > MAX_STEPS_A_SECOND) this.violate('G3', 'the controller is in a busy loop');
   }
@@ -220,8 +261,12 @@ export class World {
       externalId: `x${this.#rotations}`,
     });
     const credentials = new Map(Object.entries({ main: role(MAIN_ACCOUNT), guest: role(OTHER_ACCOUNT) }));
-    return { credentials, timeoutMs: AWS_TIMEOUT_MS, rateShare: 1 };
+    return { credentials, timeoutMs: AWS_TIMEOUT_MS, rateShare: this.settings?.aws.rateShare ?? 1 };
   }
+}
+
+export function ignoreRefusal(error: unknown): void {
+  if (!(error instanceof CommandError)) throw error;
 }
 
 function nextTick(resolve: (value?: unknown) => void): void {

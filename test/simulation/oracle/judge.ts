@@ -1,0 +1,188 @@
+/**
+ * Judges a run as its users would, from the world alone: it knows what was true, and nothing of what the controller was
+ * told or how it decides. No write of ours takes a working node away, but for a cause in `CAUSES`; and each instance
+ * that works and is wanted comes to serve.
+ */
+import type { JsonObject } from '../../../admin-client/wire.js';
+import { historySince, type Machine, type Snapshot } from '../world/fleet.js';
+import { idsOf, isOurs, marksOf, nodesOf, type Stored } from '../world/gateway.js';
+import { meaningOf, type Spec } from '../world/specs.js';
+import type { World } from '../world/world.js';
+import { isInService, isStaying, isWanted } from './selection.js';
+
+/** How old a fact may be when it reaches the controller: a message that comes again, or a slow scan. */
+const LAG_MS = 45_000;
+/** Two failed health probes, ten seconds apart, and their timeouts. */
+const SICK_MS = 35_000;
+
+/** One working node that a write takes away, under one declaration that the write may follow. */
+interface Loss {
+  readonly world: World;
+  readonly name: string;
+  readonly machine: Machine;
+  readonly joinedAt: number;
+  /** News of what happened to it from then on may be the reason. */
+  readonly since: number;
+  readonly before: Stored;
+  readonly after: JsonObject;
+  /** `undefined`: there is none, or it is invalid. */
+  readonly spec: Spec | undefined;
+  readonly declaredAt: number;
+}
+
+const CAUSES = {
+  /** It stopped, was retagged or left service while it was a node. */
+  changed({ machine, joinedAt, spec }: Loss): boolean {
+    const [first, ...later] = historySince(machine, joinedAt);
+    const isOut = (past: Snapshot): boolean =>
+      past.state !== 'running' || (spec !== undefined && !past.taken && !isInService(spec, past));
+    return later.some(({ tags }) => tags !== first.tags) || [first, ...later].some(isOut);
+  },
+  /** AWS is taking it, or lately was, and no hook of ours holds it. */
+  taken: ({ machine, since }: Loss): boolean => historySince(machine, since).some(({ taken }) => taken === 'at-once'),
+  /** AWS left it out of an answer, or showed it as it no longer is. */
+  misreported: ({ machine, since }: Loss): boolean => machine.misreportedAt >= since,
+  /** An operator ejected it, or approved its going. */
+  ordered: ({ world, name, machine, since, after }: Loss): boolean =>
+    marksOf(after).ejected.includes(machine.id) ||
+    world.orders.some(
+      ({ name: named, command, at }) =>
+        named === name && at >= since && (command.kind === 'approve' || command.instanceId === machine.id),
+    ),
+  /** An edit, a drain or an evacuation takes it, and those that stay can carry the traffic. */
+  succeeded: (loss: Loss): boolean => isLeaving(loss) && capacityOf(loss) >= needOf(loss),
+  /** An edit or a drain takes it, and nothing is on its way to wait for. After an edit, `min_ready` forbids this. */
+  'no successor'(loss: Loss): boolean {
+    const mayEmpty = isDraining(loss) || (isDropped(loss) && loss.spec?.minReady === undefined);
+    return mayEmpty && successorsOf(loss).length === 0;
+  },
+  /** Its drain has waited for as long as the hook allows. */
+  max_wait(loss: Loss): boolean {
+    const { world, machine } = loss;
+    return isDraining(loss) && world.now >= drainedAt(machine) + world.settings.hooks[0].maxWaitMs;
+  },
+  /** AWS did not list an edited declaration within 5 s of the call, and `min_ready` is not declared. */
+  unlistable({ world, spec, declaredAt, before: { origin } }: Loss): boolean {
+    if (spec === undefined || spec.minReady !== undefined || world.awsFailedAt < declaredAt) return false;
+    return origin.spec === undefined || meaningOf(origin.spec) !== meaningOf(spec);
+  },
+};
+
+export type Cause = keyof typeof CAUSES;
+export const CAUSE_NAMES = Object.keys(CAUSES) as Cause[];
+
+/** Of a write as it is sent. Gives the cause of each working node that it takes away. */
+export function judgeLosses(world: World, id: string, after: JsonObject | undefined): Map<Machine, Cause> {
+  const { gateway, fleet, now } = world;
+  const causes = new Map<Machine, Cause>();
+  const before = gateway.get('upstreams', id);
+  // A deletion is the witness's to judge, and what someone else stored is not ours to keep.
+  if (before === undefined || after === undefined || before.unexpected || !isOurs(after)) return causes;
+  const name = id.slice('ec2-'.length);
+  const kept = new Set(idsOf(after));
+  for (const { host, metadata } of nodesOf(before.value)) {
+    const machine = fleet.holders.get(host);
+    if (!machine?.current.works || machine.id !== metadata?.instance_id || kept.has(machine.id)) continue;
+    const joinedAt = gateway.heldSince(id, machine.id);
+    const since = Math.min(now - LAG_MS, joinedAt);
+    const losses = world.authors
+      .declaredSince(name, before.storedAt - LAG_MS)
+      .map(({ spec, at }): Loss => ({ world, name, machine, joinedAt, since, before, after, spec, declaredAt: at }));
+    const cause = CAUSE_NAMES.find((each) => losses.some(CAUSES[each]));
+    if (cause === undefined) world.violate('G12', `a write of ${id} ${describe(losses.at(-1) as Loss)}`);
+    else causes.set(machine, cause);
+    if (cause) world.causes.add(cause);
+  }
+  return causes;
+}
+
+/** At rest: an instance that works and is wanted, whichever of its declarations is in effect, but does not serve. */
+export function unserved(world: World, id: string, ejected: readonly string[]): Machine | undefined {
+  const stored = world.gateway.get('upstreams', id)?.value;
+  const specs = world.authors.claimsOn(id).flatMap(({ spec }) => spec ?? []);
+  const ids = idsOf(stored);
+  return world.fleet
+    .running()
+    .filter(({ id }) => !ids.includes(id) && !ejected.includes(id))
+    .find(({ current }) => specs.every((spec) => isWanted(spec, current) && isReady(world, spec, current)));
+}
+
+export function isReady({ date }: World, spec: Spec, snapshot: Snapshot): boolean {
+  const isOldEnough = spec.ready !== 'age' || date >= (snapshot.launchedAt ?? 0) + spec.minAgeMs;
+  return snapshot.works && isOldEnough && isInService(spec, snapshot);
+}
+
+export function floorOf({ minReady: { count = 1, percent = 0 } = {} }: Spec, selected: number): number {
+  return Math.max(count, Math.ceil((percent * selected) / 100));
+}
+
+function isDropped({ spec, machine }: Loss): boolean {
+  return spec !== undefined && !isWanted(spec, machine.current);
+}
+
+function isDraining({ machine }: Loss): boolean {
+  return machine.current.taken === 'drain';
+}
+
+function drainedAt({ history }: Machine): number {
+  return history[history.findLastIndex(({ taken }) => taken !== 'drain') + 1].since;
+}
+
+function isEvacuated({ world }: Loss, { current }: Machine): boolean {
+  return world.evacuated.has(current.zone as string);
+}
+
+function isLeaving(loss: Loss): boolean {
+  return isDropped(loss) || isDraining(loss) || isEvacuated(loss, loss.machine);
+}
+
+/** Those that the write lacks, and that have been on their way since the edit or the drain began. */
+function successorsOf(loss: Loss): Machine[] {
+  const { world, spec, after, machine: leaver, declaredAt } = loss;
+  if (spec === undefined) return [];
+  const from = isDraining(loss) ? Math.min(drainedAt(leaver), isDropped(loss) ? declaredAt : Infinity) : declaredAt;
+  const [ids, { ejected }] = [idsOf(after), marksOf(after)];
+  return [...world.fleet.machines.values()].filter(
+    (machine) =>
+      !ids.includes(machine.id) &&
+      !ejected.includes(machine.id) &&
+      !isEvacuated(loss, machine) &&
+      machine.dueSince <= from &&
+      machine.misreportedAt < from - LAG_MS &&
+      historySince(machine, from).every((past) => isStaying(past) && isWanted(spec, past)),
+  );
+}
+
+/** The floor. And an edit waits for successors that were ready all along, so our own delays shrink no pool. */
+function needOf(loss: Loss): number {
+  const { world, spec, before, after, declaredAt } = loss;
+  if (spec === undefined) return 0;
+  const successors = successorsOf(loss);
+  const serving = machinesOf(world, after).filter(({ current }) => isWanted(spec, current) && isStaying(current));
+  const floor = floorOf(spec, serving.length + successors.length);
+  const wasReady = (machine: Machine): boolean =>
+    historySince(machine, declaredAt).every((past) => isReady(world, spec, past));
+  const isOnlyLate = isDropped(loss) && !isDraining(loss) && world.awsFailedAt < declaredAt && spec.ready !== 'age';
+  const late = isOnlyLate ? successors.filter(wasReady).length : 0;
+  return late === 0 ? floor : Math.max(floor, Math.min(nodesOf(before.value).length, serving.length + late));
+}
+
+/** The nodes that stay, but for those that the declared health check has had time to find sick. */
+function capacityOf({ world, spec, after, declaredAt }: Loss): number {
+  const from = world.now - SICK_MS;
+  const isWatched = spec?.health && Math.max(declaredAt, world.replica?.startedAt ?? Infinity) <= from;
+  const isSick = (machine: Machine): boolean =>
+    historySince(machine, from).every(({ works, state }) => !works && state === 'running');
+  return nodesOf(after).length - (isWatched ? machinesOf(world, after).filter(isSick).length : 0);
+}
+
+function machinesOf({ fleet }: World, document: JsonObject): Machine[] {
+  return idsOf(document).flatMap((id) => fleet.machines.get(id) ?? []);
+}
+
+function describe(loss: Loss): string {
+  const what = isDraining(loss) ? 'draining' : isDropped(loss) ? 'deselected' : 'wanted';
+  const left = `leaves ${capacityOf(loss)} of ${needOf(loss)} needed`;
+  const coming = successorsOf(loss).map(({ id }) => id);
+  return `takes away ${loss.machine.id}, which works and is ${what}, and ${left}; on their way: [${coming.slice(0, 5)}]`;
+}

@@ -1,0 +1,27 @@
+/** The instances' own ports, as one process meets them. */
+import type { Probe } from '../../../plugin/model/probe.js';
+import type { Replica } from './replica.js';
+
+const PROBE_TIMEOUT_MS = 2000;
+
+export function probePort(replica: Replica): Probe {
+  const { world, witness } = replica;
+  const { faults, fleet } = world;
+  return ({ host, port }) => {
+    const isLost = world.outage('probes') !== undefined || faults.strikes('probe-hang');
+    const answer = (): string | undefined => {
+      const machine = fleet.holders.get(host);
+      if (!machine?.current.works) return 'refused';
+      if (!isLost && !faults.strikes('probe-failure')) return undefined;
+      machine.misreportedAt = world.now;
+      return 'no answer';
+    };
+    const tell = (problem: string | undefined): void => {
+      if (problem !== undefined || witness.passedProbes.has(host)) return;
+      witness.passedProbes.add(host);
+      world.trace?.('probe', `${host}:${port} passes`);
+    };
+    const replyMs = isLost ? PROBE_TIMEOUT_MS : world.probeMs + world.latencyMs();
+    return replica.call({ replyMs, isRoutine: true }, answer, tell);
+  };
+}
