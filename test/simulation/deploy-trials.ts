@@ -83,7 +83,8 @@ export const DEPLOYS = [
     const broken = settings.launchHooks.length === 0 && random.chance(0.3);
     autoScaling.replace(last, hook.name, random.pick([0, 5000]), { bootMs: random.int(1000, 15_000), broken });
     const { heartbeats } = last.hook ?? { heartbeats: [] };
-    const limitMs = 3 * trial.refreshMs + (broken ? hook.maxWaitMs : 30_000) + hook.drainMs;
+    const limitMs =
+      3 * trial.refreshMs + (broken ? hook.maxWaitMs : 30_000) + hook.drainMs + (world.isDiscovery ? 15_000 : 0);
     await trial.within(limitMs, 'drain', () => last.hook && `has not drained ${last.id}`);
     const gapMs = Math.max(...heartbeats.map((at, index) => (heartbeats[index + 1] ?? world.now) - at));
     if (gapMs > 25_000) throw new Violation('drain', `${last.id} went ${gapMs} ms without a heartbeat`);

@@ -1,6 +1,7 @@
 /** `npm run simulate`: many seeds, or one with its trace. */
-import { Command, InvalidArgumentError } from 'commander';
+import { Command, InvalidArgumentError, Option } from 'commander';
 import { simulate } from './simulate.js';
+import { TRIAL_NAMES } from './trials.js';
 import { FAULTS } from './world/faults.js';
 
 function wholeNumber(text: string): number {
@@ -13,8 +14,9 @@ const options = new Command('npm run simulate --')
   .option('--from <seed>', 'the first of them', wholeNumber, 1)
   .option('--failures <count>', 'stop after this many have failed', wholeNumber, 10)
   .option('--replay <seed>', 'run one seed, and print its trace', wholeNumber)
+  .addOption(new Option('--trial <name>', 'run only this trial, with no storm').choices(TRIAL_NAMES))
   .parse()
-  .opts<{ seeds: number; from: number; failures: number; replay?: number }>();
+  .opts<{ seeds: number; from: number; failures: number; replay?: number; trial?: string }>();
 
 // A trace is often piped into a pager, which may leave early.
 process.stdout.on('error', () => process.exit(1));
@@ -26,13 +28,13 @@ process.on('unhandledRejection', (error) => {
 });
 
 if (options.replay === undefined) await runMany();
-else process.exitCode = (await simulate(seed, console.log)).failure ? 1 : 0;
+else process.exitCode = (await simulate(seed, { print: console.log, only: options.trial })).failure ? 1 : 0;
 
 async function runMany(): Promise<void> {
   const total = { seeds: 0, failed: 0, steps: 0, writes: 0, seconds: 0, slowestMs: 0 };
   const fired = new Map(FAULTS.map((fault) => [fault, 0]));
   for (; total.seeds < options.seeds && total.failed < options.failures; seed++) {
-    const outcome = await simulate(seed);
+    const outcome = await simulate(seed, { only: options.trial });
     if (outcome.failure) console.log(`seed ${seed}: ${outcome.failure}`);
     total.seeds += 1;
     total.failed += outcome.failure ? 1 : 0;

@@ -1,51 +1,50 @@
-/** Shows that the simulation can fail. Each bug is planted in a temporary copy, so the shipped code has no switch. */
-import { spawn } from 'node:child_process';
-import { cpSync, mkdtempSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
+/** Shows that the simulation can fail. Each bug is planted in a bundle of its own, so the shipped code has no switch. */
+import { mkdirSync, mkdtempSync, readFileSync, rmSync } from 'node:fs';
+import { createRequire } from 'node:module';
 import { join } from 'node:path';
-import { createInterface } from 'node:readline';
 import { fileURLToPath } from 'node:url';
-import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
-import { PLANTED_BUGS } from './planted-bugs.js';
+import { build } from 'esbuild';
+import { afterAll, expect, test } from 'vitest';
+import { PLANTED_BUGS, type PlantedBug } from './planted-bugs.js';
 import { simulate } from './simulate.js';
 
 const ROOT = fileURLToPath(new URL('../..', import.meta.url));
-const MAX_SEEDS = '2000';
-let copy = '';
+const MAX_SEEDS = 3000;
+// Under node_modules, so that the bundles find their packages.
+const CACHE = join(ROOT, 'node_modules/.cache');
+mkdirSync(CACHE, { recursive: true });
+const folder = mkdtempSync(join(CACHE, 'planted-bugs-'));
 
-beforeAll(() => {
-  copy = mkdtempSync(join(tmpdir(), 'planted-bugs-'));
-  for (const path of ['package.json', 'admin-client', 'plugin', 'examples/sandbox', 'test/simulation']) {
-    cpSync(join(ROOT, path), join(copy, path), { recursive: true });
+afterAll(() => rmSync(folder, { recursive: true }));
+
+async function simulationWith(edits: PlantedBug['edits'], outfile: string): Promise<typeof simulate> {
+  const planted = new Map<string, string>();
+  for (const [file, anchor, replacement] of edits) {
+    const path = join(ROOT, file);
+    const parts = (planted.get(path) ?? readFileSync(path, 'utf8')).split(anchor);
+    if (parts.length !== 2) throw new Error(`${file} no longer has this exactly once; update the bug: ${anchor}`);
+    planted.set(path, parts.join(replacement));
   }
-  symlinkSync(join(ROOT, 'node_modules'), join(copy, 'node_modules'));
-});
-
-afterAll(() => rmSync(copy, { recursive: true }));
-
-function plant(path: string, anchor: string, replacement: string): void {
-  const parts = readFileSync(join(copy, path), 'utf8').split(anchor);
-  if (parts.length !== 2) throw new Error(`${path} no longer has this exactly once; update the bug: ${anchor}`);
-  writeFileSync(join(copy, path), parts.join(replacement));
-  onTestFinished(() => cpSync(join(ROOT, path), join(copy, path)));
+  const load = ({ path }) => (planted.has(path) ? { contents: planted.get(path), loader: 'ts' } : undefined);
+  await build({
+    entryPoints: [join(ROOT, 'test/simulation/simulate.ts')],
+    outfile,
+    ...{ bundle: true, platform: 'node', packages: 'external', logLevel: 'silent' },
+    plugins: [{ name: 'plant', setup: ({ onLoad }) => onLoad({ filter: /\.ts$/ }, load) }],
+  });
+  return createRequire(import.meta.url)(outfile).simulate;
 }
 
-async function firstBreachOf(guarantees: readonly string[]) {
-  const args = ['--import', 'tsx', 'test/simulation/main.ts', '--seeds', MAX_SEEDS, '--failures', MAX_SEEDS];
-  const child = spawn(process.execPath, args, { cwd: copy, stdio: ['ignore', 'pipe', 'inherit'] });
-  onTestFinished(() => void child.kill());
-  for await (const line of createInterface(child.stdout)) {
-    const [, seed, guarantee] = /^seed (\d+): (\w+): /.exec(line) ?? [];
-    if (guarantees.includes(guarantee)) return { seed: Number(seed), line };
-  }
-  throw new Error(`none of ${MAX_SEEDS} seeds broke ${guarantees.join(' or ')}`);
-}
-
-for (const { name, breaks, edits } of PLANTED_BUGS) {
+for (const [index, { name, breaks, trial: only, from = 1, edits }] of PLANTED_BUGS.entries()) {
   test(`${name}, and the simulation catches it`, { timeout: 300_000 }, async ({ annotate }) => {
-    for (const edit of edits) plant(...edit);
-    const { seed, line } = await firstBreachOf(breaks);
-    await annotate(line);
-    expect((await simulate(seed)).failure, 'the same seed without the bug').toBeUndefined();
+    const simulateBug = await simulationWith(edits, join(folder, `${index}.cjs`));
+    for (let seed = from; seed < from + MAX_SEEDS; seed++) {
+      const { failure = '' } = await simulateBug(seed, { only });
+      if (!breaks.includes(failure.split(':')[0])) continue;
+      await annotate(`seed ${seed}: ${failure}`);
+      expect((await simulate(seed, { only })).failure, 'the same seed without the bug').toBeUndefined();
+      return;
+    }
+    throw new Error(`none of ${MAX_SEEDS} seeds broke ${breaks.join(' or ')}`);
   });
 }

@@ -13,6 +13,7 @@ async function serving(fixed: Fixed = {}) {
   const settings = {
     refreshIntervalMs: 10_000,
     hasWatch: true,
+    isDiscovery: false,
     queue: undefined,
     hooks: [],
     launchHooks: [],

@@ -1,8 +1,11 @@
 /** The last part of a run: one disturbance of a new upstream, held to the tight deadline that the design gives it. */
 
+import { RETURN_MS } from '../../plugin/status/feed.js';
+import { SILENT_MS } from '../../plugin/status/feed-pollers.js';
 import { DEPLOYS } from './deploy-trials.js';
 import { mismatchOf } from './oracle/model.js';
 import { HOLD_MS } from './oracle/removals.js';
+import { PREVIEW } from './preview-trial.js';
 import { CALLS_MS, ID, LIST_GAP_MS, plan, Trial } from './trial.js';
 import { editFromOutside } from './upsets.js';
 import { AWS_TIMEOUT_MS, SWAP_MS } from './world/cloud-port.js';
@@ -12,6 +15,7 @@ import { Violation, type World } from './world/world.js';
 
 const TRIALS = [
   ...DEPLOYS,
+  PREVIEW,
 
   plan('a port changes while AWS is down', 10, async (trial, world) => {
     world.breakDown('aws', 60_000, world.random.pick(['error', 'hang'] as const));
@@ -57,6 +61,7 @@ const TRIALS = [
   }),
 
   plan('someone edits or deletes the upstream', 8, async (trial, world) => {
+    if (world.isDiscovery) return false;
     await trial.silent(world.random.int(0, 5000), 'G8');
     if (world.random.chance(0.8)) editFromOutside(world, trial.stored as Stored);
     else world.gateway.store('upstreams', ID, undefined, {});
@@ -64,6 +69,7 @@ const TRIALS = [
   }),
 
   plan('a rival reverts every repair', 2, async (trial, world) => {
+    if (world.isDiscovery) return false;
     const rival = { ...bodyOf((trial.stored as Stored).value), retries: 9 };
     const { writes } = trial;
     await world.run(world.now + 40_000, () => {
@@ -77,6 +83,7 @@ const TRIALS = [
   }),
 
   plan('a write lands after a newer one', 6, async (trial, world) => {
+    if (world.isDiscovery) return false;
     const fault = world.random.pick(['write-late', 'write-twice'] as const);
     world.faults.armed.add(fault);
     trial.edit({ port: 9090 });
@@ -140,8 +147,9 @@ const TRIALS = [
     const [machine] = trial.machines;
     world.autoScaling.scaleIn(machine, hook.name);
     world.later(world.random.int(0, 2 * hook.drainMs), () => world.crash());
+    world.followers[0]?.fallSilent(world.random.int(0, 60_000));
     await trial.within(
-      trial.refreshMs + 3 * hook.drainMs + 3000,
+      2 * trial.refreshMs + 3 * hook.drainMs + 3000 + (world.isDiscovery ? RETURN_MS + SILENT_MS : 0),
       'drain',
       () => machine.hook && `has not drained ${machine.id}`,
     );
@@ -173,6 +181,15 @@ const TRIALS = [
     await trial.within(restarts ? 2000 + SWAP_MS : trial.refreshMs, 'G11');
   }),
 
+  plan('the controller loses its disk while AWS is down, and a gateway restarts', 15, async (trial, world) => {
+    if (!world.isDiscovery) return false;
+    world.breakDown('aws', 20_000, world.random.pick(['error', 'hang'] as const));
+    world.loseDisk();
+    world.followers[0].restart(world.random.int(0, 10_000));
+    world.fleet.terminate(trial.machines[0]);
+    await trial.within(20_000 + AWS_TIMEOUT_MS + trial.refreshMs, 'G5');
+  }),
+
   plan('every declaration vanishes at once', 60, async (trial, world) => {
     const ours = (): Stored[] => world.gateway.list('upstreams').filter(({ value }) => isOurs(value));
     const declared = ours().filter(({ id }) =>
@@ -191,16 +208,16 @@ const TRIALS = [
 export const TRIAL_NAMES = TRIALS.map(({ name }) => name);
 const LOTS = TRIALS.flatMap((trial) => Array<typeof trial>(trial.lots).fill(trial));
 
-/** Gives the name of the trial that it ran. */
-export async function runTrial(world: World): Promise<string> {
+/** Gives the name of the trial that it ran: the `wanted` one if that applies, and else one drawn by lot. */
+export async function runTrial(world: World, wanted?: string): Promise<string> {
   const trial = new Trial(world);
   world.queue.endOlderPolls();
   world.trace?.('run', 'trial: a new declaration');
   trial.edit({});
   await trial.within(trial.promptMs, 'G3');
   await trial.silent(CALLS_MS, 'G8');
-  for (;;) {
-    const { name, run } = world.random.pick(LOTS);
+  for (let next = TRIALS.find(({ name }) => name === wanted); ; next = undefined) {
+    const { name, run } = next ?? world.random.pick(LOTS);
     world.trace?.('run', `trial: ${name}`);
     if ((await run(trial, world)) !== false) return name;
   }

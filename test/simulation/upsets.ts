@@ -114,7 +114,17 @@ function ofGateway(world: World, names: readonly string[]): Upsets {
   const { random, gateway } = world;
   const outage = (): void =>
     world.breakDown(random.pick(['gateway', `ec2-${random.pick(names)}`]), random.int(1000, 12_000));
-  if (world.isDiscovery) return { 'gateway-outage': outage };
+  if (world.isDiscovery) {
+    return {
+      'gateway-outage': outage,
+      'follower-restart': () => random.pick(world.followers).restart(random.int(100, 3000)),
+      'follower-silent': () => random.pick(world.followers).fallSilent(random.int(3000, 60_000)),
+      'disk-lost': () => {
+        if (random.chance(0.5)) world.breakDown('aws', random.int(8000, 25_000));
+        world.loseDisk();
+      },
+    };
+  }
   return {
     'gateway-outage': outage,
     'etcd-restore': () => world.later(random.int(2000, 12_000), gateway.snapshot()),

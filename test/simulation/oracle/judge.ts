@@ -96,6 +96,20 @@ export function judgeLosses(world: World, id: string, after: JsonObject | undefi
   return causes;
 }
 
+/** Of what a gateway drops when the controller has lost its disk. Hand-overs and drains are lost with it. */
+export function judgeRebuild(world: World, name: string, lost: readonly string[], heldSince: number): void {
+  const { authors, fleet, evacuated, orders } = world;
+  const from = Math.min(heldSince, world.diskLostAt) - LAG_MS;
+  const eras = authors.declaredSince(name, from);
+  const isOwed = (past: Snapshot): boolean =>
+    isStaying(past) && eras.every(({ spec }) => spec && isWanted(spec, past) && isReady(world, spec, past));
+  if (evacuated.size > 0 || orders.length > 0 || eras.length > 1) return;
+  for (const machine of lost.flatMap((id) => fleet.machines.get(id) ?? [])) {
+    if (machine.misreportedAt >= from || !historySince(machine, from).every(isOwed)) continue;
+    world.violate('G12', `a gateway loses ${machine.id} of ${name}, which works and is wanted`);
+  }
+}
+
 /** At rest: an instance that works and is wanted, whichever of its declarations is in effect, but does not serve. */
 export function unserved(world: World, id: string, ejected: readonly string[]): Machine | undefined {
   const stored = world.gateway.get('upstreams', id)?.value;

@@ -2,6 +2,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { JsonObject } from '../../../admin-client/wire.js';
 import type { Machine } from '../world/fleet.js';
+import type { Follower } from '../world/follower.js';
 import {
   defaultedFields,
   idsOf,
@@ -75,6 +76,10 @@ export function mismatchOf(world: World, id: string): string | undefined {
   const { frozen, ejected } = record.marks ?? marksOf(stored);
   if (isOurs(stored) && !records(world, stored, { frozen, ejected })) return `lacks the marks ${frozen} [${ejected}]`;
   if (isOurs(stored) && idsOf(stored).some((each) => ejected.includes(each))) return 'holds an ejected node';
+  const isBehind = ({ held }: Follower): boolean =>
+    stored !== undefined && !isDeepStrictEqual(nodesOf({ nodes: held.get(id.slice(4))?.nodes }), nodesOf(stored));
+  const behind = world.followers.find(isBehind);
+  if (behind) return `has other nodes in ${behind.id}`;
   if (frozen) return undefined;
   if (claims.length === 0) return stored && !isKept(world, id) ? 'is undeclared, and still there' : undefined;
   if (specs.length === 0) return undefined;

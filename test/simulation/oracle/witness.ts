@@ -143,14 +143,21 @@ export class Witness {
     const named = world.namedHook(region, group, hook);
     if (named === undefined) world.violate('drain', `hook ${hook} of ${group} is touched, but is not named`);
     if (named === undefined || result === undefined) return;
-    if (named.drainMs === undefined) return judgeLaunch(world, instanceId, result);
+    if (named.drainMs === undefined) judgeLaunch(world, instanceId, result);
+    else this.#judgeDrain(instanceId, world.now - named.drainMs);
+  }
+
+  #judgeDrain(instanceId: string, from: number): void {
+    const { world } = this;
+    const fail = (holder: string): void =>
+      world.violate('drain', `the hook of ${instanceId} is completed, but ${holder} had it within the drain time`);
+    for (const follower of world.followers)
+      if (follower.routedSince(instanceId, from, this.#replica)) fail(follower.id);
     for (const stored of world.gateway.history) {
-      const isRecent = stored.replacedAt > world.now - named.drainMs;
+      const isRecent = stored.replacedAt > from;
       // No controller can answer for a late or foreign write that it has yet to see.
       const isKnown = !stored.unexpected || this.record(stored.id).everRead.has(stored);
-      if (isRecent && isKnown && isOurs(stored.value) && idsOf(stored.value).includes(instanceId)) {
-        world.violate('drain', `the hook of ${instanceId} is completed, but ${stored.id} had it within the drain time`);
-      }
+      if (isRecent && isKnown && isOurs(stored.value) && idsOf(stored.value).includes(instanceId)) fail(stored.id);
     }
   }
 

@@ -59,8 +59,10 @@ function write(replica: Replica, collection: Collection, id: string, document: J
   world.trace?.('write', `${collection}/${id} <- ${describe(collection, document)}`);
   world.writes.push({ id, at: world.now });
   const origin = witness.writing(collection, id, document);
+  const sentAt = world.now;
   const isNamed = (): boolean => gateway.list('routes').some(({ value }) => value.upstream_id === id);
   const land = (unexpected: boolean): AdminError | undefined => {
+    if (sentAt <= world.diskLostAt || (world.isDiscovery && !replica.alive && world.replica)) return;
     if (document === undefined && isNamed()) return failure('in-use');
     gateway.store('upstreams', id, document, origin, unexpected);
   };
@@ -75,11 +77,13 @@ function write(replica: Replica, collection: Collection, id: string, document: J
   if (faults.strikes('crash-mid-write')) world.later(random.int(0, 30), () => replica.alive && world.crash());
   if (world.outage('gateway') || faults.strikes('write-failed')) return send(() => failure('unreachable'));
   if (faults.strikes('write-refused')) return send(() => failure(random.pick(['refused', 'etcd-full'] as const)));
-  if (faults.strikes('write-lost')) return send(() => undefined);
   if (faults.strikes('write-answer-lost')) return send(() => onTime() ?? failure('unreachable'));
   if (faults.strikes('write-slow'))
     return send(onTime, { [random.pick(['requestMs', 'replyMs'])]: random.int(300, 8000) });
   if (faults.strikes('write-hang')) return send(() => failure('timeout'), { replyMs: WRITE_TIMEOUT_MS });
+  // A file is written or not by the time that the call ends.
+  if (world.isDiscovery) return send(onTime);
+  if (faults.strikes('write-lost')) return send(() => undefined);
   if (faults.strikes('write-late')) return send(() => landLater() ?? failure('etcd-unavailable'));
   // The gateway retried inside, so its answer is slow, and the first attempt lands after the second.
   if (faults.strikes('write-twice')) return send(() => landLater() ?? onTime(), { requestMs: random.int(1100, 4000) });

@@ -42,7 +42,10 @@ export class AutoScaling {
       fleet.change(machine, { lifecycle: 'InService', taken: undefined });
       fleet.announce(machine, 'EC2 Instance Launch Successful', detailOf(machine));
     };
-    if (settings.launchHooks.length === 0) return fleet.later(machine, Math.min(bootMs, 10_000) + 2000, enter);
+    if (settings.launchHooks.length === 0) {
+      fleet.later(machine, Math.min(bootMs, 10_000) + 2000, enter);
+      return;
+    }
     this.#hold(machine, LAUNCH_HOOK, 'Pending:Wait', (result) =>
       result === 'ABANDON' ? fleet.terminate(machine) : enter(),
     );

@@ -39,15 +39,16 @@ interface Call<T> {
 export function cloudPort(replica: Replica): Cloud {
   const { world, witness } = replica;
   const { faults, random, queue } = world;
-  const limiter = new Limiter(replica.clock);
+  const limiter = new Limiter(replica.clock, () => world.settings.aws.rateShare);
 
-  async function pace(scope: Scope, action: string, options: CallOptions = {}): Promise<void> {
-    const bucket = `${accountOf(scope.credentials)}/${scope.region}/${action}`;
-    //PACE
-    const waitMs = limiter.reserve(bucket, world.settings.aws.rateShare, AWS_TIMEOUT_MS / 2);
-    if (waitMs === undefined) throw THROTTLED;
-    if (waitMs > 0) await new Promise<void>((resolve) => replica.after(waitMs, resolve));
-    options.onSent?.(true);
+  async function pace(scope: Scope, service: string, { owner = '', urgent = false, onSent }: CallOptions = {}) {
+    const bucket = `${accountOf(scope.credentials)}/${scope.region}/${service}`;
+    const turn = limiter.take(bucket, { owner, urgent });
+    if (turn) {
+      onSent?.(false);
+      await turn;
+    }
+    onSent?.(true);
   }
 
   function ask<T>(scope: Scope, { isBroken, replyMs, answer, tell }: Call<T>): Promise<T> {
@@ -83,7 +84,7 @@ export function cloudPort(replica: Replica): Cloud {
 
   return {
     async describeInstances(scope, filters, options) {
-      await pace(scope, 'DescribeInstances', options);
+      await pace(scope, 'ec2', options);
       const [startedAt, ids, before] = [world.now, options?.instanceIds, world.changes + faults.total];
       world.queries.push(filters);
       const isSlow = (world.outage('listings') && !ids) || faults.strikes('listing-reordered');
@@ -101,7 +102,7 @@ export function cloudPort(replica: Replica): Cloud {
       return ask(scope, { replyMs, answer: () => list(world, scope, isAsked), tell });
     },
     async describeMembers(scope, query = {}, options = {}) {
-      await pace(scope, query.instanceIds ? 'DescribeAutoScalingInstances' : 'DescribeAutoScalingGroups', options);
+      await pace(scope, 'autoscaling', options);
       const tell = (members: Member[]): void => {
         const shown = world.trace && members.map(({ instanceId, lifecycle }) => `${instanceId}:${lifecycle}`);
         world.trace?.('cloud', `members ${query.instanceIds ?? query.groups ?? ''}: [${shown}]`);
@@ -178,7 +179,7 @@ function members(world: World, scope: Scope, query: MemberQuery): Member[] {
     const machine = world.fleet.machines.get(id) as Machine;
     if (lifecycle === undefined || !isMeant(query, machine)) return [];
     const vacancies = query.instanceIds ? undefined : world.autoScaling.vacanciesBeside(machine);
-    return { instanceId: id, lifecycle, group: groupOf(machine), vacancies };
+    return { instanceId: id, lifecycle, group: groupOf(machine), zone: machine.current.zone, vacancies };
   });
 }
 

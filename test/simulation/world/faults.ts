@@ -34,6 +34,7 @@ export const CALL_FAULTS = [
   'hint-lost',
   'hint-late',
   'crash-mid-write',
+  'follower-lag',
 ] as const;
 
 /** These happen at moments of their own; upsets.ts and edits.ts say what each does. */
@@ -59,6 +60,9 @@ export const UPSETS = [
   'cut-off',
   'clock-step',
   'gateway-outage',
+  'follower-restart',
+  'follower-silent',
+  'disk-lost',
   'etcd-restore',
   'watch-break',
   'outside-edit',
@@ -95,7 +99,7 @@ export const UPSETS = [
 export const ROUTINE: readonly Upset[] = [
   ...(['deploy', 'deploy', 'deploy', 'edit-shares', 'edit-shares', 'edit-shares', 'edit-floor', 'edit-all'] as const),
   ...(['replace', 'replace', 'scale-in', 'root-volume', 'warm-pool', 'standby', 'hibernate', 'sicken'] as const),
-  ...(['rate-limit', 'cut-off', 'clock-step', 'evacuate', 'crash', 'crash-in-outage'] as const),
+  ...(['rate-limit', 'cut-off', 'clock-step', 'evacuate', 'crash', 'crash-in-outage', 'follower-silent'] as const),
 ];
 
 export type Upset = (typeof UPSETS)[number];

@@ -3,9 +3,12 @@
 import { LRUCache } from 'lru-cache';
 import { gatewayPorts } from '../../../plugin/adapters/gateway/ports.js';
 import { Controller } from '../../../plugin/controller/controller.js';
+import { preview } from '../../../plugin/controller/preview.js';
 import type { ListingCache } from '../../../plugin/discovery/listings.js';
 import type { Clock } from '../../../plugin/lib/clock.js';
 import { type Log, silentLog } from '../../../plugin/lib/log.js';
+import type { Preview } from '../../../plugin/model/status.js';
+import { Feed } from '../../../plugin/status/feed.js';
 import { Witness } from '../oracle/witness.js';
 import { adminPort } from './admin-port.js';
 import { cloudPort } from './cloud-port.js';
@@ -27,6 +30,8 @@ export class Replica {
   /** Its steady clock starts at 0, as a real process's does. */
   readonly clock: Clock;
   readonly startedAt: number;
+  readonly feed: Feed | undefined;
+  readonly #ports: Parameters<typeof preview>[1];
   alive = true;
   stopping = false;
   #watching = false;
@@ -49,17 +54,31 @@ export class Replica {
       after: (ms, action) => this.after(ms, action),
       random: () => random.next(),
     };
-    this.controller = new Controller(world.settings, {
+    this.#ports = {
       clock: this.clock,
-      log,
-      observe: ({ kind }) => kind === 'bug' && world.violate('bug', this.#lastError),
       ...gatewayPorts(adminPort(this)),
       cloud: cloudPort(this),
       probe: probePort(this),
+    };
+    this.feed = world.isDiscovery ? new Feed(this.clock, { expectsGateways: true }) : undefined;
+    this.controller = new Controller(world.settings, {
+      ...this.#ports,
+      log,
+      observe: ({ kind }) => kind === 'bug' && world.violate('bug', this.#lastError),
+      followers: this.feed,
       cache: this.cache,
     });
+  }
+
+  start(): void {
     this.controller.start();
-    this.watch(world.hasWatch);
+    this.watch(this.world.hasWatch);
+  }
+
+  /** As `plan`, in place of a start. The witness allows it no write. */
+  preview(): Promise<readonly Preview[]> {
+    this.stopping = true;
+    return preview(this.world.settings, this.#ports, {});
   }
 
   after(delayMs: number, action: () => void): () => void {

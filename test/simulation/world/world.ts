@@ -10,6 +10,7 @@ import { AutoScaling, LAUNCH_HOOK } from './auto-scaling.js';
 import { AWS_TIMEOUT_MS } from './cloud-port.js';
 import { Faults } from './faults.js';
 import { Fleet } from './fleet.js';
+import { Follower } from './follower.js';
 import { Gateway } from './gateway.js';
 import { Queue } from './queue.js';
 import { Random } from './random.js';
@@ -30,7 +31,7 @@ export class Violation extends Error {
 }
 
 /** What a scripted test decides, in place of the seed. */
-export type Fixed = Partial<ControllerSettings> & { readonly hasWatch?: boolean };
+export type Fixed = Partial<ControllerSettings> & { readonly hasWatch?: boolean; readonly isDiscovery?: boolean };
 
 export class World {
   readonly random: Random;
@@ -43,7 +44,9 @@ export class World {
   readonly fleet = new Fleet(this);
   readonly queue = new Queue(this);
   readonly hasWatch: boolean;
-  readonly isDiscovery = false;
+  /** In discovery mode `gateway` is the controller's own store, and these carry the traffic. */
+  readonly isDiscovery: boolean;
+  readonly followers: readonly Follower[];
   readonly trace: ((who: string, what: string) => void) | undefined;
   readonly orders: { readonly name: string; readonly command: Command; readonly at: number }[] = [];
   /** The zones that an operator has ever asked to have emptied. */
@@ -62,6 +65,7 @@ export class World {
   busyUntil = 0;
   /** The last time that a call to AWS was failing, or had been out for over 5 s. */
   awsFailedAt = -Infinity;
+  diskLostAt = -Infinity;
   /** How long an application takes to answer a probe, beyond the network's time. */
   probeMs = 0;
   readonly #epoch = this.clock.wall();
@@ -74,13 +78,15 @@ export class World {
   #latestWall = -Infinity;
   #second = { from: 0, steps: 0 };
 
-  constructor(seed: number, print?: (line: string) => void, { hasWatch, ...settings }: Fixed = {}) {
+  constructor(seed: number, print?: (line: string) => void, { hasWatch, isDiscovery, ...settings }: Fixed = {}) {
     const random = new Random(seed);
     this.random = random;
     this.trace = print && ((who, what) => print(`${this.seconds.toFixed(3).padStart(8)}  ${who.padEnd(8)} ${what}`));
     this.faults = new Faults(random, (fault) => this.trace?.('fault', fault));
-    this.gateway = new Gateway(this, random.pick(['3.9.1', '3.18.0'] as const));
-    this.hasWatch = hasWatch ?? random.chance(0.3);
+    this.isDiscovery = isDiscovery ?? random.chance(0.2);
+    this.followers = this.isDiscovery ? ['gw-1', 'gw-2'].map((id) => new Follower(this, id)) : [];
+    this.gateway = new Gateway(this, this.isDiscovery ? '3.18.0' : random.pick(['3.9.1', '3.18.0'] as const));
+    this.hasWatch = hasWatch ?? (!this.isDiscovery && random.chance(0.3));
     const scope = { region: HOME, credentials: undefined };
     const hook = {
       ...scope,
@@ -200,16 +206,30 @@ export class World {
   start(): void {
     this.trace?.('process', 'starts');
     this.replica = new Replica(this);
+    this.replica.start();
     this.changes += 1;
+  }
+
+  kill(): void {
+    if (this.replica === undefined) return;
+    this.trace?.('process', 'ends');
+    this.replica.alive = false;
+    this.replica.feed?.close();
+    this.replica = undefined;
   }
 
   /** Another process starts a little later. */
   crash(): void {
     if (this.replica === undefined) return;
-    this.trace?.('process', 'ends');
-    this.replica.alive = false;
-    this.replica = undefined;
+    this.kill();
     this.later(this.random.int(0, 2000), () => this.start());
+  }
+
+  /** In discovery mode, the next process finds nothing stored. */
+  loseDisk(): void {
+    this.crash();
+    this.diskLostAt = this.now;
+    for (const { id } of this.gateway.list('upstreams')) this.gateway.store('upstreams', id, undefined, {});
   }
 
   /** As on SIGTERM. */
