@@ -10,8 +10,9 @@ const BALANCERS = ['roundrobin', 'chash', 'ewma', 'least_conn'];
 const PASTED_VALUES: readonly (readonly [RegExp, string])[] = [
   [/^\$(env|secret):\/\//i, 'is a reference that only the gateway resolves, and is matched as text; write the value'],
   [/\$\{|\{\{/, 'looks like a template that was not rendered, and is matched as text'],
+  // A digit before `.*` is a version, such as `1.*`.
   [
-    /^\^|\$$|\.[*+]$|^\.[*+]|[-_]\.[*+]|\\[dws.]|\[.+-.+\]|\||^\/.+\/$/,
+    /^\^|\$$|(?<!\d)\.\*|\.\+|\\[dws.]|\[\w-\w|\[\^|\||^\/[^/]+\/$/,
     'looks like a regular expression, and is matched as text; * is the only wildcard, and a list gives alternatives',
   ],
   [/\?/, 'has a ?, which is matched as text; * is the only wildcard'],

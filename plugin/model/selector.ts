@@ -44,7 +44,7 @@ export function canonicalSet<T>(items: readonly T[]): T[] {
 }
 
 /** Without regular expressions, so that no pattern can take long. */
-function matchesPattern(pattern: Pattern, value: string): boolean {
+export function matchesPattern(pattern: Pattern, value: string): boolean {
   const first = pattern[0] ?? '';
   if (pattern.length === 1) return value === first;
   if (!value.startsWith(first)) return false;

@@ -1,0 +1,106 @@
+/** What a declaration becomes, and how its `upstream` is judged, against the real gateway's own verdict. */
+import { once } from 'node:events';
+import { createServer } from 'node:https';
+import { expect, it, onTestFinished } from 'vitest';
+import { AdminClient } from '../../admin-client/index.js';
+import { judgeBy } from '../../plugin/app/cli/judge.js';
+import { normalise } from '../../plugin/declarations/declaration.js';
+import { fingerprintOf } from '../../plugin/planning/compare.js';
+import { ACCEPTED_UPSTREAMS, REFUSED_UPSTREAMS } from '../fixtures/declarations.js';
+import { createCertificates } from '../support/certificates.js';
+import { describeWith } from '../support/programs.js';
+import { admin, describeGateway, startBackend, useGateway } from './gateway.js';
+
+const { APISIX_ADMIN_URL, APISIX_ADMIN_KEY, APISIX_VIEWER_KEY } = process.env;
+
+describeGateway('the checks that health stands for', () => {
+  /** Two nodes. The check of "b" answers with `b.status`; requests for traffic always succeed. */
+  async function watch(fields, start = async (name, handle) => (await startBackend(name, handle)).port) {
+    const gateway = useGateway();
+    const b = { status: 204, hosts: new Set() };
+    const handler = (name, state) => (request, response) => {
+      if (request.url === '/up') {
+        state.hosts.add(request.headers.host);
+        response.statusCode = state.status;
+      }
+      response.end(name);
+    };
+    const ports = [await start('a', handler('a', { ...b, status: 200 })), await start('b', handler('b', b))];
+    const { upstream } = normalise({ name: 'a', tags: { a: 'b' }, ...fields }, 'us-east-1');
+    const document = { ...upstream, nodes: ports.map((port) => ({ host: '127.0.0.1', port, weight: 1 })) };
+    await gateway.put(`upstreams/${gateway.id}`, document);
+    await gateway.putRoute({ upstream_id: gateway.id });
+    const serves = (...names) => expect.poll(async () => Object.keys(await gateway.tally(8)).sort()).toEqual(names);
+    await serves('a', 'b');
+    return { b, serves, document, id: gateway.id };
+  }
+  const quick = { http_path: '/up', interval: '500ms', failures: 1 };
+
+  it.each([302, 403, 503])('take out a node that answers %i, and let it back on any 2xx', async (status) => {
+    const { b, serves } = await watch({ health: { ...quick, host: 'orders.internal' } });
+    b.status = status;
+    await serves('a');
+    b.status = 204;
+    await serves('a', 'b');
+    expect([...b.hosts]).toEqual(['orders.internal']);
+  });
+
+  it('follow the declared statuses', async () => {
+    const { b, serves } = await watch({ health: { ...quick, statuses: ['200-204', 401] } });
+    b.status = 206;
+    await serves('a');
+    b.status = 401;
+    await serves('a', 'b');
+  });
+
+  it('take out a node whose port closes, under gRPC as under tcp', async () => {
+    const backends = {};
+    const start = async (name, handle) => {
+      backends[name] = await startBackend(name, handle);
+      return backends[name].port;
+    };
+    const { serves } = await watch({ health: { grpc: true, interval: '1s' }, upstream: { retries: 0 } }, start);
+    backends.b.close();
+    await serves('a');
+  });
+
+  it.each([quick, { tcp: true, port: 1 }])('are stored as they were sent, for %j', async (health) => {
+    const { document, id } = await watch({ health });
+    const { id: _id, create_time: _c, update_time: _u, ...stored } = (await admin('GET', `upstreams/${id}`)).body.value;
+    expect(fingerprintOf(stored)).toBe(fingerprintOf(document));
+  });
+
+  describeWith('openssl', 'over TLS', () => {
+    it('trust a private certificate', async () => {
+      const certificate = createCertificates().server;
+      const { b, serves } = await watch({ health: quick, upstream: { scheme: 'https' } }, async (_name, handle) => {
+        const server = createServer(certificate, handle).listen(0, '127.0.0.1');
+        onTestFinished(() => void server.close().closeAllConnections());
+        await once(server, 'listening');
+        return server.address().port;
+      });
+      b.status = 500;
+      await serves('a');
+    });
+  });
+});
+
+describeGateway("plan's verdict on upstream is that of a write", () => {
+  async function verdicts(fields) {
+    const { id, tryPut } = useGateway();
+    const clients = [APISIX_ADMIN_KEY, APISIX_VIEWER_KEY].map(
+      (key) => new AdminClient({ urls: [APISIX_ADMIN_URL], key }),
+    );
+    onTestFinished(() => Promise.all(clients.map((client) => client.close())));
+    const { status } = await tryPut(`upstreams/${id}`, { ...fields, nodes: [] });
+    return [status, ...(await Promise.all(clients.map((client) => judgeBy(client)(fields))))];
+  }
+
+  it.each(REFUSED_UPSTREAMS)('with either key, %j is refused', async (fields, word) => {
+    expect(await verdicts(fields)).toEqual([400, expect.stringContaining(word), expect.stringContaining(word)]);
+  });
+
+  it.each(ACCEPTED_UPSTREAMS)('with either key, %j is accepted', async (fields) => {
+    expect(await verdicts(fields)).toEqual([201, undefined, undefined]);
+  });
+});
