@@ -13,6 +13,8 @@ export interface Condition {
   readonly tone: Tone;
   readonly label: string;
   readonly sentence: string;
+  /** What is known of its nodes may be out of date. */
+  readonly stale: boolean;
 }
 
 export function isProblem({ tone }: Condition): boolean {
@@ -24,6 +26,7 @@ export function conditionOf(upstream: Overview, controller: ControllerStatus): C
   const is = (tone: Tone, label: string, cause = ''): Condition => ({
     tone,
     label,
+    stale: !upstream.fresh || controller.gateway_error !== null,
     sentence: [cause, upstream.message].filter(Boolean).map(sentence).join(' '),
   });
   const own = reason.replace(/(?<=[a-z])[A-Z]/g, (capital) => ` ${capital.toLowerCase()}`);
@@ -49,11 +52,15 @@ export function conditionOf(upstream: Overview, controller: ControllerStatus): C
 }
 
 /** What is wrong with the controller itself, and so with no one upstream. */
-export function controllerProblems({ gateway_error, scanned_at, queue, problems }: ControllerStatus): string[] {
+export function controllerProblems(
+  controller: ControllerStatus & { readonly history_error?: string | null },
+): string[] {
+  const { gateway_error, scanned_at, queue, history_error, problems } = controller;
   return [
     gateway_error !== null && `The gateway cannot be read: ${gateway_error}`,
     scanned_at === null && 'The declarations have not been read in full yet, so upstreams may be missing here.',
     queue?.error && `The event queue cannot be read: ${queue.error}`,
+    history_error && `The history on disk is incomplete: ${history_error}`,
     ...problems,
   ].filter((problem) => typeof problem === 'string');
 }

@@ -1,6 +1,8 @@
 /** An upstream's history as lines and marks. */
 import type { Counts, HistoryEvent } from '../../model/status.js';
 
+type Moment = Pick<HistoryEvent, 'at'> & Partial<HistoryEvent>;
+
 export type MarkKind = 'Edit' | 'Deploy' | 'Command';
 
 export interface Mark {
@@ -15,14 +17,14 @@ export interface Timeline {
 }
 
 /** A deploy shows as a hand-over, or as a lifecycle hook when Auto Scaling replaces the instances. */
-export function markOf({ kind, reason }: HistoryEvent): MarkKind | undefined {
+export function markOf({ kind, reason }: Moment): MarkKind | undefined {
   if (kind === 'declaration') return 'Edit';
   if (kind === 'command') return 'Command';
   return kind === 'hook' || (kind === 'reason' && reason === 'HandingOver') ? 'Deploy' : undefined;
 }
 
 /** The lines end at `nowMs`, with the `present` counts. */
-export function timelineOf(events: readonly HistoryEvent[], present: Counts, nowMs: number): Timeline {
+export function timelineOf(events: readonly Moment[], present: Counts, nowMs: number): Timeline {
   const points = new Map<number, Counts>();
   const marks: Mark[] = [];
   for (const event of events) {

@@ -105,7 +105,7 @@ export function ControllerCard({ scanned_at, watching, queue, gateways }: Contro
             </span>
           )}
         </dd>
-        {gateways.length > 0 && <dt>Gateways on the feed</dt>}
+        {gateways.length > 0 && <dt>Gateways</dt>}
         {shown.map(({ id, pollers, lag_ms }) => (
           <dd key={id} class={lag_ms > 0 ? 'warn ink' : ''}>
             {id}: {count(pollers, 'poller')}, {lag_ms > 0 ? `${span(lag_ms)} behind` : 'up to date'}

@@ -83,10 +83,10 @@ export function AllUpstreams({ controller, upstreams, place: { q = '' }, live }:
   );
 }
 
-function UpstreamRow({ upstream, tone, label, sentence }: Judged): JSX.Element {
+function UpstreamRow({ upstream, tone, label, sentence, stale }: Judged): JSX.Element {
   const { name, counts, warnings } = upstream;
   return (
-    <tr>
+    <tr class={stale ? 'stale' : ''}>
       <td class="state">
         <Badge tone={tone} label={label} />
       </td>

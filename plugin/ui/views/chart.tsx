@@ -27,6 +27,8 @@ export function Chart({ events, counts, range = '1h' }: Props): JSX.Element {
   const now = useContext(Now);
   const box = useRef<HTMLDivElement>(null);
   const marks = useRef<readonly Mark[]>([]);
+  // Where the lines begin if nothing is recorded, as when the history has aged out.
+  const [opened] = useState({ at: new Date(now).toISOString(), counts });
   const [plot, setPlot] = useState<uPlot>();
 
   useEffect(() => {
@@ -48,7 +50,7 @@ export function Chart({ events, counts, range = '1h' }: Props): JSX.Element {
 
   // After every drawing of the page, so that it also follows the theme and turns grey with the rest.
   useEffect(() => {
-    const timeline = timelineOf(events, counts, now);
+    const timeline = timelineOf([opened, ...events], counts, now);
     const [times, , healthy, unhealthy] = timeline.lines;
     const max = now / 1000;
     const known = Math.max(60, 1.02 * (max - Math.min(times[0] ?? max, timeline.marks[0]?.seconds ?? max)));
@@ -96,6 +98,7 @@ function optionsFor(element: HTMLElement, marks: () => readonly Mark[]): uPlot.O
     stroke: colour(tone),
     fill: tone === 'plain' ? undefined : () => `${colour(tone)()}22`,
     points: { show: false },
+    value: (plot, value, series, index) => (index === null ? plot.data[series]?.at(-1) : value) ?? '',
   });
   const axis = { stroke: colour('muted'), grid: { stroke: colour('rule'), width: 1 }, ticks: { show: false } };
   const wholeSteps = [1, 10, 100, 1000, 10_000].flatMap((power) => [power, 2 * power, 5 * power]);
@@ -144,7 +147,7 @@ function optionsFor(element: HTMLElement, marks: () => readonly Mark[]): uPlot.O
       { ...axis, incrs: wholeSteps },
     ],
     series: [
-      { label: 'Time', value: (_plot, seconds) => (seconds ? clock(seconds) : '--') },
+      { label: 'Time', value: (_plot, seconds) => (seconds ? clock(seconds) : 'now') },
       line('Stored', 'plain', 4),
       line('Healthy', 'good', 2),
       line('Unhealthy', 'bad', 2),

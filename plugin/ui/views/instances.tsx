@@ -100,7 +100,9 @@ function Group({ field, value, place, tally, children }: GroupProps): JSX.Elemen
     <button type="button" class="group" aria-pressed={chosen} onClick={() => adjust({ [field]: chosen ? '' : value })}>
       <span class="line muted">
         {field === 'zone' ? 'Zone' : 'Source'}
-        <span class="end">{percent(tally.part)} of traffic</span>
+        <span class="end" title="Its part of the traffic">
+          {percent(tally.part)}
+        </span>
       </span>
       {children}
       <span class="muted foot">

@@ -33,7 +33,7 @@ export function OneUpstream(props: Props): JSX.Element {
   const events = history.reading?.data.events ?? NO_EVENTS;
   const condition = upstream && conditionOf(upstream, props.controller);
   return (
-    <>
+    <div class={condition?.stale ? 'stack stale' : 'stack'}>
       <div class="lead">
         <a href="./#">← All upstreams</a>
         <div class="line">
@@ -42,13 +42,13 @@ export function OneUpstream(props: Props): JSX.Element {
         </div>
         <p class="summary">{condition?.sentence ?? 'The controller has no upstream of this name.'}</p>
       </div>
-      {live && history.failure?.kind === 'lost' && (
+      {live && upstream && history.failure?.kind === 'lost' && (
         <Notice tone="warn" title="The history cannot be read">
           {history.failure.message}
         </Notice>
       )}
       {upstream ? <Details {...props} upstream={upstream} events={events} /> : <History events={events} />}
-    </>
+    </div>
   );
 }
 
@@ -87,7 +87,7 @@ function Details(props: Props & { upstream: Overview; events: readonly HistoryEv
           </ul>
         </Card>
       </div>
-      <div class={behind || !isLive(status) || !upstream.fresh ? 'stale' : ''}>
+      <div class={behind || !isLive(status) ? 'stale' : ''}>
         <Instances rows={rows} sources={upstream.sources} place={place} loading={full === undefined}>
           {props.live && failure?.kind === 'lost' && (
             <p class="bad ink note">These cannot be read. {failure.message}</p>
