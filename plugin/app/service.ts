@@ -1,6 +1,6 @@
 /** The controller as a library. Signals, uncaught errors and the exit code are the caller's. */
 import { ConfigError } from '../config/error.js';
-import type { ConfigInput, Environment } from '../config/load.js';
+import { type ConfigInput, type Environment, withProfileRegion } from '../config/load.js';
 import type { Log } from '../lib/log.js';
 import type { ControllerStatus, HistoryEvent, UpstreamStatus } from '../model/status.js';
 import { Replica } from './replica.js';
@@ -34,7 +34,7 @@ export async function startService({ file, config, env = process.env, log }: Ser
   if (file !== undefined && config !== undefined) {
     throw new ConfigError([{ file, line: undefined, field: 'config', message: 'give file or config, not both' }]);
   }
-  const replica = new Replica(file ?? config, env, log);
+  const replica = new Replica(file ?? config, await withProfileRegion(env), log);
   return {
     statusUrl: await replica.start(),
     status: () => replica.status(),

@@ -2,7 +2,7 @@
 import type { HistoryEvent } from './status.js';
 
 export interface HistoryQuery {
-  /** Events of no one upstream, such as an evacuation, are left out. */
+  /** Events of no one upstream are left out, but for those of the instance that is asked for, such as its hooks. */
   readonly name?: string;
   readonly instanceId?: string;
   /** Wall time, inclusive. */

@@ -1,6 +1,6 @@
 /** The calls under /v1 that ask the controller, as one table that the server and the OpenAPI document are made from. */
 import { z } from 'zod';
-import { durationMs, durationSchema } from '../lib/duration.js';
+import { durationMs } from '../lib/duration.js';
 import type { HistoryReader } from '../model/history.js';
 import { CommandError, type Operations } from '../model/operations.js';
 import { explanationSchema, type HistoryEvent, upstreamSchema } from '../model/status.js';
@@ -38,8 +38,8 @@ const nothing = z.strictObject({});
 const order = z.strictObject({ reason: wire.reasonSchema.optional() });
 const historyQuery = z.strictObject({
   instance_id: wire.instanceIdSchema.optional(),
-  since: z.iso.datetime({ offset: true, error: 'expected a time such as 2026-01-31T09:00:00Z' }).optional(),
-  limit: z.coerce.number('expected a number').int().min(1).max(wire.MAX_HISTORY_LIMIT).default(1000),
+  since: wire.timeSchema.optional(),
+  limit: wire.limitSchema.default(1000),
 });
 
 export function statusOf({ operations, history }: Pick<Call, 'operations' | 'history'>): wire.StatusReply {
@@ -201,7 +201,7 @@ export const routes: readonly Route[] = [
     input: order
       .extend({
         zone: wire.zoneSchema,
-        duration: durationSchema.refine((text) => durationMs(text) !== 0, 'must be over 0').optional(),
+        duration: wire.spanSchema.optional(),
         cancel: z.boolean().optional(),
       })
       .refine(({ cancel, duration }) => !(cancel && duration), 'give duration or cancel, not both'),

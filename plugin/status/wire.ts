@@ -1,5 +1,6 @@
 /** The status API's inputs and envelopes. What they carry is in model/status.ts. */
 import { z } from 'zod';
+import { durationMs, durationSchema } from '../lib/duration.js';
 import { controllerSchema, historyEventSchema, overviewSchema, upstreamSchema } from '../model/status.js';
 
 export const statusSchema = controllerSchema.extend({
@@ -28,12 +29,20 @@ export const failureSchema = z.object({
 });
 
 export const MAX_HISTORY_LIMIT = 50_000;
+const MAX_SPAN_MS = 365 * 86_400_000;
 
 export const instanceIdSchema = z.string().regex(/^i-[0-9a-z]{1,32}$/, 'expected an id such as i-0123456789abcdef0');
 export const zoneSchema = z
   .string()
   .regex(/^[a-z][a-z0-9-]{1,61}[a-z0-9]$/, "expected a zone's id or name, such as use1-az1 or us-east-1a");
 export const reasonSchema = z.string().max(500, 'expected 500 characters at most').describe('Why, for the history.');
+
+export const timeSchema = z.iso.datetime({ offset: true, error: 'expected a time such as 2026-01-31T09:00:00Z' });
+export const limitSchema = z.coerce.number('expected a number').int().min(1).max(MAX_HISTORY_LIMIT);
+export const spanSchema = durationSchema.refine(
+  (text) => !(durationMs(text) === 0 || durationMs(text) > MAX_SPAN_MS),
+  'must be over 0, and at most 8760h',
+);
 
 export type StatusReply = z.infer<typeof statusSchema>;
 export type FailureReply = z.infer<typeof failureSchema>;

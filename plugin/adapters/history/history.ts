@@ -85,7 +85,7 @@ export class History implements HistoryReader {
     const oldest = Math.max(since, this.#clock.wall() - MAX_AGE_MS);
     const matches = (entry: Entry): boolean =>
       entry.at >= oldest &&
-      (name === undefined || entry.name === name) &&
+      (name === undefined || entry.name === name || (entry.name === null && instanceId !== undefined)) &&
       (instanceId === undefined || entry.instanceId === instanceId);
     return this.#entries.filter(matches).slice(-limit).map(eventOf);
   }

@@ -1,6 +1,8 @@
-/** Finds the running controller and its key, from the same places that the controller took them from. */
+/** Finds the running controller, its key and its authority, from the places that the controller took them from. */
 import { isIPv6 } from 'node:net';
-import { loadSettings } from '../../config/load.js';
+import { ConfigError, loadSettings } from '../../config/load.js';
+import type { Settings } from '../../config/settings.js';
+import { withUsualBrackets } from '../../config/values.js';
 import { ControllerClient, isControllerUrl, type Target } from './client.js';
 import type { Context } from './context.js';
 import { CliError, EXIT } from './exit.js';
@@ -14,30 +16,36 @@ export function connect(context: Context): ControllerClient {
 export function locate({ env, config, url: flag }: Pick<Context, 'env' | 'config' | 'url'>): Target {
   const namedUrl = flag ?? (env.APISIX_EC2_URL || undefined);
   const namedKey = env.APISIX_EC2_API_KEY || undefined;
-  // With both at hand, a broken file must not stand between an operator and `freeze`.
-  const settings = config === undefined || (namedUrl !== undefined && namedKey) ? undefined : loadSettings(config, env);
+  let settings: Settings | undefined;
+  try {
+    if (config !== undefined) settings = loadSettings(config, env);
+  } catch (error) {
+    // With both at hand, a broken file must not stand between an operator and `freeze`.
+    if (!(error instanceof ConfigError && namedUrl !== undefined && namedKey)) throw error;
+  }
   const listen = settings === undefined ? env.APISIX_EC2_LISTEN || DEFAULT_LISTEN : textOf(settings.listen);
+  const tls = settings?.listenTls;
 
-  const url = namedUrl ?? urlOf(listen.trim());
+  const url = namedUrl ?? `${tls ? 'https' : 'http'}://${reachable(withUsualBrackets(listen.trim()))}`;
   if (!isControllerUrl(url)) {
     const source = flag !== undefined ? '--url' : namedUrl ? 'APISIX_EC2_URL' : 'APISIX_EC2_LISTEN';
     throw usage(`${source}: expected an address such as http://127.0.0.1:9280, with no user, password or query`);
   }
   if (new URL(url).port === '0') throw usage('the controller listens on a port of its own choosing; give --url');
 
-  const key = (namedKey ?? settings?.apiKey ?? env.APISIX_ADMIN_KEY)?.trim();
+  const key = (namedKey ?? settings?.apiKey ?? settings?.readKey ?? env.APISIX_ADMIN_KEY)?.trim();
   if (!key) throw usage('no key for the controller; give --config, or set APISIX_EC2_API_KEY or APISIX_ADMIN_KEY');
   if (!/^[ -~]+$/.test(key)) throw usage('the key has a character that cannot stand in a header');
-  return { url, key };
+  return { url, key, ca: tls?.ca, ownCertificate: namedUrl === undefined ? tls?.cert : undefined };
 }
 
-function textOf({ host, port }: { readonly host: string; readonly port: number }): string {
+function textOf({ host, port }: Settings['listen']): string {
   return isIPv6(host) ? `[${host}]:${port}` : `${host}:${port}`;
 }
 
 /** A controller that listens on every address is reached on loopback. */
-function urlOf(listen: string): string {
-  return `http://${listen.replace(/^(0\.0\.0\.0:)?(?=\d+$)/, '127.0.0.1:').replace(/^\[::\]/, '[::1]')}`;
+function reachable(listen: string): string {
+  return listen.replace(/^(0\.0\.0\.0:)?(?=\d+$)/, '127.0.0.1:').replace(/^\[::\]/, '[::1]');
 }
 
 function usage(message: string): CliError {

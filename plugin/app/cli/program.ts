@@ -2,17 +2,25 @@
  * The command line: every command, its options and its help. A command's code is imported only when it runs, which
  * keeps the AWS SDK out of those that do not need it.
  */
-import { Command, CommanderError, InvalidArgumentError, Option } from 'commander';
+import { Command, CommanderError, Option } from 'commander';
+import { withProfileRegion } from '../../config/environment.js';
 import { ConfigError } from '../../config/error.js';
-import { durationMs, durationSchema } from '../../lib/duration.js';
 import { messageOf } from '../../lib/log.js';
-import { instanceIdSchema } from '../../status/wire.js';
 import { LUA_DIRECTORY, VERSION } from '../package.js';
+import {
+  parseInstance,
+  parseLimit,
+  parseName,
+  parseReason,
+  parseSince,
+  parseSpan,
+  parseTimeout,
+  parseZone,
+} from './arguments.js';
 import type { Context } from './context.js';
 import { CliError, EXIT, type ExitCode } from './exit.js';
+import type { EvacuateOptions } from './steer.js';
 import { neutraliseLines, type Surroundings, Terminal } from './terminal.js';
-
-const MAX_WAIT_MS = 24 * 3_600_000;
 
 const EXIT_HELP = `
 Exit codes:
@@ -52,7 +60,7 @@ export async function runCli(args: readonly string[], surroundings: Surroundings
       context = { env, terminal, config: config ?? (env.APISIX_EC2_CONFIG || undefined), url, json };
     });
   const perform: Perform = async (work) => {
-    exitCode = await work(context);
+    exitCode = await work({ ...context, env: await withProfileRegion(env) });
   };
   addLocalCommands(program, perform);
   addControllerCommands(program, perform);
@@ -136,7 +144,8 @@ function addLocalCommands(program: Command, perform: Perform): void {
 }
 
 function addControllerCommands(program: Command, perform: Perform): void {
-  const operate = () => import('./operate.js');
+  const look = () => import('./look.js');
+  const steer = () => import('./steer.js');
   const NAME = "an upstream's name or id";
   const add = (name: string, description: string, ...examples: string[]): Command =>
     addCommand(program, name, description, examples)
@@ -151,65 +160,70 @@ function addControllerCommands(program: Command, perform: Perform): void {
     .argument('[name]', NAME, parseName)
     .option('--check', 'exit with 1 unless all is discovered, fresh and synced')
     .action((name: string | undefined, { check = false }: { check?: boolean }) =>
-      perform(async (context) => (await operate()).status(context, name, check)),
+      perform(async (context) => (await look()).status(context, name, check)),
     );
 
   add('explain', 'say why each instance is in or out', 'orders', 'orders i-0123456789abcdef0')
     .argument('<name>', NAME, parseName)
     .argument('[instance]', 'only this instance', parseInstance)
     .action((name: string, instanceId: string | undefined) =>
-      perform(async (context) => (await operate()).explain(context, name, instanceId)),
+      perform(async (context) => (await look()).explain(context, name, instanceId)),
     );
 
-  add('wait', 'return when the current declaration is synced and has nodes', 'orders --timeout 10m')
+  add('wait', 'return when the current declaration is synced and has nodes', 'orders --strict --timeout 10m')
     .argument('<name>', NAME, parseName)
     .addOption(new Option('--timeout <duration>', 'give up after').argParser(parseTimeout).default(300_000, '5m'))
-    .action((name: string, { timeout }: { timeout: number }) =>
-      perform(async (context) => (await import('./wait.js')).wait(context, name, timeout)),
+    .option('--strict', 'also until every source has nodes, and nothing is on its way, handing over or unhealthy')
+    .action((name: string, { timeout, strict = false }: { timeout: number; strict?: boolean }) =>
+      perform(async (context) => (await import('./wait.js')).wait(context, name, { timeoutMs: timeout, strict })),
+    );
+
+  add('history', 'show what happened, and why', '', 'orders --since 2h', 'orders i-0123456789abcdef0')
+    .argument('[name]', NAME, parseName)
+    .argument('[instance]', 'only this instance', parseInstance)
+    .option('--since <time>', 'a duration such as 2h, or a time such as 2026-01-31T09:00:00Z', parseSince)
+    .option('--limit <count>', 'at most so many of the latest events', parseLimit, 1000)
+    .action((name: string | undefined, instanceId: string | undefined, options: { since?: string; limit: number }) =>
+      perform(async (context) => (await import('./history.js')).history(context, { name, instanceId, ...options })),
     );
 
   program.commandsGroup('Steer it:');
+  const addOrder = (...args: Parameters<typeof add>): Command =>
+    add(...args).option('--reason <text>', 'why, for the history', parseReason);
 
   add('refresh', 'scan and list now', '', 'orders')
     .argument('[name]', NAME, parseName)
-    .action((name: string | undefined) => perform(async (context) => (await operate()).refresh(context, name)));
+    .action((name: string | undefined) => perform(async (context) => (await steer()).refresh(context, name)));
 
   for (const [kind, description] of [
     ['freeze', 'stop changing an upstream, so that manual edits stick'],
     ['unfreeze', 'follow the fleet again'],
-    ['approve', 'let a held removal or deletion go ahead'],
+    ['approve', 'let a held removal or deletion go ahead, or end a hand-over'],
   ] as const) {
-    add(kind, description, 'orders')
+    addOrder(kind, description, 'orders')
       .argument('<name>', NAME, parseName)
-      .action((name: string) => perform(async (context) => (await operate()).command(context, name, { kind })));
+      .action((name: string, { reason }: { reason?: string }) =>
+        perform(async (context) => (await steer()).command(context, name, { kind, reason })),
+      );
   }
 
   for (const [kind, description] of [
     ['eject', 'take one instance out, and keep it out'],
-    ['restore', 'let an ejected instance back in'],
+    ['restore', 'let an ejected or retired instance back in'],
   ] as const) {
-    add(kind, description, 'orders i-0123456789abcdef0')
+    addOrder(kind, description, 'orders i-0123456789abcdef0')
       .argument('<name>', NAME, parseName)
       .argument('<instance>', "the instance's id", parseInstance)
-      .action((name: string, instanceId: string) =>
-        perform(async (context) => (await operate()).command(context, name, { kind, instanceId })),
+      .action((name: string, instanceId: string, { reason }: { reason?: string }) =>
+        perform(async (context) => (await steer()).command(context, name, { kind, instanceId, reason })),
       );
   }
-}
 
-/** An unset shell variable gives an empty name, which `wait` would otherwise wait for. */
-function parseName(text: string): string {
-  if (text === '') throw new InvalidArgumentError('It is empty.');
-  return text;
-}
-
-function parseInstance(text: string): string {
-  if (instanceIdSchema.safeParse(text).success) return text;
-  throw new InvalidArgumentError('Expected an id such as i-0123456789abcdef0.');
-}
-
-function parseTimeout(text: string): number {
-  const ms = durationSchema.safeParse(text).success ? durationMs(text) : 0;
-  if (ms > 0 && ms <= MAX_WAIT_MS) return ms;
-  throw new InvalidArgumentError('Expected a duration with a unit, such as 90s or 10m, up to 24h.');
+  addOrder('evacuate', 'take a zone out of every upstream', 'use1-az1 --for 2h', 'use1-az1 --cancel')
+    .argument('<zone>', "the zone's id or name", parseZone)
+    .option('--for <duration>', 'let it back after this long', parseSpan)
+    .addOption(new Option('--cancel', 'let it back now').conflicts('for'))
+    .action((zone: string, options: EvacuateOptions) =>
+      perform(async (context) => (await steer()).evacuate(context, zone, options)),
+    );
 }

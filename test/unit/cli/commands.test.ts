@@ -2,8 +2,10 @@ import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { CommandError } from '../../../plugin/model/operations.js';
-import { AT, KEY, node, serve, source, upstream } from '../status/fixtures.js';
+import { AT, event, KEY, node, READ_KEY, serve, source, upstream } from '../status/fixtures.js';
 import { invoke } from './invoke.js';
+
+const from = '127.0.0.1';
 
 async function controller(options) {
   const server = await serve(options);
@@ -64,6 +66,56 @@ describe('status', () => {
     expect(stdout).toMatch(/\+ i-02 +127.0.0.2:8080 +running\n +~ retries: \(none\) -> 2/);
   });
 
+  it('shows launches, evacuations and the gateways that follow the feed', async () => {
+    const { cli, state } = await controller();
+    Object.assign(state.status, {
+      launches: [
+        {
+          instance_id: 'i-08',
+          group: 'web',
+          hook: 'hi',
+          phase: 'probing',
+          since: AT,
+          error: null,
+          message: 'answered 503',
+        },
+      ],
+      evacuations: [{ zone: 'use1-az1', since: AT, until: null, kept: ['orders'] }],
+      gateways: [{ id: 'edge-1', pollers: 2, polled_at: AT, lag_ms: 1500 }],
+    });
+    const { stdout } = await cli('status');
+    expect(stdout).toMatch(/^i-08 +web +hi +probing .* answered 503$/m);
+    expect(stdout).toMatch(/^use1-az1 .* orders$/m);
+    expect(stdout).toMatch(/^edge-1 +2 .* 1\.5s$/m);
+  });
+
+  it('shows the floor, a hand-over, health and warnings', async () => {
+    const nodes = [
+      node(1, { health: 'healthy' }),
+      node(2, { health: 'unhealthy', health_since: AT, last_answer: 'answered 500' }),
+    ];
+    const counts = { desired: 2, stored: 2, healthy: 1, unhealthy: 1 };
+    const fields = { nodes, counts, floor: 3, handover: { since: AT, nodes: 2 }, warnings: ['a warm pool'] };
+    const { cli } = await controller({ upstreams: [upstream('orders', fields), upstream('web')] });
+    const { stdout } = await cli('status orders');
+    expect(stdout).toMatch(
+      /^Floor +3 nodes\nHealth +1 healthy, 1 unhealthy\nHand-over +2 old nodes .*approve orders$/m,
+    );
+    expect(stdout).toMatch(/^Warning +a warm pool$/m);
+    expect(stdout).toMatch(/^i-02 .* unhealthy +\d+d ago +answered 500$/m);
+    expect((await cli('status')).stdout).toMatch(
+      /HEALTHY.*\norders .* 2 +1 +yes.*\nweb .* 2 +- +yes.*\n\norders: warning: a warm pool/,
+    );
+  });
+
+  it('reads an older controller, and adds nothing to its JSON', async () => {
+    const { counts, floor, handover, unmet, warnings, declaration, ...older } = upstream('orders');
+    const { cli } = await controller({ upstreams: [older] });
+    expect((await cli('status orders')).stdout).toMatch(/^Stored +2 nodes/m);
+    expect(JSON.parse((await cli('wait orders --json')).stdout)).toEqual(older);
+    expect(await cli('wait orders --strict')).toMatchObject({ code: 1, stderr: expect.stringContaining('too old') });
+  });
+
   it("with --json keeps a newer controller's fields and reasons", async () => {
     const newer = upstream('orders', { reason: 'Novel', added_later: 1 });
     const { cli } = await controller({ upstreams: [newer] });
@@ -113,19 +165,76 @@ describe('explain', () => {
   });
 });
 
+describe('history', () => {
+  it('tells who ordered what and why, and what an edit changed', async () => {
+    const { cli, history } = await controller();
+    history.record(event({ kind: 'command', command: 'eject', message: 'ejected', reason: 'leaks\x1b[2J', from }));
+    history.record(
+      event({
+        kind: 'declaration',
+        instance_id: null,
+        message: 'edited',
+        old: { port: 80, name: 'orders' },
+        new: { port: 81, name: 'orders' },
+      }),
+    );
+    const { stdout } = await cli('history orders');
+    expect(stdout).toContain('ejected, because: leaks\\u001b[2J (from 127.0.0.1)');
+    expect(stdout).toMatch(/edited\n +port: 80 -> 81\n$/);
+    expect(JSON.parse((await cli('history orders i-01 --json')).stdout).events).toHaveLength(1);
+  });
+
+  it('takes an instance alone, a span of time and a limit', async () => {
+    const { cli, history } = await controller();
+    history.record(
+      event({ instance_id: 'i-0123abcd', message: 'early', at: new Date(Date.now() - 7_200_000).toISOString() }),
+    );
+    history.record(event({ message: 'late' }));
+    expect((await cli('history i-0123abcd')).stdout).toMatch(/WHAT\n.*early\n$/);
+    expect((await cli('history --since 1h')).stdout).toMatch(/WHAT\n.*late\n$/);
+    expect((await cli('history --limit 1')).stderr).toContain('the latest 1');
+    expect((await cli('history nothing')).code).toBe(4);
+  });
+});
+
 describe('steering', () => {
   it.each([
-    ['freeze orders', ['orders', { kind: 'freeze' }], 'To undo: apisix-ec2 unfreeze orders'],
-    ['unfreeze orders', ['orders', { kind: 'unfreeze' }], 'Unfroze orders. ec2-orders has 2 nodes.'],
-    ['eject orders i-01', ['orders', { kind: 'eject', instanceId: 'i-01' }], 'apisix-ec2 restore orders i-01'],
-    ['restore orders i-01', ['orders', { kind: 'restore', instanceId: 'i-01' }], 'Restored i-01.'],
-    ['approve orders', ['orders', { kind: 'approve' }], 'Approved.'],
+    ['freeze orders', ['orders', { kind: 'freeze', from }], 'To undo: apisix-ec2 unfreeze orders'],
+    ['unfreeze orders', ['orders', { kind: 'unfreeze', from }], 'Unfroze orders. ec2-orders has 2 nodes.'],
+    ['eject orders i-01', ['orders', { kind: 'eject', instanceId: 'i-01', from }], 'apisix-ec2 restore orders i-01'],
+    ['restore orders i-01', ['orders', { kind: 'restore', instanceId: 'i-01', from }], 'Restored i-01.'],
+    ['approve orders', ['orders', { kind: 'approve', from }], 'Approved.'],
+    ['freeze orders --reason=incident', ['orders', { kind: 'freeze', reason: 'incident', from }], 'Froze'],
+    [
+      'evacuate use1-az1 --for 2h --reason=drill',
+      ['evacuate', { zone: 'use1-az1', durationMs: 7_200_000, reason: 'drill', from }],
+      'To undo: apisix-ec2 evacuate use1-az1 --cancel',
+    ],
+    ['evacuate use1-az1 --cancel', ['evacuate', { zone: 'use1-az1', cancel: true, from }], 'no longer evacuated'],
     ['refresh orders', ['refresh', 'orders'], 'Discovered'],
     ['refresh', ['refresh', undefined], 'Discovered'],
   ])('%s reaches the controller once', async (line, call, words) => {
     const { cli, state } = await controller();
     expect(await cli(line)).toEqual({ code: 0, stdout: expect.stringContaining(words), stderr: '' });
     expect(state.calls).toEqual([call]);
+  });
+
+  it('passes on what an evacuation could not do', async () => {
+    const { cli, operations } = await controller();
+    operations.evacuate = async () => ['orders keeps its nodes'];
+    expect((await cli('evacuate use1-az1')).stdout).toContain('warning: orders keeps its nodes');
+  });
+
+  it('is beyond the read key, which can look and wait', async () => {
+    const { cli, state } = await controller();
+    const env = { APISIX_EC2_API_KEY: READ_KEY };
+    for (const line of ['status', 'explain orders', 'history', 'wait orders --strict'])
+      expect((await cli(line, { env })).code, line).toBe(0);
+    expect(await cli('freeze orders', { env })).toMatchObject({
+      code: 3,
+      stderr: expect.stringContaining('this is the read key'),
+    });
+    expect(state.calls).toEqual([['scan']]);
   });
 
   it('fails a refresh whose listing failed', async () => {
@@ -167,7 +276,7 @@ describe('reaching the controller', () => {
     const [standby, leader] = [await controller(), await controller()];
     standby.replica.view = { role: 'standby', ready: true, leaderUrl: leader.url };
     expect(await standby.cli('freeze orders')).toMatchObject({ code: 0, stderr: expect.stringContaining(leader.url) });
-    expect(leader.state.calls).toEqual([['orders', { kind: 'freeze' }]]);
+    expect(leader.state.calls).toEqual([['orders', { kind: 'freeze', from }]]);
     expect((await standby.cli('status')).stdout).toContain(`leader at ${leader.url}`);
   });
 
@@ -198,6 +307,22 @@ describe('wait', () => {
     const { code, stderr } = await cli('wait orders --timeout 2s');
     expect(code).toBe(5);
     expect(stderr).toContain('orders is not serving after 2s. NotReady: 3 are booting');
+  });
+
+  it('says that a canary has no nodes, and with --strict waits for them', async () => {
+    const { cli, state } = await controller({ upstreams: [upstream('orders', { unmet: ['source 1 has no nodes'] })] });
+    expect(await cli('wait orders')).toMatchObject({
+      code: 0,
+      stdout: expect.stringContaining('source 1 has no nodes'),
+    });
+    expect(await cli('wait orders --strict --timeout 2s')).toMatchObject({
+      code: 5,
+      stderr: expect.stringContaining('is not fully serving after 2s. source 1 has no nodes'),
+    });
+    const waiting = cli('wait orders --strict');
+    await expect.poll(() => state.calls).toHaveLength(3);
+    state.upstreams = [upstream('orders')];
+    expect(await waiting).toMatchObject({ code: 0, stdout: 'orders is serving with 2 nodes.\n' });
   });
 
   it('outlasts a name that is not there yet, and scans only once', async () => {

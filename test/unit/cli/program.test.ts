@@ -4,7 +4,8 @@ import { describe, expect, it } from 'vitest';
 import { locate } from '../../../plugin/app/cli/connect.js';
 import { invoke, temporaryFile } from './invoke.js';
 
-const COMMANDS = 'run validate doctor plan lua-path status explain wait refresh freeze unfreeze approve eject restore';
+const COMMANDS =
+  'run validate doctor plan lua-path status explain wait refresh freeze unfreeze approve eject restore history evacuate';
 
 describe('help', () => {
   it('lists every command and the exit codes', async () => {
@@ -33,6 +34,12 @@ describe('a mistake on the command line', () => {
     [['wait', ''], 'It is empty'],
     [['wait', 'orders', '--timeout', '30'], 'a duration with a unit'],
     [['eject', 'orders', '127.0.0.5'], 'an id such as'],
+    [['evacuate', 'US East'], "a zone's id or name"],
+    [['evacuate', 'use1-az1', '--for', '2'], 'a duration with a unit'],
+    [['evacuate', 'use1-az1', '--for', '2h', '--cancel'], 'cannot be used with'],
+    [['history', '--since', 'yesterday'], 'a duration such as 2h, or a time'],
+    [['history', '--limit', '0'], 'a whole number from 1'],
+    [['freeze', 'orders', '--reason', 'x'.repeat(501)], '500 characters at most'],
     [['freeze', 'orders', 'web'], 'too many arguments'],
     [['status', '--url', 'localhost'], '--url: expected an address'],
     [['status', '--url', 'http://127.0.0.1:1'], 'no key for the controller'],
@@ -54,6 +61,7 @@ describe('the controller', () => {
     [{}, 'http://127.0.0.1:9280'],
     [{ APISIX_EC2_LISTEN: '9300' }, 'http://127.0.0.1:9300'],
     [{ APISIX_EC2_LISTEN: '0.0.0.0:9300' }, 'http://127.0.0.1:9300'],
+    [{ APISIX_EC2_LISTEN: '::1:9300' }, 'http://[::1]:9300'],
     [{ APISIX_EC2_LISTEN: '9300', APISIX_EC2_URL: 'https://127.0.0.2/ec2' }, 'https://127.0.0.2/ec2'],
   ])('under %j is at %s', (env, url) => {
     expect(locate({ env: { ...env, APISIX_ADMIN_KEY: 'admin' } })).toEqual({ url, key: 'admin' });

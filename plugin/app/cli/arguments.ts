@@ -1,0 +1,37 @@
+/** Checks of the command line's values. Commander puts the name of the argument before each message. */
+import { InvalidArgumentError } from 'commander';
+import type { z } from 'zod';
+import { durationMs, durationSchema } from '../../lib/duration.js';
+import * as wire from '../../status/wire.js';
+
+const MAX_WAIT_MS = 24 * 3_600_000;
+
+function parserOf<Value>(schema: z.ZodType<Value>, expected: string): (text: string) => Value {
+  return (text) => {
+    const result = schema.safeParse(text);
+    if (result.success) return result.data;
+    throw new InvalidArgumentError(`Expected ${expected}.`);
+  };
+}
+
+/** An unset shell variable gives an empty name, which `wait` would otherwise wait for. */
+export function parseName(text: string): string {
+  if (text === '') throw new InvalidArgumentError('It is empty.');
+  return text;
+}
+
+export const parseInstance = parserOf(wire.instanceIdSchema, 'an id such as i-0123456789abcdef0');
+export const parseZone = parserOf(wire.zoneSchema, "a zone's id or name, such as use1-az1 or us-east-1a");
+export const parseReason = parserOf(wire.reasonSchema, '500 characters at most');
+export const parseLimit = parserOf(wire.limitSchema, `a whole number from 1 to ${wire.MAX_HISTORY_LIMIT}`);
+export const parseSpan = parserOf(wire.spanSchema, 'a duration with a unit, such as 30m or 2h, up to 8760h');
+
+export const parseTimeout = parserOf(
+  durationSchema.transform(durationMs).refine((ms) => ms > 0 && ms <= MAX_WAIT_MS),
+  'a duration with a unit, such as 90s or 10m, up to 24h',
+);
+
+export const parseSince = parserOf(
+  wire.timeSchema.or(wire.spanSchema.transform((span) => new Date(Date.now() - durationMs(span)).toISOString())),
+  'a duration such as 2h, or a time such as 2026-01-31T09:00:00Z',
+);

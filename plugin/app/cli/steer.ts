@@ -1,0 +1,90 @@
+/** The commands that give a running controller an order, and print its outcome. */
+import { count } from '../../lib/words.js';
+import type { Command } from '../../model/operations.js';
+import { upstreamSchema } from '../../model/status.js';
+import { evacuatedSchema, outcomeSchema, upstreamsSchema } from '../../status/wire.js';
+import { upstreamPath } from './client.js';
+import { connect } from './connect.js';
+import type { Context } from './context.js';
+import { EXIT, type ExitCode } from './exit.js';
+import { printHeadline, printUpstreams } from './report-upstream.js';
+import { toned } from './terminal.js';
+
+export async function refresh(context: Context, name: string | undefined): Promise<ExitCode> {
+  const client = connect(context);
+  const asking =
+    name === undefined
+      ? client.call({ method: 'POST', path: '/v1/refresh', reply: upstreamsSchema })
+      : client.call({ method: 'POST', path: upstreamPath(name, 'refresh'), reply: upstreamSchema });
+  const reply = await context.terminal.during<Awaited<typeof asking>>('listing instances', asking);
+  const upstreams = 'upstreams' in reply ? reply.upstreams : [reply];
+  if (context.json) context.terminal.json(client.asSent(reply));
+  else printUpstreams(context.terminal, upstreams, Date.now());
+  // One that is frozen or no longer declared is not meant to follow the fleet.
+  const following = upstreams.filter(({ reason, declared_by }) => reason !== 'Frozen' && declared_by.length > 0);
+  return following.every((upstream) => upstream.fresh && upstream.synced) ? EXIT.ok : EXIT.failed;
+}
+
+export async function command(context: Context, name: string, order: Command): Promise<ExitCode> {
+  const { terminal } = context;
+  const body = { instance_id: 'instanceId' in order ? order.instanceId : undefined, reason: order.reason };
+  const client = connect(context);
+  const asking = client.call({
+    method: 'POST',
+    path: upstreamPath(name, order.kind),
+    body,
+    reply: outcomeSchema,
+  });
+  const outcome = await terminal.during('waiting for the gateway', asking);
+  if (context.json) {
+    terminal.json(client.asSent(outcome));
+    return EXIT.ok;
+  }
+  const { upstream } = outcome;
+  const holds = upstream === null ? 'is no longer managed' : `has ${count(upstream.nodes.length, 'node')}`;
+  const [done, undo] = wordsFor(name, order);
+  terminal.line(`${done} ${upstream?.upstream_id ?? name} ${holds}.`);
+  // Such as an ejection that took the last node.
+  if (upstream !== null && !['Discovered', 'Frozen'].includes(upstream.reason)) printHeadline(terminal, upstream);
+  if (undo !== undefined) terminal.line(`To undo: apisix-ec2 ${undo}`);
+  return EXIT.ok;
+}
+
+function wordsFor(name: string, order: Command): readonly [done: string, undo?: string] {
+  switch (order.kind) {
+    case 'freeze':
+      return [`Froze ${name}.`, `unfreeze ${name}`];
+    case 'unfreeze':
+      return [`Unfroze ${name}.`];
+    case 'eject':
+      return [`Ejected ${order.instanceId}.`, `restore ${name} ${order.instanceId}`];
+    case 'restore':
+      return [`Restored ${order.instanceId}.`];
+    case 'approve':
+      return ['Approved.'];
+  }
+}
+
+export interface EvacuateOptions {
+  readonly for?: string;
+  readonly cancel?: boolean;
+  readonly reason?: string;
+}
+
+export async function evacuate(context: Context, zone: string, options: EvacuateOptions): Promise<ExitCode> {
+  const { terminal } = context;
+  const { for: duration, cancel, reason } = options;
+  const client = connect(context);
+  const body = { zone, duration, cancel, reason };
+  const asking = client.call({ method: 'POST', path: '/v1/evacuate', body, reply: evacuatedSchema });
+  const outcome = await terminal.during('waiting for the gateway', asking);
+  if (context.json) {
+    terminal.json(client.asSent(outcome));
+    return EXIT.ok;
+  }
+  const span = duration === undefined ? 'until it is cancelled' : `for ${duration}`;
+  terminal.line(cancel ? `${zone} is no longer evacuated.` : `${zone} is evacuated ${span}.`);
+  for (const warning of outcome.warnings) terminal.line(toned('warn', 'warning:'), ` ${warning}`);
+  if (!cancel) terminal.line(`To undo: apisix-ec2 evacuate ${zone} --cancel`);
+  return EXIT.ok;
+}
