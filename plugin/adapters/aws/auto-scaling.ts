@@ -1,10 +1,11 @@
 /** The requests that we make of Auto Scaling: who is in which group, which hooks it has, and the answers to one. */
 import type { HookAction, HookResult, Member } from '../../model/cloud.js';
 import type { Request } from './connection.js';
+import { type Element, keep, type Shape } from './element.js';
 import { AwsError, BadReply } from './errors.js';
 import type { Page } from './pages.js';
 import { sdk } from './sdk.js';
-import { type Element, keep, readXml, type Shape } from './xml.js';
+import { readXml } from './xml.js';
 
 export const MAX_INSTANCE_IDS = 50;
 export const MAX_GROUP_NAMES = 100;

@@ -1,11 +1,12 @@
 /** DescribeInstances, reduced as it arrives to the fields that routing needs. */
 import type { Addresses, Filter, Instance } from '../../model/cloud.js';
 import type { Request } from './connection.js';
+import { type Element, keep } from './element.js';
 import { BadReply } from './errors.js';
 import type { Page } from './pages.js';
 import { reuse } from './reuse.js';
 import { sdk } from './sdk.js';
-import { type Element, keep, readXml } from './xml.js';
+import { readXml } from './xml.js';
 
 const INTERFACE = [
   keep('privateIpAddress'),

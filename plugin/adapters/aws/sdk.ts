@@ -12,13 +12,18 @@ const require = createRequire(import.meta.url);
 // The warning is about releases later than those we pin, and would be the one log line that is not JSON.
 process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED ??= 'true';
 
+function lazy<Exports>(name: string): () => Exports {
+  let exports: Exports | undefined;
+  return () => (exports ??= require(name));
+}
+
 export const sdk = {
-  ec2: (): typeof import('@aws-sdk/client-ec2') => require('@aws-sdk/client-ec2'),
-  autoScaling: (): typeof import('@aws-sdk/client-auto-scaling') => require('@aws-sdk/client-auto-scaling'),
-  sqs: (): typeof import('@aws-sdk/client-sqs') => require('@aws-sdk/client-sqs'),
-  credentials: (): typeof import('@aws-sdk/credential-providers') => require('@aws-sdk/credential-providers'),
-  config: (): typeof import('@smithy/core/config') => require('@smithy/core/config'),
-  protocols: (): typeof import('@smithy/core/protocols') => require('@smithy/core/protocols'),
+  ec2: lazy<typeof import('@aws-sdk/client-ec2')>('@aws-sdk/client-ec2'),
+  autoScaling: lazy<typeof import('@aws-sdk/client-auto-scaling')>('@aws-sdk/client-auto-scaling'),
+  sqs: lazy<typeof import('@aws-sdk/client-sqs')>('@aws-sdk/client-sqs'),
+  credentials: lazy<typeof import('@aws-sdk/credential-providers')>('@aws-sdk/credential-providers'),
+  config: lazy<typeof import('@smithy/core/config')>('@smithy/core/config'),
+  protocols: lazy<typeof import('@smithy/core/protocols')>('@smithy/core/protocols'),
 };
 
 /** What sends a signed request. The SDK calls it once for each attempt. */

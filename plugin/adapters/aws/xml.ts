@@ -6,57 +6,8 @@
  * early, comments, CDATA and DOCTYPE. Its strings are copies, so they do not keep the body in memory.
  */
 import { setImmediate } from 'node:timers/promises';
+import { Element, type Shape } from './element.js';
 import { BadReply } from './errors.js';
-
-/** An element to keep. One without children is kept for its text. */
-export interface Shape {
-  readonly name: string;
-  readonly hash: number;
-  readonly children: readonly Shape[];
-  /** Receives each such element as it closes, in place of its parent. */
-  readonly take: ((element: Element) => void) | undefined;
-}
-
-export function keep(name: string, children: readonly Shape[] = [], take?: Shape['take']): Shape {
-  return { name, hash: Buffer.from(name).reduce(mix, 0), children, take };
-}
-
-/** Its children are a linked list, since arrays for them would be most of a listing's garbage. */
-export class Element {
-  readonly shape: Shape;
-  text = '';
-  private first: Element | undefined;
-  private last: Element | undefined;
-  private next: Element | undefined;
-
-  constructor(shape: Shape) {
-    this.shape = shape;
-  }
-
-  append(child: Element): void {
-    if (this.last) this.last.next = child;
-    else this.first = child;
-    this.last = child;
-  }
-
-  child(name: string): Element | undefined {
-    let child = this.first;
-    while (child && child.shape.name !== name) child = child.next;
-    return child;
-  }
-
-  /** A child's text; `undefined` if it is absent or empty. */
-  value(name: string): string | undefined {
-    return this.child(name)?.text || undefined;
-  }
-
-  /** The entries of a child that is a list. */
-  items(name: string): Element[] {
-    const items = [];
-    for (let item = this.child(name)?.first; item; item = item.next) items.push(item);
-    return items;
-  }
-}
 
 /** About 1 ms of work. Left alone, Node reads 2 MB from a fast socket before anything else gets a turn. */
 const TURN_BYTES = 2 ** 17;
@@ -84,14 +35,27 @@ const BANG = 0x21;
 const QUOTE = 0x22;
 const APOSTROPHE = 0x27;
 
-const DEEPEST = 64;
-const LONGEST_TEXT_BYTES = 2 ** 20;
+const MAX_DEPTH = 64;
+const MAX_TEXT_BYTES = 2 ** 20;
+/** Follows the bytes, to stop both searches below with no test of the position, and to fill their last word. */
+const SENTINEL = Buffer.from('<>>>>>>>');
 const ENTITIES = new Map(Object.entries({ amp: '&', lt: '<', gt: '>', quot: '"', apos: "'" }));
 
 const malformed = (): BadReply => new BadReply('is not well-formed XML');
 
-function mix(hash: number, byte: number): number {
-  return (Math.imul(hash, 31) + byte) | 0;
+function mix(hash: number, word: number): number {
+  const product = Math.imul(hash ^ word, 0x9e3779b1);
+  return product ^ (product >>> 15);
+}
+
+/** The position of the next `<`, found four bytes at a time. */
+function nextTag(words: DataView, from: number): number {
+  for (let at = from; ; at += 4) {
+    const word = words.getInt32(at, true) ^ 0x3c3c3c3c;
+    // The lowest bit that this leaves is in the first byte that is zero.
+    const zeros = (word - 0x01010101) & ~word & 0x80808080;
+    if (zeros !== 0) return at + ((31 - Math.clz32(zeros & -zeros)) >> 3);
+  }
 }
 
 function decode(text: string): string {
@@ -130,10 +94,11 @@ function spells(bytes: Buffer, from: number, to: number, name: string): boolean 
 const recent = new Array<string>(2 ** 16).fill('');
 
 /** A fleet repeats its zones, tag keys and most tag values, and one listing repeats the last: those share a string. */
-function textOf(bytes: Buffer, from: number, to: number): string {
+function textOf(bytes: Buffer, words: DataView, from: number, to: number): string {
   let hash = 0;
-  for (let at = from; at < to; at++) hash = mix(hash, bytes[at] ?? 0);
-  const slot = Math.imul(hash, 0x9e3779b1) >>> 16;
+  // The last word may take in the start of the end tag, which is the same for the same field.
+  for (let at = from; at < to; at += 4) hash = mix(hash, words.getInt32(at, true));
+  const slot = hash >>> 16;
   const known = recent[slot] ?? '';
   if (spells(bytes, from, to, known)) return known;
   const text = decode(bytes.toString('utf8', from, to));
@@ -145,9 +110,10 @@ class Scanner {
   readonly #root: Shape;
   /** Begins with the unfinished text and tag of the last chunk, `#carried` bytes of them. */
   #bytes = Buffer.allocUnsafe(0);
+  #words = new DataView(this.#bytes.buffer, 0, 0);
   #carried = 0;
   /** The hashed names of all open elements, to pair each with its end tag. */
-  readonly #hashes = new Int32Array(DEEPEST);
+  readonly #hashes = new Int32Array(MAX_DEPTH);
   #depth = 0;
   /** The open elements that we keep. While it is shorter than `#depth`, we are passing over one. */
   readonly #kept: Element[] = [];
@@ -159,86 +125,102 @@ class Scanner {
 
   write(chunk: Buffer): void {
     const end = this.#carried + chunk.length;
-    if (end > this.#bytes.length) this.#bytes = Buffer.concat([this.#bytes], 2 * end);
-    chunk.copy(this.#bytes, this.#carried);
-    const done = this.#scan(this.#bytes, end);
+    if (end + SENTINEL.length > this.#bytes.length) {
+      this.#bytes = Buffer.concat([this.#bytes], 2 * end + SENTINEL.length);
+      this.#words = new DataView(this.#bytes.buffer, this.#bytes.byteOffset, this.#bytes.length);
+    }
+    this.#bytes.set(chunk, this.#carried);
+    this.#bytes.set(SENTINEL, end);
+    const done = this.#scan(this.#bytes, this.#words, end);
     this.#bytes.copyWithin(0, done, end);
     this.#carried = end - done;
-    if (this.#carried > LONGEST_TEXT_BYTES) throw this.#foreign();
+    if (this.#carried > MAX_TEXT_BYTES) throw this.#foreign();
   }
 
   end(): Element {
     if (this.#depth > 0) throw new BadReply('was cut short');
-    this.#expectBlank(0, this.#carried);
+    this.#checkText(0, this.#carried);
     if (this.#finished === undefined) throw new BadReply('is empty');
     return this.#finished;
   }
 
   /** Each turn takes some text and the tag after it. Gives the position of the first turn that is incomplete. */
-  #scan(bytes: Buffer, end: number): number {
-    for (let text = 0; ; ) {
-      let tag = text;
-      while (tag < end && bytes[tag] !== OPEN) tag++;
-      if (tag + 1 >= end) return text;
+  #scan(bytes: Buffer, words: DataView, end: number): number {
+    const hashes = this.#hashes;
+    let depth = this.#depth;
+    let keptDepth = this.#kept.length;
+    let text = 0;
+    for (;;) {
+      const tag = bytes[text] === OPEN ? text : nextTag(words, text);
+      if (tag + 1 >= end) break;
       const first = bytes[tag + 1];
       const name = first === SLASH ? tag + 2 : tag + 1;
       let nameEnd = name;
       let hash = 0;
-      for (; nameEnd < end; nameEnd++) {
-        const byte = bytes[nameEnd] ?? 0;
-        if (byte <= CLOSE && (byte === CLOSE || byte === SLASH || byte <= SPACE)) break;
-        hash = mix(hash, byte);
+      let stop = 0;
+      // Letters have the bit 0x40, and nothing that ends a name does. Digits and the like begin another round.
+      for (;;) {
+        const word = words.getInt32(nameEnd, true);
+        const others = ~word & 0x40404040;
+        if (others === 0) {
+          hash = mix(hash, word);
+          nameEnd += 4;
+          continue;
+        }
+        const bits = 25 - Math.clz32(others & -others);
+        hash = mix(hash, word & ~(-1 << bits));
+        nameEnd += bits >> 3;
+        stop = (word >> bits) & 0xff;
+        if (stop === CLOSE || stop === SLASH || stop <= SPACE) break;
+        hash = mix(hash, stop);
+        nameEnd++;
       }
-      const last = nameEnd < end && bytes[nameEnd] === CLOSE ? nameEnd : endOfTag(bytes, nameEnd, end);
-      if (last === end) return text;
+      const last = stop === CLOSE ? nameEnd : endOfTag(bytes, nameEnd, end);
+      if (last >= end) break;
 
-      if (tag > text && !this.#takesText()) this.#expectBlank(text, tag);
+      if (tag > text && depth === keptDepth) this.#checkText(text, tag);
       if (first === SLASH) {
-        this.#close(hash, text, tag);
+        if (depth === 0 || hashes[--depth] !== hash) throw malformed();
+        if (depth < keptDepth) keptDepth = this.#close(text, tag);
       } else if (first === BANG || first === QUESTION || name === nameEnd) {
-        if (first !== QUESTION || this.#depth > 0) throw this.#foreign();
+        if (first !== QUESTION || depth > 0) throw this.#foreign();
       } else {
-        this.#open(hash, name, nameEnd);
-        if (bytes[last - 1] === SLASH) this.#close(hash, last, last);
+        if (depth === MAX_DEPTH) throw this.#foreign();
+        if (depth === keptDepth) keptDepth = this.#open(name, nameEnd);
+        if (stop === CLOSE || bytes[last - 1] !== SLASH) hashes[depth++] = hash;
+        else if (depth < keptDepth) keptDepth = this.#close(last, last);
       }
       text = last + 1;
     }
+    this.#depth = depth;
+    return text;
   }
 
-  #open(hash: number, from: number, to: number): void {
-    if (this.#depth === DEEPEST) throw this.#foreign();
-    if (this.#depth === this.#kept.length) this.#keepIfWanted(hash, from, to);
-    this.#hashes[this.#depth++] = hash;
-  }
-
-  #keepIfWanted(hash: number, from: number, to: number): void {
-    const wanted = this.#kept.at(-1)?.shape.children ?? (this.#finished ? [] : [this.#root]);
-    for (const shape of wanted) {
-      if (shape.hash !== hash || !spells(this.#bytes, from, to, shape.name)) continue;
-      this.#kept.push(new Element(shape));
-      return;
-    }
+  /** Keeps the element with this name, if its parent wants it. This and `#close` give how many kept ones are open. */
+  #open(from: number, to: number): number {
+    const kept = this.#kept;
+    const wanted = kept.at(-1)?.shape.children ?? (this.#finished ? [] : [this.#root]);
+    for (const shape of wanted) if (spells(this.#bytes, from, to, shape.name)) return kept.push(new Element(shape));
     // Neither another root nor an element in place of text is anything that we could pass over.
-    if (this.#depth === 0 || wanted.length === 0) throw this.#foreign();
+    if (kept.length === 0 || wanted.length === 0) throw this.#foreign();
+    return kept.length;
   }
 
-  #close(hash: number, textFrom: number, textTo: number): void {
-    if (this.#depth === 0 || this.#hashes[this.#depth - 1] !== hash) throw malformed();
-    const element = this.#depth-- === this.#kept.length ? this.#kept.pop() : undefined;
-    if (element === undefined) return;
+  #close(textFrom: number, textTo: number): number {
+    const kept = this.#kept;
+    const element = kept.pop();
+    if (element === undefined) return 0;
     const { children, take } = element.shape;
-    if (children.length === 0) element.text = textOf(this.#bytes, textFrom, textTo);
+    if (children.length === 0) element.text = textOf(this.#bytes, this.#words, textFrom, textTo);
     if (take !== undefined) take(element);
-    else if (this.#depth === 0) this.#finished = element;
-    else this.#kept.at(-1)?.append(element);
+    else if (kept.length === 0) this.#finished = element;
+    else kept.at(-1)?.append(element);
+    return kept.length;
   }
 
   /** Text in place of a list's entries must not pass for an empty list. */
-  #takesText(): boolean {
-    return this.#depth > this.#kept.length || this.#kept.at(-1)?.shape.children.length === 0;
-  }
-
-  #expectBlank(from: number, to: number): void {
+  #checkText(from: number, to: number): void {
+    if (this.#kept.at(-1)?.shape.children.length === 0) return;
     for (let at = from; at < to; at++) if ((this.#bytes[at] ?? 0) > SPACE) throw this.#foreign();
   }
 

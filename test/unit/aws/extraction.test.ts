@@ -50,7 +50,14 @@ const instances = list(
   leaf('instanceId', id),
   record('instanceState', leaf('code', fc.nat(80)), leaf('name', fc.constantFrom('running', 'stopped'))),
   maybe(leaf('launchTime', time)),
-  maybe(record('placement', maybe(leaf('availabilityZone', text)), leaf('groupName', text))),
+  maybe(
+    record(
+      'placement',
+      maybe(leaf('availabilityZone', text)),
+      maybe(leaf('availabilityZoneId', text)),
+      leaf('groupName', text),
+    ),
+  ),
   maybe(leaf('privateIpAddress', v4)),
   maybe(leaf('ipAddress', v4)),
   maybe(leaf('ipv6Address', v6)),
@@ -130,6 +137,7 @@ function expectedPage({ Reservations, NextToken }) {
       state: instance.State.Name,
       account: OwnerId,
       zone: instance.Placement?.AvailabilityZone || undefined,
+      zoneId: instance.Placement?.AvailabilityZoneId || undefined,
       launchedAt: instance.LaunchTime?.getTime(),
       tags: new Map((instance.Tags ?? []).filter(({ Key }) => Key).map(({ Key, Value = '' }) => [Key, Value])),
       interfaces: [0, 1, 2].map((device) => expectedAddresses(instance, device)),
@@ -168,6 +176,21 @@ it('a reply cut short anywhere is an error', async () => {
     await expect(readInstances(chunked(bytes.subarray(0, cut % bytes.length), sizes))).rejects.toThrow(BadReply);
   });
   await fc.assert(property, { seed: SEED, numRuns: 400 });
+});
+
+it('an element that is passed over must end with its own name', async () => {
+  const name = fc.stringMatching(/^[ab][ab6:.é-]{0,12}$/);
+  const property = fc.asyncProperty(name, name, chunkSizes, async (one, other, sizes) => {
+    const read = (end) => {
+      const xml = `<DescribeInstancesResponse><reservationSet/><x><${one}>text</${end}></x></DescribeInstancesResponse>`;
+      return readInstances(chunked(Buffer.from(xml), sizes));
+    };
+
+    expect((await read(one)).items.size).toBe(0);
+    for (const end of [one + other, one.slice(0, -1), `${one.slice(0, -1)}c`])
+      await expect(read(end)).rejects.toThrow(BadReply);
+  });
+  await fc.assert(property, { seed: SEED, numRuns: 200 });
 });
 
 it('the instances that are kept do not keep the reply in memory', async () => {
