@@ -173,7 +173,7 @@ tests:
         exp_alerts:
           - exp_labels: { severity: warning }
             exp_annotations:
-              summary: A declaration is too broken to have a name. Run apisix-ec2 status.
+              summary: A declaration has no name, or a key is unreadable or a copy. Run apisix-ec2 status.
               runbook: docs/operations.md#invalid
       - alertname: ApisixEc2QueueDown
         eval_time: 12m
@@ -211,4 +211,198 @@ tests:
           - exp_labels: { severity: warning, result: abandoned }
             exp_annotations:
               summary: Instances are not being drained cleanly. Run apisix-ec2 status.
+              runbook: docs/operations.md#other-alerts
+
+  - name: a hand-over is quiet until it stalls
+    interval: 1m
+    input_series:
+      - series: 'apisix_ec2_upstream_reason{name="orders",upstream_id="ec2-orders",reason="HandingOver"}'
+        values: 1x4 stale
+      - series: 'apisix_ec2_upstream_reason{name="orders",upstream_id="ec2-orders",reason="Stalled"}'
+        values: _x5 1x5
+    alert_rule_test:
+      - { alertname: ApisixEc2Stalled, eval_time: 4m }
+      - alertname: ApisixEc2Stalled
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: { severity: warning, name: orders, upstream_id: ec2-orders, reason: Stalled }
+            exp_annotations:
+              summary: orders has kept its old nodes for over 5 minutes. Run apisix-ec2 explain orders.
+              runbook: docs/operations.md#stalled
+
+  - name: an upstream that stays under its floor is reported
+    interval: 1m
+    input_series:
+      - series: 'apisix_ec2_upstream_reason{name="orders",upstream_id="ec2-orders",reason="Unhealthy"}'
+        values: 1 stale 1x5
+    alert_rule_test:
+      - { alertname: ApisixEc2Unhealthy, eval_time: 2m }
+      - alertname: ApisixEc2Unhealthy
+        eval_time: 4m
+        exp_alerts:
+          - exp_labels: { severity: critical, name: orders, upstream_id: ec2-orders, reason: Unhealthy }
+            exp_annotations:
+              summary: Sick nodes have taken orders under its floor. Run apisix-ec2 status orders.
+              runbook: docs/operations.md#unhealthy
+
+  - name: a node that stays sick is reported, and one that recovers is not
+    interval: 1m
+    input_series:
+      - series: 'apisix_ec2_upstream_unhealthy_nodes{name="orders",upstream_id="ec2-orders"}'
+        values: 1x20
+      - series: 'apisix_ec2_upstream_unhealthy_nodes{name="web",upstream_id="ec2-web"}'
+        values: 1x9 0x10
+    alert_rule_test:
+      - { alertname: ApisixEc2SickNodes, eval_time: 14m }
+      - alertname: ApisixEc2SickNodes
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: { severity: warning, name: orders, upstream_id: ec2-orders }
+            exp_annotations:
+              summary: orders has had unhealthy nodes for 15 minutes.
+              runbook: docs/operations.md#unhealthy
+
+  - name: a bug is reported for a while, also one from before the first scrape
+    interval: 1m
+    input_series:
+      - series: "apisix_ec2_bugs_total"
+        values: 1x40
+    alert_rule_test:
+      - { alertname: ApisixEc2InternalError, eval_time: 30m }
+      - alertname: ApisixEc2InternalError
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: { severity: warning }
+            exp_annotations:
+              summary: The controller met a bug of its own. Its log has the stack.
+              runbook: docs/operations.md#internalerror
+
+  - name: a drain that waits long for its successor is reported
+    interval: 1m
+    input_series:
+      - series: 'apisix_ec2_drains_in_progress{phase="waiting"}'
+        values: 1x15
+      - series: 'apisix_ec2_drains_in_progress{phase="draining"}'
+        values: 1x15
+    alert_rule_test:
+      - { alertname: ApisixEc2DrainWaiting, eval_time: 9m }
+      - alertname: ApisixEc2DrainWaiting
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels: { severity: warning, phase: waiting }
+            exp_annotations:
+              summary: Drains have waited 10 minutes for successors, and end at max_wait. Run apisix-ec2 status.
+              runbook: docs/operations.md#other-alerts
+
+  - name: an abandoned launch is reported
+    interval: 1m
+    input_series:
+      - series: 'apisix_ec2_launches_total{result="abandoned"}'
+        values: 0x4 1x5
+      - series: 'apisix_ec2_launches_total{result="continued"}'
+        values: 0+1x10
+    alert_rule_test:
+      - { alertname: ApisixEc2LaunchAbandoned, eval_time: 4m }
+      - alertname: ApisixEc2LaunchAbandoned
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: { severity: warning, result: abandoned }
+            exp_annotations:
+              summary: A new instance did not pass its probes in time. Run apisix-ec2 history.
+              runbook: docs/operations.md#other-alerts
+
+  - name: a launch hook that cannot be answered is reported
+    interval: 1m
+    input_series:
+      - series: "apisix_ec2_launches_failing"
+        values: 1x10
+    alert_rule_test:
+      - { alertname: ApisixEc2LaunchesFailing, eval_time: 4m }
+      - alertname: ApisixEc2LaunchesFailing
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: { severity: warning }
+            exp_annotations:
+              summary: Launch hooks cannot be answered. Run apisix-ec2 status.
+              runbook: docs/operations.md#other-alerts
+
+  - name: an evacuation that leaves nodes in its zone is reported
+    interval: 1m
+    input_series:
+      - series: 'apisix_ec2_evacuation_kept_upstreams{zone="use1-az1"}'
+        values: 2x5
+      - series: 'apisix_ec2_evacuation_kept_upstreams{zone="use1-az2"}'
+        values: 0x5
+    alert_rule_test:
+      - { alertname: ApisixEc2EvacuationIncomplete, eval_time: 1m }
+      - alertname: ApisixEc2EvacuationIncomplete
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: { severity: warning, zone: use1-az1 }
+            exp_annotations:
+              summary: Some upstreams still serve from use1-az1. Run apisix-ec2 status.
+              runbook: docs/operations.md#other-alerts
+
+  - name: a forgotten evacuation is reported
+    interval: 1m
+    input_series:
+      - series: 'apisix_ec2_zone_evacuated{zone="use1-az1"}'
+        values: 1x730
+    alert_rule_test:
+      - { alertname: ApisixEc2LeftEvacuated, eval_time: 11h }
+      - alertname: ApisixEc2LeftEvacuated
+        eval_time: 12h5m
+        exp_alerts:
+          - exp_labels: { severity: warning, zone: use1-az1 }
+            exp_annotations:
+              summary: use1-az1 has been evacuated for 12 hours.
+              runbook: docs/operations.md#other-alerts
+
+  - name: a gateway that stays behind is reported
+    interval: 1m
+    input_series:
+      - series: 'apisix_ec2_feed_gateway_lag_seconds{gateway="edge-1"}'
+        values: 0+60x5
+      - series: 'apisix_ec2_feed_gateway_lag_seconds{gateway="edge-2"}'
+        values: 1x5
+    alert_rule_test:
+      - { alertname: ApisixEc2GatewayLagging, eval_time: 1m }
+      - alertname: ApisixEc2GatewayLagging
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: { severity: critical, gateway: edge-1 }
+            exp_annotations:
+              summary: edge-1 polls the feed, but does not apply it.
+              runbook: docs/operations.md#other-alerts
+
+  - name: a feed that has lost all its gateways is reported, and one that never had any is not
+    interval: 1m
+    input_series:
+      - series: 'apisix_ec2_feed_gateways{job="a"}'
+        values: 3 3 0x5
+      - series: 'apisix_ec2_feed_gateways{job="b"}'
+        values: 0x7
+    alert_rule_test:
+      - { alertname: ApisixEc2NoGatewayPolls, eval_time: 3m }
+      - alertname: ApisixEc2NoGatewayPolls
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: { severity: critical, job: a }
+            exp_annotations:
+              summary: No gateway polls the feed any more, so their nodes do not follow the fleet.
+              runbook: docs/operations.md#other-alerts
+
+  - name: a history that does not reach the disk is reported
+    interval: 1m
+    input_series:
+      - series: "apisix_ec2_history_failing"
+        values: 1x15
+    alert_rule_test:
+      - { alertname: ApisixEc2HistoryFailing, eval_time: 9m }
+      - alertname: ApisixEc2HistoryFailing
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels: { severity: warning }
+            exp_annotations:
+              summary: The history cannot be kept on disk. Run apisix-ec2 status.
               runbook: docs/operations.md#other-alerts

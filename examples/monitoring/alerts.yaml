@@ -47,8 +47,8 @@ groups:
           runbook: docs/operations.md#nomatchinginstances
 
       - alert: ApisixEc2UpstreamNeedsAttention
-        # Any reason but these, so also one that a later version adds.
-        expr: apisix_ec2_upstream_reason{reason!~"Discovered|Frozen|GatewayError"} == 1
+        # Any reason that has no alert of its own, so also one that a later version adds.
+        expr: apisix_ec2_upstream_reason{reason!~"Discovered|Frozen|GatewayError|Stalled|Unhealthy|InternalError"} == 1
         for: 10m
         labels: { severity: warning }
         annotations:
@@ -95,7 +95,7 @@ groups:
         for: 10m
         labels: { severity: warning }
         annotations:
-          summary: A declaration is too broken to have a name. Run apisix-ec2 status.
+          summary: A declaration has no name, or a key is unreadable or a copy. Run apisix-ec2 status.
           runbook: docs/operations.md#invalid
 
       - alert: ApisixEc2QueueDown
@@ -120,4 +120,99 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: The configuration file was refused, and a restart would fail. Run apisix-ec2 validate.
+          runbook: docs/operations.md#other-alerts
+
+      - alert: ApisixEc2Stalled
+        expr: apisix_ec2_upstream_reason{reason="Stalled"} == 1
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.name }} has kept its old nodes for over 5 minutes. Run apisix-ec2 explain {{ $labels.name }}."
+          runbook: docs/operations.md#stalled
+
+      - alert: ApisixEc2Unhealthy
+        expr: apisix_ec2_upstream_reason{reason="Unhealthy"} == 1
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: Sick nodes have taken {{ $labels.name }} under its floor. Run apisix-ec2 status {{ $labels.name }}.
+          runbook: docs/operations.md#unhealthy
+
+      - alert: ApisixEc2SickNodes
+        expr: apisix_ec2_upstream_unhealthy_nodes > 0
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.name }} has had unhealthy nodes for 15 minutes."
+          runbook: docs/operations.md#unhealthy
+
+      - alert: ApisixEc2InternalError
+        expr: |
+          increase(apisix_ec2_bugs_total[15m]) > 0
+            or (apisix_ec2_bugs_total > 0 unless apisix_ec2_bugs_total offset 15m)
+        labels: { severity: warning }
+        annotations:
+          summary: The controller met a bug of its own. Its log has the stack.
+          runbook: docs/operations.md#internalerror
+
+      - alert: ApisixEc2DrainWaiting
+        expr: apisix_ec2_drains_in_progress{phase="waiting"} > 0
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: Drains have waited 10 minutes for successors, and end at max_wait. Run apisix-ec2 status.
+          runbook: docs/operations.md#other-alerts
+
+      - alert: ApisixEc2LaunchAbandoned
+        expr: increase(apisix_ec2_launches_total{result=~"abandoned|left"}[15m]) > 0
+        labels: { severity: warning }
+        annotations:
+          summary: A new instance did not pass its probes in time. Run apisix-ec2 history.
+          runbook: docs/operations.md#other-alerts
+
+      - alert: ApisixEc2LaunchesFailing
+        expr: apisix_ec2_launches_failing > 0
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: Launch hooks cannot be answered. Run apisix-ec2 status.
+          runbook: docs/operations.md#other-alerts
+
+      - alert: ApisixEc2EvacuationIncomplete
+        expr: apisix_ec2_evacuation_kept_upstreams > 0
+        for: 2m
+        labels: { severity: warning }
+        annotations:
+          summary: Some upstreams still serve from {{ $labels.zone }}. Run apisix-ec2 status.
+          runbook: docs/operations.md#other-alerts
+
+      - alert: ApisixEc2LeftEvacuated
+        expr: apisix_ec2_zone_evacuated == 1
+        for: 12h
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.zone }} has been evacuated for 12 hours."
+          runbook: docs/operations.md#other-alerts
+
+      - alert: ApisixEc2GatewayLagging
+        expr: apisix_ec2_feed_gateway_lag_seconds > 30
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $labels.gateway }} polls the feed, but does not apply it."
+          runbook: docs/operations.md#other-alerts
+
+      - alert: ApisixEc2NoGatewayPolls
+        expr: apisix_ec2_feed_gateways == 0 and on (job) max_over_time(apisix_ec2_feed_gateways[1d]) > 0
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: No gateway polls the feed any more, so their nodes do not follow the fleet.
+          runbook: docs/operations.md#other-alerts
+
+      - alert: ApisixEc2HistoryFailing
+        expr: apisix_ec2_history_failing == 1
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: The history cannot be kept on disk. Run apisix-ec2 status.
           runbook: docs/operations.md#other-alerts

@@ -19,7 +19,8 @@ export interface Entry {
 
 export function entryOf(event: HistoryEvent, serial: number): Entry {
   const { at, name, kind, instance_id: instanceId } = event;
-  const line = JSON.stringify(event);
+  // Readers of lines, newer Nodes among them, also break at these two.
+  const line = JSON.stringify(event).replaceAll('\u2028', '\\u2028').replaceAll('\u2029', '\\u2029');
   return { serial, at: Date.parse(at), name, kind, instanceId, line, bytes: Buffer.byteLength(line) + 1 };
 }
 

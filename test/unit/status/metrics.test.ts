@@ -30,10 +30,24 @@ function setUp(upstreams) {
 
 /** With a series in every family. */
 function busy() {
-  const made = setUp([upstream('orders', { frozen: true, ejected: ['i-09'], waiting: 3 })]);
+  const made = setUp([
+    upstream('orders', {
+      frozen: true,
+      ejected: ['i-09'],
+      waiting: 3,
+      floor: 2,
+      handover: { since: AT, nodes: 2 },
+      counts: { desired: 2, stored: 2, healthy: 1, unhealthy: 1 },
+    }),
+  ]);
   made.state.status.queue = { healthy: true, polled_at: AT, error: null };
   made.state.status.drains = [{ instance_id: 'i-01', group: 'g', hook: 'h', phase: 'draining', since: AT, error: 'x' }];
-  for (const occurrence of [
+  made.state.status.launches = [{ ...made.state.status.drains[0], phase: 'probing', error: null, message: '' }];
+  made.state.status.evacuations = [{ zone: 'use1-az1', since: AT, until: null, kept: ['orders', 'web'] }];
+  made.state.status.gateways = [{ id: 'edge-1', pollers: 2, polled_at: AT, lag_ms: 1500 }];
+  for (const event of [
+    { kind: 'launch', result: 'abandoned' },
+    { kind: 'bug' },
     { kind: 'listing', region: 'us-east-1', failure: undefined, durationMs: 1500 },
     { kind: 'listing', region: 'us-east-1', failure: 'Throttled', durationMs: 500 },
     { kind: 'aws-call', region: 'us-east-1', action: 'DescribeInstances', ok: true },
@@ -46,7 +60,7 @@ function busy() {
     { kind: 'drain', result: 'completed' },
     { kind: 'reload', ok: false },
   ]) {
-    made.metrics.observe(occurrence);
+    made.metrics.observe(event);
   }
   return made;
 }
@@ -71,6 +85,15 @@ describe('a scrape', () => {
       'drains_total{result="completed"}': 1,
       'reloads_total{result="failure"}': 1,
       last_reload_successful: 0,
+      bugs_total: 1,
+      'launches_total{result="abandoned"}': 1,
+      'launches_in_progress{phase="probing"}': 1,
+      launches_failing: 0,
+      'evacuation_kept_upstreams{zone="use1-az1"}': 2,
+      'feed_gateway_lag_seconds{gateway="edge-1"}': 1.5,
+      [`upstream_unhealthy_nodes{${ORDERS}}`]: 1,
+      [`upstream_floor_nodes{${ORDERS}}`]: 2,
+      [`upstream_handover_nodes{${ORDERS}}`]: 2,
       [`upstream_nodes{${ORDERS}}`]: 2,
       [`upstream_frozen{${ORDERS}}`]: 1,
       [`upstream_held{${ORDERS}}`]: 0,
@@ -115,7 +138,7 @@ describe('a scrape', () => {
     expect(Object.keys(series).filter((name) => /^(upstream_|gateway_up|queue_up)/.test(name))).toEqual([]);
   });
 
-  it('of 1,000 upstreams asks for them once', async () => {
+  it('of 1,000 upstreams asks for their overviews once', async () => {
     const { state, operations, scrape } = setUp(Array.from({ length: 1000 }, (_, n) => upstream(`u${n}`)));
     let asked = 0;
     operations.overviews = () => {

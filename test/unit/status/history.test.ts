@@ -1,0 +1,156 @@
+import * as fs from 'node:fs';
+import { dirname, join } from 'node:path';
+import { describe, expect, it, onTestFinished } from 'vitest';
+import { History } from '../../../plugin/adapters/history/history.js';
+import { silentLog } from '../../../plugin/lib/log.js';
+import { TestClock } from '../../support/clock.js';
+import { temporaryFile } from '../cli/invoke.js';
+import { AT, event } from './fixtures.js';
+
+const MIB = 1024 * 1024;
+const DAY_MS = 86_400_000;
+const newFolder = () => join(dirname(temporaryFile('other', '')), 'state');
+
+async function open(folder, clock = new TestClock()) {
+  const logged = [];
+  const note = (_fields, message) => logged.push(message);
+  const history = new History(folder, clock, { ...silentLog, warn: note, error: note });
+  const finish = (work) => {
+    clock.advance(0);
+    return work;
+  };
+  /** Lets what is due reach the disk. */
+  const settle = () => {
+    const ticking = setInterval(() => clock.advance(0), 1);
+    return history.open().finally(() => clearInterval(ticking));
+  };
+  const close = () => settle().then(() => finish(history.close()));
+  await settle();
+  onTestFinished(() => finish(history.close()));
+  return {
+    history,
+    clock,
+    logged,
+    settle,
+    close,
+    file: folder && join(folder, 'history.jsonl'),
+    say: (message, fields) => history.record(event({ at: AT, message, ...fields })),
+    messages: (query) => history.read({ limit: Infinity, ...query }).map(({ message }) => message),
+  };
+}
+
+describe('the history on disk', () => {
+  it('outlasts a restart, in a file that states its version', async () => {
+    const folder = newFolder();
+    const first = await open(folder);
+    first.say('één\u2028\n');
+    await first.close();
+    const second = await open(folder);
+    second.say('two');
+    expect(second.messages()).toEqual(['één\u2028\n', 'two']);
+    expect(second.history.error).toBeUndefined();
+    expect(fs.readFileSync(second.file, 'utf8')).toMatch(/^\{"version":1\}\n/);
+  });
+
+  it('loses only a torn line, and says so', async () => {
+    const folder = newFolder();
+    const first = await open(folder);
+    first.say('whole');
+    await first.close();
+    fs.appendFileSync(first.file, '{"at":"2026-');
+    const second = await open(folder);
+    expect(second.history.error).toContain('1 damaged line');
+    expect(second.logged).toHaveLength(1);
+    second.say('next');
+    await second.close();
+    const third = await open(folder);
+    expect(third.messages()).toEqual(['whole', 'next']);
+    expect(third.history.error).toBeUndefined();
+  });
+
+  it('reports a full disk once, and writes what it missed when there is room', async () => {
+    const { history, file, say, settle, logged, messages } = await open(newFolder());
+    fs.rmSync(file);
+    fs.symlinkSync('/dev/full', file);
+    say('missed');
+    await settle();
+    expect(history.error).toMatch(/cannot write .*history.jsonl: ENOSPC/);
+    expect(messages()).toEqual(['missed']);
+    fs.rmSync(file);
+    await settle();
+    expect(history.error).toBeUndefined();
+    expect(fs.readFileSync(file, 'utf8')).toContain('missed');
+    expect(logged).toHaveLength(1);
+  });
+
+  it('goes on in memory while its folder cannot be made, and tries again by itself', async () => {
+    const folder = temporaryFile('state', '');
+    const { history, clock, file, say, messages } = await open(folder);
+    say('kept');
+    expect([history.isFailing, messages()]).toEqual([true, ['kept']]);
+    fs.rmSync(folder);
+    clock.advance(30_000);
+    await expect.poll(() => history.isFailing).toBe(false);
+    expect(fs.readFileSync(file, 'utf8')).toContain('kept');
+  });
+
+  it('leaves the file of a later release alone', async () => {
+    const file = temporaryFile('history.jsonl', '{"version":2}\n');
+    const { history, say, close } = await open(dirname(file));
+    say('new');
+    await close();
+    expect(history.error).toContain('it has version 2');
+    expect(fs.readFileSync(file, 'utf8')).toBe('{"version":2}\n');
+  });
+
+  it('stays within its size', async () => {
+    const { file, say, settle, messages } = await open(newFolder());
+    for (let round = 0; round < 20; round++) {
+      for (let n = 0; n < 10; n++) say(`${round}`.padEnd(MIB / 10));
+      await settle();
+      expect(fs.statSync(file).size).toBeLessThan(16 * MIB + 100);
+    }
+    expect(messages().join('').length).toBeLessThan(8 * MIB);
+    expect(messages().at(-1).trim()).toBe('19');
+  });
+
+  it('forgets what is over 30 days old', async () => {
+    const { clock, file, say, settle, messages } = await open(newFolder());
+    say('old');
+    say('young', { at: new Date(Date.parse(AT) + 2 * DAY_MS).toISOString() });
+    await settle();
+    clock.jump(31 * DAY_MS);
+    expect(messages()).toEqual(['young']);
+    await settle();
+    expect(fs.readFileSync(file, 'utf8')).not.toContain('old');
+  });
+});
+
+it("a busy upstream pushes out neither its neighbours' events nor its operators' commands", async () => {
+  const { say, messages } = await open(undefined);
+  say('quiet', { name: 'web' });
+  say('ejected', { kind: 'command' });
+  for (let n = 0; n < 100_000; n++) say(`${n}`.padEnd(100));
+  expect(messages({ name: 'web' })).toEqual(['quiet']);
+  const kept = messages({ name: 'orders' }).map((message) => message.trim());
+  expect([kept[0], kept.at(-1)]).toEqual(['ejected', '99999']);
+  expect(kept.length).toBeLessThan(50_000);
+});
+
+it('a follower gets each event of this process once, and ends with it', async () => {
+  const folder = newFolder();
+  const earlier = await open(folder);
+  earlier.say('earlier');
+  await earlier.close();
+  const { history, say, settle, close } = await open(folder);
+  say('before');
+  const seen = [];
+  const following = (async () => {
+    for await (const { message } of history.follow()) seen.push(message);
+  })();
+  await settle();
+  say('after');
+  await close();
+  await following;
+  expect(seen).toEqual(['before', 'after']);
+});
