@@ -1,8 +1,17 @@
 /**
  * An APISIX node with a config.yaml of its own, for tests and benchmarks. APISIX_COMMAND names a command that, given a
- * folder and `start`, runs `apisix start` with that folder as its home.
+ * folder and an action such as `start`, runs `apisix start` with that folder as its home.
  */
-import { chmodSync, existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import {
+  chmodSync,
+  existsSync,
+  mkdirSync,
+  mkdtempSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  writeFileSync,
+} from 'node:fs';
 import { createServer } from 'node:http';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -16,8 +25,23 @@ const HOST = '127.0.0.1';
 
 export const CAN_START_NODES = Boolean(APISIX_COMMAND && APISIX_ETCD_URL);
 
-async function eventually(look) {
-  for (let tries = 0; tries < 600; tries++) {
+export async function apisix(home, action) {
+  const [program, ...args] = APISIX_COMMAND.split(' ');
+  return (await runProgram(program, [...args, home, action])).output;
+}
+
+export async function freePorts(amount) {
+  const servers = Array.from({ length: amount }, () => createServer());
+  const ports = await Promise.all(servers.map(listen));
+  await Promise.all(servers.map(shut));
+  return ports;
+}
+
+const readIfThere = (path) => (existsSync(path) ? readFileSync(path, 'utf8') : '');
+const isRunning = (pid) => readIfThere(`/proc/${pid}/cmdline`) !== '';
+
+async function eventually(look, limitMs = 30_000) {
+  for (let tries = 0; tries < limitMs / 50; tries++) {
     if (await look()) return true;
     await sleep(50);
   }
@@ -26,22 +50,23 @@ async function eventually(look) {
 
 /**
  * The suite's own config.yaml on free ports, with `attr` as plugin_attr.ec2-upstream. The node shares the etcd of
- * APISIX_ETCD_URL, or with `rules` is standalone and reads them from its file. Always end with `await stop()`.
+ * APISIX_ETCD_URL, or with `rules` is standalone and reads them from its file. `adjust` may edit the
+ * configuration last. Always end with `await stop()`.
  */
-export async function startNode({ attr, rules, trustedCertificate, workers = 1 } = {}) {
-  if (!CAN_START_NODES) throw new Error('set APISIX_COMMAND and APISIX_ETCD_URL: see docs/gateway.md');
-  const servers = [createServer(), createServer(), createServer()];
-  const [proxy, admin, stream] = await Promise.all(servers.map(listen));
-  await Promise.all(servers.map(shut));
+export async function startNode({ attr, rules, trustedCertificate, workers = 1, adjust = () => {} } = {}) {
+  if (!APISIX_COMMAND) throw new Error('set APISIX_COMMAND and APISIX_ETCD_URL: see docs/gateway.md');
+  const [proxy, admin, stream] = await freePorts(3);
 
   const home = mkdtempSync(join(tmpdir(), 'apisix-'));
   chmodSync(home, 0o755);
   mkdirSync(join(home, 'conf'));
   const write = (name, text) => {
-    writeFileSync(join(home, 'conf', name), text);
+    writeFileSync(join(home, 'draft'), text);
+    renameSync(join(home, 'draft'), join(home, 'conf', name));
     return join(home, 'conf', name);
   };
-  const read = (name) => (existsSync(join(home, 'logs', name)) ? readFileSync(join(home, 'logs', name), 'utf8') : '');
+  const read = (name) => readIfThere(join(home, 'logs', name));
+  const setRules = (next) => write('apisix.yaml', `${stringify(next, { aliasDuplicateObjects: false })}#END\n`);
 
   const config = parse(readFileSync(new URL('apisix.yaml', import.meta.url), 'utf8'));
   Object.assign(config.apisix, {
@@ -57,28 +82,68 @@ export async function startNode({ attr, rules, trustedCertificate, workers = 1 }
   config.deployment.admin.admin_listen.port = admin;
   if (rules) {
     config.deployment = { role: 'data_plane', role_data_plane: { config_provider: 'yaml' } };
-    write('apisix.yaml', `${stringify(rules, { aliasDuplicateObjects: false })}#END\n`);
+    setRules(rules);
   }
+  adjust(config);
   write('config.yaml', stringify(config));
 
-  const [program, ...args] = APISIX_COMMAND.split(' ');
-  const { output } = await runProgram(program, [...args, home, 'start']);
-  const proxyUrl = `http://${HOST}:${proxy}`;
-  // `apisix start` can exit with 0 when nginx has failed.
-  const answers = await eventually(() => fetch(proxyUrl).catch(() => false));
-  const pid = Number(read('nginx.pid'));
+  const [proxyUrl, adminUrl, streamUrl] = [proxy, admin, stream].map((port) => `http://${HOST}:${port}`);
   const log = () => read('error.log');
+  const master = () => Number(read('nginx.pid'));
+  const children = () => readIfThere(`/proc/${master()}/task/${master()}/children`).match(/\d+/g)?.map(Number) ?? [];
+  const signalWorkers = (signal) => {
+    for (const pid of children()) process.kill(pid, signal);
+  };
 
-  async function stop() {
-    if (pid > 0) process.kill(pid, 'SIGTERM');
-    await eventually(() => read('nginx.pid') === '');
-    rmSync(home, { recursive: true, force: true });
-  }
-
-  if (!answers) {
+  async function start() {
+    const output = await apisix(home, 'start');
+    // `apisix start` can exit with 0 when nginx has failed.
+    const answers = () =>
+      fetch(config.apisix.proxy_mode === 'stream' ? streamUrl : proxyUrl).then(
+        Boolean,
+        ({ cause }) => cause?.code !== 'ECONNREFUSED',
+      );
+    if (await eventually(async () => master() > 0 && (await answers()))) return;
     const failure = new Error(`APISIX did not start: ${output}${log()}`);
     await stop();
     throw failure;
   }
-  return { pid, proxyUrl, adminUrl: `http://${HOST}:${admin}`, streamUrl: `http://${HOST}:${stream}`, log, stop };
+
+  /** Leaves its folder, for `start`. */
+  async function halt() {
+    signalWorkers('SIGCONT');
+    if (master() > 0) process.kill(master(), 'SIGTERM');
+    await eventually(() => master() === 0);
+  }
+
+  async function stop() {
+    await halt();
+    rmSync(home, { recursive: true, force: true });
+  }
+
+  /** Tells whether the old workers ended in time. */
+  async function reload(limitMs) {
+    const old = children();
+    await apisix(home, 'reload');
+    return eventually(() => !old.some(isRunning), limitMs);
+  }
+
+  await start();
+  const [pause, resume] = ['SIGSTOP', 'SIGCONT'].map((signal) => () => signalWorkers(signal));
+  return {
+    pid: master(),
+    home,
+    proxyUrl,
+    adminUrl,
+    streamUrl,
+    log,
+    children,
+    setRules,
+    start,
+    halt,
+    stop,
+    reload,
+    pause,
+    resume,
+  };
 }
