@@ -105,7 +105,7 @@ describe('run', () => {
     expect(ids()).toEqual(['i-0a', 'i-0b']);
   });
 
-  it('case 18: keeps the last good file, and then follows a symlink swap', async () => {
+  it('keeps the last good file, and then follows a symlink swap', async () => {
     const { file, start, ids, metrics, gateway } = await setUp({ upstreams: [ORDERS] });
     const controller = await start();
     await expect.poll(ids).toEqual(['i-0a', 'i-0b']);

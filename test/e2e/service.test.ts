@@ -95,7 +95,7 @@ describe('the service reloads', () => {
     expect(service.said('stopping')).toEqual([]);
   });
 
-  it('case 18: but keeps the last good configuration while the file is empty, half-written or gone', async () => {
+  it('but keeps the last good configuration while the file is empty, half-written or gone', async () => {
     const { service, file, head, write, launch, serves, gateway } = await serving();
     const harms = [() => write(''), () => write((head + declaring()).slice(0, -3)), () => rmSync(file)];
     for (const harm of harms) {
@@ -115,7 +115,7 @@ describe('the service reloads', () => {
   });
 
   it.runIf(existsSync('/proc/self/fd'))(
-    'case 22: 100 times, with new clients each time, and holds no more files open',
+    '100 times, with new clients each time, and holds no more files open',
     async () => {
       const { service, file, head, serves } = await serving();
       const openFiles = () => readdirSync(`/proc/${service.pid}/fd`).length;
@@ -162,7 +162,7 @@ describe('SIGTERM', () => {
     expect(nodes()).toHaveLength(1);
   });
 
-  it('case 12: ends the process while AWS and reads of the gateway hang', async () => {
+  it('ends the process while AWS and reads of the gateway hang', async () => {
     const { service, aws, gateway, head, write, nodes } = await serving('aws: { timeout: 1h }\n');
     write(head.replace('key_file', 'read_timeout: 1h\n  key_file') + declaring());
     await service.says('configuration reloaded');

@@ -55,12 +55,15 @@ export async function runCli(args: readonly string[], surroundings: Surroundings
       writeErr: (text) => stderr.write(neutraliseLines(text)),
     })
     .addHelpText('after', `\nExample:\n  apisix-ec2 explain orders\n${EXIT_HELP}`)
-    .hook('preAction', (_program, command) => {
+    .hook('preAction', async (_program, command) => {
       const { config, url, json = false } = command.opts<{ config?: string; url?: string; json?: boolean }>();
       context = { env, terminal, config: config ?? (env.APISIX_EC2_CONFIG || undefined), url, json };
+      const readsSettings =
+        context.config !== undefined || ['run', 'validate', 'doctor', 'plan'].includes(command.name());
+      if (readsSettings) context = { ...context, env: await withProfileRegion(env) };
     });
   const perform: Perform = async (work) => {
-    exitCode = await work({ ...context, env: await withProfileRegion(env) });
+    exitCode = await work(context);
   };
   addLocalCommands(program, perform);
   addControllerCommands(program, perform);
