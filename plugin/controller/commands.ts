@@ -1,45 +1,192 @@
-/** An operator's orders. Each only changes what is remembered of an upstream; the usual pass then writes it. */
-
-import { type Command, CommandError } from '../model/operations.js';
-import { readFlags } from '../planning/labels.js';
-import type { Upstream } from '../sync/upstream.js';
+/** An operator's orders. Each only changes what is remembered; the usual plan and pass then carry it out. */
+import { type Clock, sleep } from '../lib/clock.js';
+import { didYouMean } from '../lib/problems.js';
+import { type Command, CommandError, type EvacuationOrder } from '../model/operations.js';
+import { type EvacuationStatus, timestampOf } from '../model/status.js';
+import { readEvacuations, readFlags } from '../planning/labels.js';
+import type { Node } from '../planning/model.js';
+import type { Evacuations } from '../sync/evacuations.js';
+import type { Reconciler } from '../sync/reconciler.js';
+import type { Retirements } from '../sync/retirements.js';
+import type { Routing } from '../sync/routing.js';
+import type { View } from '../sync/view.js';
+import type { Drains } from './drains.js';
+import { verdictsOf } from './explain.js';
+import type { History } from './history.js';
 import { heldOf } from './report.js';
 
-/** Gives a test of whether the gateway holds the outcome. */
-export function applyCommand(upstream: Upstream, command: Command): () => boolean {
-  const { name, plan, flags, mirror } = upstream;
-  if (plan === undefined) throw new CommandError('not-ready', `${name} has not been read from the gateway yet`);
-  if (command.kind === 'approve') return approve(upstream);
-  // A frozen upstream that someone deleted stays deleted until it is unfrozen.
-  if (!upstream.isOurs && !(command.kind === 'unfreeze' && flags.frozen)) {
-    throw new CommandError('refused', `${name} ${mirror.stored ? 'is not ours' : 'is not in the gateway yet'}`);
+/** How long a command waits for the gateway, and how often it looks. */
+const CONFIRM_MS = 10_000;
+const CONFIRM_POLL_MS = 20;
+/** Such as us-east-1a, us-west-2-lax-1a, use1-az1 or usw2-lax1-az1. */
+const ZONE = /^(?=.{1,64}$)([a-z]{2,4}(-[a-z]+)+-\d+([a-z]|(-[a-z0-9]+)+)|[a-z]+\d+(-[a-z0-9]+)*-(az|wlz)\d+)$/;
+
+interface Ports {
+  readonly clock: Clock;
+  readonly history: History;
+  readonly reconciler: Reconciler;
+  readonly routing: Routing;
+  readonly retirements: Retirements;
+  readonly evacuations: Evacuations;
+  readonly drains: Drains;
+  isStopped(): boolean;
+}
+
+export class Commands {
+  readonly #ports: Ports;
+
+  constructor(ports: Ports) {
+    this.#ports = ports;
   }
 
-  if (command.kind === 'eject' || command.kind === 'restore') {
+  async run(view: View, command: Command): Promise<void> {
+    const { reconciler, routing, history } = this.#ports;
+    const { id, name } = view;
+    const latest = (): View | undefined => reconciler.view(id);
+    const isStored = this.#apply(view, command);
+    reconciler.apply(id, (upstream) => upstream.resetBackoff());
+    history.command(command.kind, name, 'instanceId' in command ? command.instanceId : undefined, command);
+    const isDone = (now = latest()): boolean => !now || (now.isSure && isStored(now) && routing.isApplied(id));
+    const isConfirmed = await this.confirm(isDone);
+    const after = latest() ?? view;
+    if (command.kind === 'restore' && !isNode(after, command.instanceId) && (isConfirmed || after.isSettled)) {
+      const verdict = verdictsOf(after).find(({ instance_id }) => instance_id === command.instanceId);
+      const why = verdict?.message ?? `is in no listing of ${name} (${after.summary.reason}: ${after.summary.message})`;
+      throw new CommandError(
+        'refused',
+        `nothing of ours keeps ${command.instanceId} out now, but it is not back: it ${why}`,
+      );
+    }
+    if (!isConfirmed) throw unconfirmed(after);
+  }
+
+  async evacuate(order: EvacuationOrder): Promise<string[]> {
+    const { reconciler, routing, evacuations, history } = this.#ports;
+    const { zone, cancel, durationMs } = order;
+    const ours = (): View[] => reconciler.views.filter(({ isOurs }) => isOurs);
+    const known = zonesOf(ours());
+    const hint = didYouMean(zone, [...(cancel ? evacuations.snapshot : known).keys()]);
+    const same = [zone, ...(known.get(zone) ?? [])].filter((each) => evacuations.snapshot.has(each));
+    if (cancel && same.length === 0)
+      throw new CommandError('not-found', `${JSON.stringify(zone)} is not evacuated${hint}`);
+    if (!cancel && !known.has(zone) && !ZONE.test(zone)) {
+      throw new CommandError('refused', `${JSON.stringify(zone)} is no zone such as us-east-1a or use1-az1${hint}`);
+    }
+    if (ours().length === 0)
+      throw new CommandError('refused', 'there is no upstream yet, and evacuations are kept on them');
+    if (cancel) for (const each of same) evacuations.cancel(each);
+    else evacuations.begin(zone, durationMs);
+    history.command(cancel ? 'cancel evacuation' : 'evacuate', null, zone, order);
+
+    const lags = (view: View): boolean => {
+      const stored = readEvacuations(view.stored?.labels ?? {});
+      const differs = [zone, ...same].some(
+        (each) => JSON.stringify(stored.get(each)) !== JSON.stringify(evacuations.snapshot.get(each)),
+      );
+      return differs || !view.isSure || !routing.isApplied(view.id);
+    };
+    if (!(await this.confirm(() => !ours().some(lags)))) throw unconfirmed(ours().find(lags));
+    if (cancel) return [];
+    const kept = this.evacuations().find((each) => each.zone === zone)?.kept ?? [];
+    return [
+      ...(known.has(zone)
+        ? []
+        : [`no instance that we know of is in ${zone}, so only later launches are kept out${hint}`]),
+      ...kept.map((name) => `${name} keeps its nodes there: it would be under its floor, or is left as it is`),
+    ];
+  }
+
+  evacuations(): EvacuationStatus[] {
+    const { reconciler, evacuations } = this.#ports;
+    return [...evacuations.snapshot].map(([zone, { since, until }]) => {
+      const isThere = (node: Node): boolean => node.zone === zone || node.zoneId === zone;
+      const kept = reconciler.views.filter(({ isOurs, plan }) => isOurs && plan?.desired?.nodes.some(isThere));
+      return { zone, since: timestampOf(since), until: timestampOf(until), kept: kept.map(({ name }) => name).sort() };
+    });
+  }
+
+  async confirm(condition: () => boolean): Promise<boolean> {
+    const { clock, isStopped } = this.#ports;
+    const deadline = clock.now() + CONFIRM_MS;
+    while (!condition()) {
+      if (clock.now() >= deadline || isStopped()) return false;
+      await sleep(clock, CONFIRM_POLL_MS);
+    }
+    return true;
+  }
+
+  /** Gives a test of whether the store holds the outcome. */
+  #apply(view: View, command: Command): (view: View) => boolean {
+    const { reconciler, routing, retirements, drains } = this.#ports;
+    const { id, name, plan, flags } = view;
+    const storedFlags = ({ stored }: View) => readFlags(stored?.labels ?? {});
+    if (plan === undefined) throw new CommandError('not-ready', `${name} has not been read from the gateway yet`);
+    if (command.kind === 'approve') {
+      if (heldOf(view) === null && !plan.groups?.some(({ handover }) => handover)) {
+        throw new CommandError('refused', `${name} has no held removal or deletion, and no hand-over`);
+      }
+      reconciler.apply(id, (upstream) => upstream.approve());
+      return ({ isSettled, isDirty }) => isSettled && !isDirty;
+    }
+    // A frozen upstream that someone deleted stays deleted until it is unfrozen.
+    if (!view.isOurs && !(command.kind === 'unfreeze' && flags.frozen)) {
+      throw new CommandError('refused', `${name} ${view.stored ? 'is not ours' : 'is not in the gateway yet'}`);
+    }
+    if (!('instanceId' in command)) {
+      const frozen = command.kind === 'freeze';
+      reconciler.apply(id, (upstream) => upstream.order({ frozen }));
+      return (now) => storedFlags(now).frozen === frozen;
+    }
+
     const { instanceId, kind } = command;
-    const known =
-      flags.ejected.has(instanceId) ||
-      upstream.routesTo(instanceId) ||
-      plan.verdicts.some(({ verdict }) => verdict.instanceId === instanceId);
-    if (!known) throw new CommandError('not-found', `${instanceId} is not an instance of ${name}`);
-    const others = [...flags.ejected].filter((id) => id !== instanceId);
-    upstream.mark({ ejected: new Set(kind === 'eject' ? [...others, instanceId] : others) });
-    const isStored = (): boolean => readFlags(mirror.stored?.labels ?? {}).ejected.has(instanceId);
-    return () => isSure(upstream) && (kind === 'eject' ? isStored() && !upstream.routesTo(instanceId) : !isStored());
+    const isRouted = (): boolean => routing.upstreamsOf(instanceId).has(id);
+    if (
+      !flags.ejected.has(instanceId) &&
+      !isRouted() &&
+      !view.since.has(instanceId) &&
+      !retirements.snapshot.has(instanceId)
+    ) {
+      throw new CommandError('not-found', `${instanceId} is not an instance of ${name}`);
+    }
+    const others = [...flags.ejected].filter((other) => other !== instanceId);
+    reconciler.apply(id, (upstream) =>
+      upstream.order({ ejected: new Set(kind === 'eject' ? [...others, instanceId] : others) }),
+    );
+    if (kind === 'eject') return (now) => storedFlags(now).ejected.has(instanceId) && !isRouted();
+    // While its hook is held, Auto Scaling is about to terminate it whatever we do.
+    if (!drains.has(instanceId)) retirements.end(instanceId);
+    return (now) => {
+      const isUndecided = now.plan?.verdicts.some(
+        ({ verdict }) => verdict.instanceId === instanceId && verdict.undecided,
+      );
+      const isFinal = isNode(now, instanceId) || (now.isSettled && !now.isDirty && !isUndecided);
+      return isFinal && !storedFlags(now).ejected.has(instanceId);
+    };
   }
-  const frozen = command.kind === 'freeze';
-  upstream.mark({ frozen });
-  return () => isSure(upstream) && readFlags(mirror.stored?.labels ?? {}).frozen === frozen;
 }
 
-function approve(upstream: Upstream): () => boolean {
-  const held = heldOf(upstream);
-  if (held === null) throw new CommandError('refused', `${upstream.name} has no held removal or deletion`);
-  if (upstream.orphan) upstream.orphan.approval = 'given';
-  upstream.releaseHolds();
-  return () => upstream.isSettled;
+function isNode({ stored }: View, instanceId: string): boolean {
+  return stored?.nodes.some((node) => node.instanceId === instanceId) ?? false;
 }
 
-function isSure({ mirror }: Upstream): boolean {
-  return !mirror.isStale && mirror.sending === undefined;
+function unconfirmed(view: View | undefined): CommandError {
+  const { message = 'the controller is stopping' } = view?.trouble ?? view?.summary ?? {};
+  const where = view ? `${view.name}: ` : '';
+  return new CommandError(
+    'unconfirmed',
+    `the gateway has not confirmed it, and it will be retried: ${where}${message}`,
+  );
+}
+
+/** Each name and id of a zone that holds an instance of ours, with what else that zone is called. */
+function zonesOf(views: readonly View[]): Map<string, string[]> {
+  const zones = new Map<string, string[]>();
+  for (const { stored, plan } of views) {
+    const listed = plan?.resolutions.flatMap(({ state }) => state.listing?.instances ?? []) ?? [];
+    for (const { zone, zoneId } of [...(stored?.nodes ?? []), ...listed]) {
+      const names = [zone ?? [], zoneId ?? []].flat();
+      for (const each of names) if (names.length > (zones.get(each)?.length ?? 0)) zones.set(each, names);
+    }
+  }
+  return zones;
 }

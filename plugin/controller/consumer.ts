@@ -4,18 +4,22 @@
  */
 import { isDeepStrictEqual } from 'node:util';
 import type { Discovery } from '../discovery/discovery.js';
-import { backoffMs, type Clock, sleep } from '../lib/clock.js';
+import { backoffMs, type Cancel, type Clock, sleep } from '../lib/clock.js';
+import { guard, type OnBug } from '../lib/guard.js';
 import type { Log } from '../lib/log.js';
 import { type Cloud, failureOf, type Message, type Queue } from '../model/cloud.js';
 import type { Observer } from '../model/events.js';
-import type { Retirement } from '../model/evidence.js';
-import type { ControllerStatus } from '../model/status.js';
+import { type ControllerStatus, timestampOf } from '../model/status.js';
+import type { Retirements } from '../sync/retirements.js';
+import type { Routing } from '../sync/routing.js';
 import type { Drains } from './drains.js';
+import type { Launches } from './launches.js';
 import { type Event, parseEvent } from './messages.js';
 
 /** A message that retires a node is deleted once the node is gone, so that a crash loses nothing. */
 const REMOVAL_MS = 20_000;
-const REMOVAL_POLL_MS = 250;
+const UNKNOWN_GAP_MS = 10 * 60_000;
+const MAX_UNKNOWN_TOLD = 5;
 /** By this age the instance is gone anyway, and the message is deleted whatever the gateway holds. */
 const OLDEST_MS = 15 * 60_000;
 /** The least time between two polls that bring nothing, for a queue that does not hold a poll open. */
@@ -28,9 +32,11 @@ interface Ports {
   readonly cloud: Cloud;
   readonly discovery: Discovery;
   readonly drains: Drains;
+  readonly launches: Launches;
+  readonly retirements: Retirements;
+  readonly routing: Routing;
+  readonly onBug: OnBug;
   refreshIntervalMs(): number;
-  retire(instanceId: string, retirement: Retirement): void;
-  mayRouteTo(instanceId: string): boolean;
 }
 
 export class Consumer {
@@ -38,6 +44,8 @@ export class Consumer {
   #queue: Queue | undefined;
   #stopping = new AbortController();
   #polledAt: number | undefined;
+  readonly #removals = new Set<Cancel>();
+  #unknown = { since: -Infinity, told: new Set<string>(), passedOver: 0 };
   /** Of the last attempt of each kind. */
   #errors: { receive?: string; acknowledge?: string } = {};
 
@@ -49,6 +57,7 @@ export class Consumer {
   consume(queue: Queue | undefined): void {
     if (isDeepStrictEqual(queue, this.#queue)) return;
     this.#stopping.abort();
+    for (const giveUp of this.#removals) giveUp();
     this.#stopping = new AbortController();
     this.#queue = queue;
     this.#errors = {};
@@ -61,8 +70,7 @@ export class Consumer {
 
   status(): NonNullable<ControllerStatus['queue']> {
     const error = this.#errors.receive ?? this.#errors.acknowledge ?? null;
-    const polledAt = this.#polledAt === undefined ? null : new Date(this.#polledAt).toISOString();
-    return { healthy: this.#queue !== undefined && error === null, polled_at: polledAt, error };
+    return { healthy: this.#queue !== undefined && error === null, polled_at: timestampOf(this.#polledAt), error };
   }
 
   async #poll(queue: Queue, signal: AbortSignal): Promise<void> {
@@ -73,7 +81,7 @@ export class Consumer {
         const messages = await cloud.receive(queue, signal);
         if (signal.aborted) return;
         failures = 0;
-        this.#polledAt = clock.now();
+        this.#polledAt = clock.wall();
         this.#note('receive', undefined);
         this.#take(queue, messages, signal);
         if (messages.length === 0) await sleep(clock, startedAt + IDLE_GAP_MS - clock.now(), signal);
@@ -86,42 +94,43 @@ export class Consumer {
   }
 
   #take(queue: Queue, messages: readonly Message[], signal: AbortSignal): void {
-    const { clock, observe } = this.#ports;
+    const { clock, log, observe, onBug } = this.#ports;
     const done: string[] = [];
     for (const { body, receipt } of messages) {
       const event = parseEvent(body, queue.region);
       observe({ kind: 'event', type: event.type });
-      const retired = this.#act(event);
-      if (retired && 'at' in event && clock.now() - (event.at ?? -Infinity) < OLDEST_MS) {
-        void this.#acknowledgeRemoval(queue, receipt, event.instanceId, signal);
-      } else {
+      if ('why' in event) {
+        this.#noteUnknown(event);
         done.push(receipt);
+        continue;
       }
+      log.debug({ type: event.type, instance: event.instanceId }, 'event');
+      void guard(onBug, () => {
+        const isRecent = clock.wall() - (event.at ?? -Infinity) < OLDEST_MS;
+        if (this.#act(event) && isRecent) this.#acknowledgeRemoval(queue, receipt, event.instanceId, signal);
+        else done.push(receipt);
+      });
     }
     if (done.length > 0) void this.#acknowledge(queue, done, signal);
   }
 
   /** Tells whether it retired an instance. */
-  #act(event: Event): boolean {
-    if (!('instanceId' in event)) return false;
-    const { clock, discovery, drains, retire } = this.#ports;
-    const { instanceId, region } = event;
-    const announcedAt = Math.min(event.at ?? Infinity, clock.now());
-    if (event.type === 'spot') {
-      retire(instanceId, { cause: 'spot', announcedAt });
-      return true;
-    }
-    if (event.type === 'lifecycle' && event.direction === 'terminate') {
-      const cause = event.toWarmPool ? 'warm-pool' : 'terminate';
-      retire(instanceId, { cause, announcedAt });
-      drains.onAction(region, { group: event.group, hook: event.hook ?? '', instanceId }, cause);
-      return true;
-    }
+  #act(event: Extract<Event, { readonly instanceId: string }>): boolean {
+    const { clock, discovery, drains, launches, retirements } = this.#ports;
+    const { instanceId, region, at: announcedAt = clock.wall() } = event;
+    if (event.type === 'spot') return retirements.add(instanceId, { cause: 'spot', announcedAt });
     if (event.type === 'lifecycle') {
-      if (!event.toWarmPool) discovery.retirements.reinstate(instanceId, announcedAt);
+      const { group, hook = '', toWarmPool } = event;
+      if (event.direction === 'terminate') {
+        const isRetired = retirements.add(instanceId, { cause: toWarmPool ? 'warm-pool' : 'terminate', announcedAt });
+        if (isRetired) drains.onAction(region, { group, hook, instanceId });
+        return isRetired;
+      }
+      if (!toWarmPool) retirements.onLaunch(instanceId, announcedAt, hook !== '');
+      launches.onAction(region, { group, hook, instanceId }, toWarmPool);
       discovery.recheckLifecycle(region, instanceId);
     }
-    discovery.lookAt(region, instanceId, ({ state, tags }) => {
+    void discovery.lookAt(region, instanceId, ({ state, tags }) => {
       if (event.type === 'tags') return [...event.changes].every(([key, value]) => tags.get(key) === value);
       const expected = event.type === 'state' ? event.state : 'running';
       if (expected === 'running') return state === 'terminated' || (state === 'running' && tags.size > 0);
@@ -130,13 +139,32 @@ export class Consumer {
     return false;
   }
 
-  async #acknowledgeRemoval(queue: Queue, receipt: string, instanceId: string, signal: AbortSignal): Promise<void> {
-    const { clock, mayRouteTo } = this.#ports;
-    const deadline = clock.now() + REMOVAL_MS;
-    while (!signal.aborted && clock.now() < deadline) {
-      if (!mayRouteTo(instanceId)) return this.#acknowledge(queue, [receipt], signal);
-      await sleep(clock, REMOVAL_POLL_MS, signal);
-    }
+  #acknowledgeRemoval(queue: Queue, receipt: string, instanceId: string, signal: AbortSignal): void {
+    const { clock, routing } = this.#ports;
+    const check = (): void => {
+      if (routing.mayRouteTo(instanceId)) return;
+      giveUp();
+      if (!signal.aborted) void this.#acknowledge(queue, [receipt], signal);
+    };
+    const giveUp = (): void => {
+      for (const cancel of cancels) cancel();
+      this.#removals.delete(giveUp);
+    };
+    const cancels = [routing.watch(instanceId, check), clock.after(REMOVAL_MS, giveUp)];
+    this.#removals.add(giveUp);
+    check();
+  }
+
+  /** The first of each sort is logged, and then again once in a while with how many there were. */
+  #noteUnknown({ type, why }: { readonly type: string; readonly why: string }): void {
+    const now = this.#ports.clock.now();
+    if (now >= this.#unknown.since + UNKNOWN_GAP_MS) this.#unknown = { ...this.#unknown, since: now, told: new Set() };
+    const { told, passedOver } = this.#unknown;
+    const isTold = told.has(why) || told.size >= MAX_UNKNOWN_TOLD;
+    this.#unknown.passedOver = isTold ? passedOver + 1 : 0;
+    if (isTold) return;
+    told.add(why);
+    this.#ports.log.warn({ type, why, others_since_last: passedOver }, 'an unknown message was deleted from the queue');
   }
 
   async #acknowledge(queue: Queue, receipts: readonly string[], signal: AbortSignal): Promise<void> {

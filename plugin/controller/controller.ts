@@ -1,44 +1,56 @@
 /**
  * The controller: it joins the stages, and answers the operator. Time, the gateway and AWS come in as ports, so the
- * simulation runs this very class.
+ * simulation and `plan` run this very class.
  */
-import type { AdminApi, Collection } from '../../admin-client/wire.js';
+import type { Collection } from '../../admin-client/wire.js';
+import type { Scan } from '../declarations/catalog.js';
 import { upstreamIdOf } from '../declarations/declaration.js';
 import type { ControllerSettings } from '../declarations/settings.js';
 import { Discovery } from '../discovery/discovery.js';
 import type { ListingCache } from '../discovery/listings.js';
-import { type Clock, sleep } from '../lib/clock.js';
+import type { Clock } from '../lib/clock.js';
+import { compareText } from '../lib/collections.js';
+import { guarded } from '../lib/guard.js';
 import type { Log } from '../lib/log.js';
 import { didYouMean } from '../lib/problems.js';
-import type { Cloud } from '../model/cloud.js';
-import type { Observer } from '../model/events.js';
-import type { Retirement } from '../model/evidence.js';
-import { type Command, CommandError, type Operations } from '../model/operations.js';
+import type { Cloud, Instance, Scope } from '../model/cloud.js';
+import type { Observer, Recorder } from '../model/events.js';
+import { type Command, CommandError, type EvacuationOrder, type Operations } from '../model/operations.js';
+import type { DeclarationSource, Followers, UpstreamStore } from '../model/ports.js';
 import type { Probe } from '../model/probe.js';
-import type { ControllerStatus, Explanation, UpstreamStatus } from '../model/status.js';
+import type { ControllerStatus, Explanation, Overview, UpstreamStatus } from '../model/status.js';
+import { readEvacuations, readRetirements } from '../planning/labels.js';
 import { Auditor } from '../sync/auditor.js';
 import { Budget } from '../sync/budget.js';
+import { Evacuations } from '../sync/evacuations.js';
 import { Reconciler } from '../sync/reconciler.js';
-import type { Upstream } from '../sync/upstream.js';
-import { applyCommand } from './commands.js';
+import { Retirements } from '../sync/retirements.js';
+import { Routing } from '../sync/routing.js';
+import type { View } from '../sync/view.js';
+import { Commands } from './commands.js';
 import { Consumer } from './consumer.js';
 import { Drains } from './drains.js';
 import { explain } from './explain.js';
-import { reportOf, summaryOf, timestamp } from './report.js';
+import { History } from './history.js';
+import { Hooks } from './hooks.js';
+import { Launches } from './launches.js';
+import { overviewOf, reportOf, type Surroundings } from './report.js';
 import { Scanner } from './scanner.js';
-
-/** How long a command waits for the gateway, and how often it looks. */
-const CONFIRM_MS = 10_000;
-const CONFIRM_POLL_MS = 20;
 
 export interface ControllerPorts {
   readonly clock: Clock;
   readonly log: Log;
   readonly observe: Observer;
-  readonly gateway: AdminApi;
+  readonly declarations: DeclarationSource;
+  readonly store: UpstreamStore;
   readonly cloud: Cloud;
   readonly probe: Probe;
+  readonly record?: Recorder;
+  readonly followers?: Followers;
   readonly cache?: ListingCache;
+  readonly onProgress?: (instances: number) => void;
+  /** For a preview: it plans only some upstreams, from the scan as it would be, and writes nothing to the store. */
+  readonly dryRun?: { amend(scan: Scan): Scan; includes(view: View): boolean };
 }
 
 export class Controller implements Operations {
@@ -47,26 +59,42 @@ export class Controller implements Operations {
   readonly #discovery: Discovery;
   readonly #reconciler: Reconciler;
   readonly #auditor: Auditor;
+  readonly #routing: Routing;
   readonly #consumer: Consumer;
+  readonly #hooks: Hooks;
   readonly #drains: Drains;
+  readonly #launches: Launches;
+  readonly #commands: Commands;
+  readonly #parts: readonly { stop(): void }[];
   #settings: ControllerSettings;
   #state: 'new' | 'scanned' | 'stopped' = 'new';
 
-  constructor(settings: ControllerSettings, ports: ControllerPorts) {
+  constructor(settings: ControllerSettings, given: ControllerPorts) {
+    const onBug = (error: unknown): void => {
+      given.log.error({ err: error }, 'internal error; it will be retried');
+      given.observe({ kind: 'bug' });
+    };
+    const clock = guarded(given.clock, onBug);
+    const ports = { ...given, clock };
+    const { dryRun } = ports;
     this.#settings = settings;
     this.#ports = ports;
+    this.#routing = new Routing(ports.followers);
+    const retirements = new Retirements(clock, (instanceId) => this.#touchFor(instanceId));
+    const evacuations = new Evacuations(clock, () => {
+      for (const { id } of this.#reconciler.views) this.#reconciler.touch(id, true);
+    });
+    const history = new History(clock, ports.record, (id) => this.#concerning(id).map(({ name }) => name));
     const shared = {
-      ...ports,
-      budget: new Budget(),
+      ...{ ...ports, onBug, history, retirements, evacuations, routing: this.#routing, budget: new Budget() },
       refreshIntervalMs: () => this.#settings.refreshIntervalMs,
-      retire: (instanceId: string, retirement: Retirement) => this.#retire(instanceId, retirement),
-      mayRouteTo: (instanceId: string) => this.#mayRouteTo(instanceId),
     };
+
     this.#scanner = new Scanner(settings, {
       ...shared,
-      needsStreamRoutes: () => this.#reconciler.hasOrphans,
+      needsStreamRoutes: () => dryRun !== undefined || this.#visible().some(({ claims }) => claims.length === 0),
       onScan: (scan) => {
-        this.#reconciler.onScan(scan);
+        this.#reconciler.onScan(dryRun?.amend(scan) ?? scan);
         // Before the first complete scan, every upstream of ours would look undeclared.
         if (this.#state !== 'new') return;
         this.#state = 'scanned';
@@ -77,33 +105,83 @@ export class Controller implements Operations {
     this.#discovery = new Discovery(settings, {
       ...ports,
       onChange: (upstreamId) => this.#reconciler.touch(upstreamId),
-      onMembers: (scope, members) => this.#drains.onMembers(scope, members),
+      onMembers: (scope, members, startedAt) => {
+        retirements.onMembers(members, startedAt);
+        this.#hooks.onMembers(members, startedAt);
+        this.#drains.onMembers(scope, members);
+        this.#launches.onMembers(scope, members);
+      },
     });
+    const discovery = this.#discovery;
     this.#reconciler = new Reconciler({
       ...shared,
       owner: settings.owner,
-      discovery: this.#discovery,
+      discovery,
+      only: dryRun?.includes,
+      orders: () => ({
+        retirements: retirements.snapshot,
+        evacuations: evacuations.snapshot,
+        launching: this.#launches.instances,
+      }),
       requestScan: (at) => this.#scanner.request(at),
       onRecheckOverflow: () => this.#auditor.reschedule(),
-      onRouted: (nodes) => this.#drains.onRouted(nodes),
+      onView: (before, view) => {
+        this.#routing.take(before, view);
+        history.onView(before, view);
+        // The first read tells what the last process had heard.
+        if (before?.readAt !== undefined || !view.stored || !view.isOurs) return;
+        retirements.recall(readRetirements(view.stored.labels));
+        evacuations.recall(readEvacuations(view.stored.labels));
+      },
     });
     this.#auditor = new Auditor({
       ...shared,
       hasRecheckOverflow: () => this.#reconciler.hasRecheckOverflow,
-      onAudit: (entries, startedAt) => {
-        this.#reconciler.onAudit(entries, startedAt);
+      onAudit: ({ items, gaps }, startedAt) => {
+        this.#reconciler.onAudit(items, gaps.length > 0, startedAt);
+        this.#routing.open();
         // Until we know our upstreams, messages are safer in the queue.
         this.#consumer.consume(this.#settings.queue);
       },
       onFailure: (error) => this.#reconciler.onAuditFailure(error),
     });
-    this.#drains = new Drains({ ...shared, hooks: () => this.#settings.hooks });
-    this.#consumer = new Consumer({ ...shared, discovery: this.#discovery, drains: this.#drains });
+
+    const recheckLifecycle = (region: string, id: string): void => discovery.recheckLifecycle(region, id);
+    this.#hooks = new Hooks({ ...shared, recheckLifecycle });
+    this.#drains = new Drains({
+      ...shared,
+      hooks: this.#hooks,
+      settings: () => this.#settings.hooks,
+      refreshMembers: (scope) => discovery.refreshMembers(scope),
+      isKept: (instanceId) =>
+        [...this.#routing.upstreamsOf(instanceId)].some(
+          (id) => this.#reconciler.view(id)?.since.get(instanceId)?.reason === 'Admitted',
+        ),
+    });
+    this.#launches = new Launches({
+      ...shared,
+      hooks: this.#hooks,
+      settings: () => this.#settings.launchHooks,
+      views: () => (this.#state === 'new' ? undefined : this.#reconciler.views),
+      lookAt: (scope, instanceId) => this.#lookAt(scope, instanceId),
+      onChange: ({ region }, instanceId) => {
+        this.#touchFor(instanceId);
+        recheckLifecycle(region, instanceId);
+      },
+    });
+    const stages = { ...shared, discovery, drains: this.#drains, launches: this.#launches };
+    this.#consumer = new Consumer(stages);
+    this.#commands = new Commands({
+      ...stages,
+      reconciler: this.#reconciler,
+      isStopped: () => this.#state === 'stopped',
+    });
+    this.#parts = [this.#scanner, this.#auditor, this.#consumer, this.#hooks, discovery, retirements, evacuations];
   }
 
   start(): void {
     this.#scanner.request(this.#ports.clock.now());
-    this.#discovery.subscribeHooks(this.#settings.hooks);
+    this.#discovery.subscribeHooks([...this.#settings.hooks, ...this.#settings.launchHooks]);
   }
 
   /** The owner cannot change. */
@@ -111,17 +189,18 @@ export class Controller implements Operations {
     if (this.#state === 'stopped') return;
     this.#settings = { ...settings, owner: this.#settings.owner };
     this.#discovery.configure(this.#settings);
-    this.#discovery.subscribeHooks(settings.hooks);
-    for (const { pacing } of this.#reconciler.upstreams.values()) pacing.resetBackoff();
+    this.#discovery.subscribeHooks([...settings.hooks, ...settings.launchHooks]);
+    for (const { id } of this.#reconciler.views) this.#reconciler.apply(id, (upstream) => upstream.resetBackoff());
     this.#scanner.configure(this.#settings);
     this.#auditor.reschedule();
+    this.#hooks.wakeAll();
     if (this.#auditor.hasSucceeded) this.#consumer.consume(settings.queue);
   }
 
   /** Resolves when the writes in flight have been answered. The nodes stay in place. */
   stop(): Promise<void> {
     this.#state = 'stopped';
-    for (const part of [this.#scanner, this.#auditor, this.#consumer, this.#drains, this.#discovery]) part.stop();
+    for (const part of this.#parts) part.stop();
     return this.#reconciler.stop();
   }
 
@@ -136,31 +215,41 @@ export class Controller implements Operations {
     this.#scanner.setWatching(live);
   }
 
+  /** `undefined` until the store has been listed. Each comes with whether a lookup for its plan is on its way. */
+  views(): (View & { readonly isLooking: boolean })[] | undefined {
+    if (!this.#auditor.hasSucceeded) return undefined;
+    return this.#visible().map((view) => ({ ...view, isLooking: this.#discovery.isLooking(view.id) }));
+  }
+
   status(): ControllerStatus {
-    const { scan, error, intervalMs, watching } = this.#scanner;
     return {
       owner: this.#settings.owner,
-      scanned_at: timestamp(scan?.startedAt),
-      scan_interval_ms: Math.round(intervalMs),
-      gateway_error: error ?? this.#auditor.error ?? null,
-      watching,
+      ...this.#scanner.status(),
+      gateway_error: this.#scanner.error ?? this.#auditor.error ?? null,
       queue: this.#settings.queue ? this.#consumer.status() : null,
       drains: this.#drains.status(),
-      problems: scan?.problems ?? [],
+      problems: [...this.#scanner.problems, ...this.#auditor.gaps, ...this.#reconciler.copies],
+      launches: this.#launches.status(),
+      evacuations: this.#commands.evacuations(),
+      gateways: this.#ports.followers?.gateways() ?? [],
     };
   }
 
+  overviews(): Overview[] {
+    return this.#byName().map((view) => overviewOf(view, this.#around(view)));
+  }
+
   upstreams(): UpstreamStatus[] {
-    const reports = this.#visible().map((upstream) => this.#report(upstream));
-    return reports.sort((a, b) => (a.name < b.name ? -1 : 1));
+    return this.#byName().map((view) => reportOf(view, this.#around(view)));
   }
 
   upstream(name: string): UpstreamStatus {
-    return this.#report(this.#find(name));
+    const view = this.#find(name);
+    return reportOf(view, this.#around(view));
   }
 
-  async explain(name: string, instanceId?: string): Promise<Explanation> {
-    return explain(this.#reconciler.current(this.#find(name)), this.#ports.cloud, instanceId);
+  async explain(name: string, instanceId?: string, { cached = false } = {}): Promise<Explanation> {
+    return explain(this.#find(name), cached ? undefined : this.#ports.cloud, instanceId);
   }
 
   async scan(): Promise<void> {
@@ -171,66 +260,72 @@ export class Controller implements Operations {
 
   async refresh(name?: string): Promise<void> {
     await this.scan();
-    const only = name === undefined ? undefined : this.#find(name);
-    await Promise.all([this.#discovery.refresh(only?.id), this.#auditor.auditNow()]);
-    const upstreams = only ? [only] : this.#visible();
-    for (const { id, pacing } of upstreams) {
-      pacing.resetBackoff();
-      this.#reconciler.touch(id);
-    }
-    const isDone = ({ id, plan, needsPass, mirror }: Upstream): boolean =>
-      plan?.reason !== 'Pending' && !needsPass && !mirror.sending && !this.#discovery.isLooking(id);
-    await this.#confirm(() => upstreams.every((upstream) => isDone(this.#reconciler.current(upstream))));
+    const only = name === undefined ? undefined : this.#find(name).id;
+    await Promise.all([this.#discovery.refresh(only), this.#auditor.auditNow()]);
+    const ids = only ? [only] : this.#visible().map(({ id }) => id);
+    for (const id of ids) this.#reconciler.apply(id, (upstream) => upstream.resetBackoff());
+    const isDone = (view: View | undefined): boolean =>
+      !view ||
+      !(
+        view.plan?.reason === 'Pending' ||
+        (view.plan && view.isDirty) ||
+        view.isBusy ||
+        this.#discovery.isLooking(view.id)
+      );
+    await this.#commands.confirm(() => ids.every((id) => isDone(this.#reconciler.view(id))));
   }
 
   async command(name: string, command: Command): Promise<void> {
-    const upstream = this.#reconciler.current(this.#find(name));
-    const isStored = applyCommand(upstream, command);
-    upstream.pacing.resetBackoff();
-    this.#reconciler.touch(upstream.id);
-    if (await this.#confirm(() => this.#reconciler.current(upstream) && isStored())) return;
-    const { message } = upstream.pacing.trouble ?? summaryOf(upstream);
-    throw new CommandError('unconfirmed', `the gateway has not confirmed it, and it will be retried: ${message}`);
+    return this.#commands.run(this.#find(name), command);
   }
 
-  async #confirm(condition: () => boolean): Promise<boolean> {
-    const { clock } = this.#ports;
-    const deadline = clock.now() + CONFIRM_MS;
-    while (!condition()) {
-      if (clock.now() >= deadline || this.#state === 'stopped') return false;
-      await sleep(clock, CONFIRM_POLL_MS);
-    }
-    return true;
+  async evacuate(order: EvacuationOrder): Promise<readonly string[]> {
+    if (!this.#auditor.hasSucceeded) throw new CommandError('not-ready', 'the upstreams have not been read yet');
+    return this.#commands.evacuate(order);
   }
 
-  #report(upstream: Upstream): UpstreamStatus {
-    return reportOf(this.#reconciler.current(upstream), this.#ports.clock.now(), this.#settings.refreshIntervalMs);
+  #around({ id }: View): Surroundings {
+    const { sources } = this.#discovery.evidence(id);
+    const { refreshIntervalMs } = this.#settings;
+    return { clock: this.#ports.clock, refreshIntervalMs, sources, isApplied: this.#routing.isApplied(id) };
   }
 
-  #visible(): Upstream[] {
-    return [...this.#reconciler.upstreams.values()].filter(({ orphan, isOurs }) => !orphan || isOurs);
+  #visible(): View[] {
+    return this.#reconciler.views.filter(({ claims, isOurs }) => claims.length > 0 || isOurs);
   }
 
-  #find(name: string): Upstream {
+  #byName(): View[] {
+    return this.#visible().sort((a, b) => compareText(a.name, b.name));
+  }
+
+  #find(name: string): View {
     if (this.#state === 'new') throw new CommandError('not-ready', 'the gateway has not been scanned yet');
-    const visible = this.#visible();
-    const found = [upstreamIdOf(name), undefined, name]
-      .map((id) => visible.find((upstream) => (id === undefined ? upstream.name === name : upstream.id === id)))
-      .find((upstream) => upstream !== undefined);
+    const visible = this.#visible().sort((a, b) => Number(b.claims.length > 0) - Number(a.claims.length > 0));
+    const found =
+      visible.find(({ id, claims }) => id === upstreamIdOf(name) && claims.length > 0) ??
+      visible.find((view) => view.name === name) ??
+      visible.find(({ id }) => id === name);
     if (found) return found;
-    const names = visible.map((upstream) => upstream.name);
+    const names = visible.map((view) => view.name);
     throw new CommandError('not-found', `no upstream is declared as "${name}"${didYouMean(name, names)}`);
   }
 
-  #retire(instanceId: string, retirement: Retirement): void {
-    if (!this.#discovery.retirements.add(instanceId, retirement, this.#ports.clock.now())) return;
-    for (const upstream of this.#reconciler.upstreams.values()) {
-      if (upstream.routesTo(instanceId)) this.#reconciler.touch(upstream.id);
-    }
+  /** The upstreams that route to an instance, or have a verdict on it. */
+  #concerning(instanceId: string): View[] {
+    const routing = this.#routing.upstreamsOf(instanceId);
+    return this.#reconciler.views.filter(({ id, since }) => since.has(instanceId) || routing.has(id));
   }
 
-  #mayRouteTo(instanceId: string): boolean {
-    const upstreams = [...this.#reconciler.upstreams.values()];
-    return !this.#auditor.hasSucceeded || upstreams.some((each) => !each.plan || each.routesTo(instanceId));
+  #touchFor(instanceId: string): void {
+    for (const { id } of this.#concerning(instanceId)) this.#reconciler.touch(id, true);
+  }
+
+  /** An instance that no source lists is still ours to let through its hook. */
+  async #lookAt(scope: Scope, instanceId: string): Promise<Instance | undefined> {
+    const isUp = ({ state, tags }: Instance): boolean => state === 'running' && tags.size > 0;
+    const listed = await this.#discovery.lookAt(scope.region, instanceId, isUp);
+    if (listed || this.#state === 'stopped') return listed;
+    const found = await this.#ports.cloud.describeInstances(scope, [], { instanceIds: [instanceId] }).catch(() => []);
+    return found.find((instance) => instance.id === instanceId && isUp(instance));
   }
 }

@@ -1,160 +1,161 @@
 /**
- * Holds a terminating instance until it has drained: remove its node from every upstream, confirm that by read-back,
- * wait the drain time, and complete the hook. Only hooks that the configuration names are ever touched. Nothing is
- * stored: after a restart, Auto Scaling still shows the instance as waiting, and the drain starts over.
+ * What a terminate hook waits for: a successor, if the floor needs one (G12); the node's removal from every upstream,
+ * confirmed by read-back; and then the drain time.
  */
-import { LRUCache } from 'lru-cache';
-import { backoffMs, type Clock, sleep } from '../lib/clock.js';
+import type { Clock } from '../lib/clock.js';
+import { getOrInsert } from '../lib/collections.js';
 import type { Log } from '../lib/log.js';
-import { type Cloud, failureOf, type HookAction, type Member, type Scope, scopeKey } from '../model/cloud.js';
+import type { HookAction, Member, Scope } from '../model/cloud.js';
 import type { Observer } from '../model/events.js';
-import type { Retirement } from '../model/evidence.js';
 import type { DrainHookSettings } from '../model/settings.js';
 import type { DrainStatus } from '../model/status.js';
+import type { Retirements } from '../sync/retirements.js';
+import type { Routing } from '../sync/routing.js';
+import type { History } from './history.js';
+import { type Held, type Hooks, hooksOf, type Outcome, type Task } from './hooks.js';
 
-const POLL_MS = 250;
-/** A hook's timeout is 30 s at least. */
-const HEARTBEAT_MS = 12_000;
-/** After this long beyond the drain time, heartbeats stop, and the hook's own timeout decides. */
+/** After this long beyond its waits, heartbeats stop, and the hook's own timeout decides. */
 const PATIENCE_MS = 15 * 60_000;
+/** After this many answers that the hook does not wait, it may be someone else's, who will not wait for us. */
+const MAX_MISSES = 3;
+const WAITING = ['Terminating:Wait', 'ReplacingRootVolume:Wait'];
+const RESULTS = { CONTINUE: 'completed', gone: 'gone', left: 'abandoned', ABANDON: 'abandoned' } as const;
 
 interface Ports {
   readonly clock: Clock;
   readonly log: Log;
   readonly observe: Observer;
-  readonly cloud: Cloud;
-  hooks(): readonly DrainHookSettings[];
-  retire(instanceId: string, retirement: Retirement): void;
-  mayRouteTo(instanceId: string): boolean;
+  readonly history: History;
+  readonly hooks: Hooks;
+  readonly retirements: Retirements;
+  readonly routing: Routing;
+  settings(): readonly DrainHookSettings[];
+  refreshMembers(scope: Scope): Promise<void>;
+  /** Whether a plan keeps its node. */
+  isKept(instanceId: string): boolean;
 }
 
 interface Drain {
-  readonly scope: Scope;
-  readonly action: HookAction;
-  readonly cause: Retirement['cause'];
-  readonly since: number;
+  readonly held: Held;
   /** Since when no upstream has had it. */
   removedAt?: number;
-  phase: DrainStatus['phase'];
-  error: string | null;
+  /** Its node may serve on. */
+  holds: boolean;
+  /** `undefined` until its group has been read. */
+  successorDue?: boolean;
+  isCompleting: boolean;
 }
-
-type Result = 'completed' | 'gone' | 'abandoned';
 
 export class Drains {
   readonly #ports: Ports;
-  readonly #active = new Map<string, Drain>();
-  /** Auto Scaling can go on showing an instance as waiting, for someone else's hook. */
-  readonly #ended = new LRUCache<string, true>({ max: 10_000 });
-  readonly #stopping = new AbortController();
+  /** By instance id. */
+  readonly #drains = new Map<string, Set<Drain>>();
 
   constructor(ports: Ports) {
     this.#ports = ports;
   }
 
-  /** From an event. */
-  onAction(region: string, action: HookAction, cause: Retirement['cause']): void {
-    for (const hook of this.#hooksFor(action.group)) {
-      if (hook.region === region && hook.name === action.hook) this.#begin(hook, action, cause);
+  has(instanceId: string): boolean {
+    return this.#drains.has(instanceId);
+  }
+
+  /** From an event, which has retired the instance. */
+  onAction(region: string, action: HookAction): void {
+    for (const hook of hooksOf(this.#ports.settings(), { region }, action.group)) {
+      if (hook.name === action.hook) this.#ports.hooks.begin(hook, action, 'event', (held) => this.#task(held));
     }
   }
 
   /** From polling, which does not tell which hook an instance waits for. A heartbeat finds that out. */
   onMembers(scope: Scope, members: readonly Member[]): void {
-    for (const { instanceId, group, lifecycle } of members) {
-      if (lifecycle !== 'Terminating:Wait') continue;
-      for (const hook of this.#hooksFor(group).filter((each) => scopeKey(each) === scopeKey(scope))) {
-        const action = { group, hook: hook.name, instanceId };
-        this.#ports.retire(instanceId, { cause: 'terminate', announcedAt: this.#ports.clock.now() });
-        if (!this.#ended.has(keyOf(hook, action))) this.#begin(hook, action, 'terminate');
+    const { clock, hooks, retirements, settings } = this.#ports;
+    for (const member of members) {
+      const { instanceId, group, lifecycle, vacancies } = member;
+      for (const hook of WAITING.includes(lifecycle) ? hooksOf(settings(), scope, group) : []) {
+        const known = retirements.snapshot.get(instanceId);
+        if (!known || known.recalled || known.cause === 'spot') {
+          retirements.add(instanceId, { cause: 'terminate', announcedAt: clock.wall() });
+        }
+        hooks.begin(hook, member, 'poll', (held) => this.#task(held));
       }
-    }
-  }
-
-  /** A read shows these nodes. If a late write has brought one back, however briefly, its drain time starts again. */
-  onRouted(nodes: readonly { readonly instanceId: string | undefined }[]): void {
-    for (const drain of this.#active.values()) {
-      if (nodes.some(({ instanceId }) => instanceId === drain.action.instanceId)) drain.removedAt = undefined;
+      for (const drain of this.#drains.get(instanceId) ?? []) {
+        // A read that does not show it leaving has not counted its place as vacant.
+        if (vacancies === undefined || drain.successorDue !== undefined || lifecycle === 'InService') continue;
+        const isPending = (other: Member): boolean => other.group === group && other.lifecycle.startsWith('Pending');
+        drain.successorDue = vacancies > 0 || members.some(isPending);
+        this.#hold(instanceId);
+      }
     }
   }
 
   status(): DrainStatus[] {
-    return [...this.#active.values()].map(({ action: { instanceId, group, hook }, phase, since, error }) => ({
-      instance_id: instanceId,
-      group,
-      hook,
-      phase,
-      since: new Date(since).toISOString(),
-      error,
-    }));
+    return [...this.#drains].flatMap(([instanceId, drains]) =>
+      [...drains].map(({ held, removedAt, isCompleting }) => {
+        const before = this.#ports.isKept(instanceId) ? 'waiting' : 'removing';
+        return { ...held.status(), phase: removedAt === undefined ? before : isCompleting ? 'completing' : 'draining' };
+      }),
+    );
   }
 
-  stop(): void {
-    this.#stopping.abort();
-  }
-
-  #hooksFor(group: string): DrainHookSettings[] {
-    return this.#ports.hooks().filter(({ groups }) => groups.length === 0 || groups.includes(group));
-  }
-
-  /** As the configuration has it now. */
-  #hookOf({ scope, action }: Drain): DrainHookSettings | undefined {
-    return this.#hooksFor(action.group).find((hook) => hook.name === action.hook && scopeKey(hook) === scopeKey(scope));
-  }
-
-  #begin({ region, credentials }: Scope, action: HookAction, cause: Retirement['cause']): void {
-    const { clock, log, observe } = this.#ports;
-    const scope = { region, credentials };
-    const key = keyOf(scope, action);
-    if (this.#active.has(key)) return;
-    const drain: Drain = { scope, action, cause, since: clock.now(), phase: 'removing', error: null };
-    this.#active.set(key, drain);
-    void this.#run(drain).then((result) => {
-      this.#active.delete(key);
-      if (this.#stopping.signal.aborted) return;
-      this.#ended.set(key, true);
-      observe({ kind: 'drain', result });
-      const { instanceId: instance, group, hook } = action;
-      log[result === 'abandoned' ? 'warn' : 'info'](
-        { instance, group, hook, result, error: drain.error },
-        'drain ended',
-      );
+  #task(held: Held): Task {
+    const { clock, history, retirements, routing, settings, refreshMembers } = this.#ports;
+    const { scope, action, since } = held;
+    const { instanceId } = action;
+    const hookOf = () => hooksOf(settings(), scope, action.group).find(({ name }) => name === action.hook);
+    const drain: Drain = { held, holds: (hookOf()?.maxWaitMs ?? 0) > 0, isCompleting: false };
+    getOrInsert(this.#drains, instanceId, () => new Set()).add(drain);
+    this.#hold(instanceId);
+    history.hook(instanceId, `the hook ${action.hook} holds it for a drain`);
+    clock.after(0, () => drain.successorDue === undefined && routing.mayRouteTo(instanceId) && refreshMembers(scope));
+    const unwatch = routing.watch(instanceId, () => {
+      // If a late write has brought the node back, however briefly, its drain time starts again.
+      if (routing.mayRouteTo(instanceId)) drain.removedAt = undefined;
+      held.wake();
     });
+    const release = (): void => {
+      drain.holds = false;
+      this.#hold(instanceId);
+    };
+
+    return {
+      step: () => {
+        const [hook, now] = [hookOf(), clock.now()];
+        const givesUpAt = since + (hook?.maxWaitMs ?? 0) + (hook?.drainMs ?? 0) + PATIENCE_MS;
+        if (hook === undefined || now >= givesUpAt) return 'left';
+        if (drain.holds && now >= since + hook.maxWaitMs) release();
+        drain.removedAt = routing.mayRouteTo(instanceId) ? undefined : (drain.removedAt ?? now);
+        const drainedAt = (drain.removedAt ?? Infinity) + hook.drainMs;
+        drain.isCompleting = now >= drainedAt;
+        if (drain.isCompleting) return 'CONTINUE';
+        return Math.min(drainedAt, drain.holds ? since + hook.maxWaitMs : givesUpAt);
+      },
+      answered: (misses) => {
+        if (misses === 0) retirements.prolong(instanceId);
+        if (misses > MAX_MISSES) release();
+      },
+      ended: (outcome, error) => {
+        unwatch();
+        const drains = this.#drains.get(instanceId);
+        if (drains?.delete(drain) && drains.size === 0) this.#drains.delete(instanceId);
+        this.#hold(instanceId);
+        this.#report(action, outcome, error);
+      },
+    };
   }
 
-  async #run(drain: Drain): Promise<Result> {
-    const { clock, cloud, mayRouteTo, retire } = this.#ports;
-    const { signal } = this.#stopping;
-    const { scope, action, cause, since } = drain;
-    let heartbeatAt = since;
-    let failures = 0;
-    for (let hook = this.#hookOf(drain); hook && !signal.aborted; hook = this.#hookOf(drain)) {
-      const now = clock.now();
-      if (now > since + hook.drainMs + PATIENCE_MS) break;
-      const removedAt = mayRouteTo(action.instanceId) ? undefined : (drain.removedAt ?? now);
-      drain.removedAt = removedAt;
-      drain.phase = removedAt === undefined ? 'removing' : now < removedAt + hook.drainMs ? 'draining' : 'completing';
-      try {
-        if (drain.phase === 'completing')
-          return (await cloud.completeHook(scope, action, 'CONTINUE')) ? 'completed' : 'gone';
-        if (now >= heartbeatAt) {
-          if (!(await cloud.heartbeat(scope, action))) return 'gone';
-          heartbeatAt = now + HEARTBEAT_MS;
-          // A move to a warm pool keeps an instance out only for some minutes, and a drain can be longer.
-          retire(action.instanceId, { cause, announcedAt: now });
-          drain.error = null;
-          failures = 0;
-        }
-        await sleep(clock, POLL_MS, signal);
-      } catch (error) {
-        drain.error = failureOf(error).message;
-        await sleep(clock, backoffMs(clock, ++failures, 500, 5000), signal);
-      }
-    }
-    return 'abandoned';
+  #hold(instanceId: string): void {
+    const drain = [...(this.#drains.get(instanceId) ?? [])].find(({ holds }) => holds);
+    this.#ports.retirements.hold(
+      instanceId,
+      drain && { since: drain.held.since, successorDue: drain.successorDue ?? true },
+    );
   }
-}
 
-function keyOf(scope: Scope, { group, hook, instanceId }: HookAction): string {
-  return JSON.stringify([scopeKey(scope), group, hook, instanceId]);
+  #report({ instanceId: instance, group, hook }: HookAction, outcome: Outcome, error: string | null): void {
+    const { log, observe, history } = this.#ports;
+    const result = RESULTS[outcome];
+    observe({ kind: 'drain', result });
+    log[result === 'abandoned' ? 'warn' : 'info']({ instance, group, hook, result, error }, 'drain ended');
+    history.hook(instance, `its drain for the hook ${hook} ended: ${result}`);
+  }
 }

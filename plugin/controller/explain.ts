@@ -1,46 +1,54 @@
 /** Why each instance is in an upstream or out of it: the plan's verdicts, and what AWS says of those that it lacks. */
 
 import { describeMismatch, findNearMisses, isNearMiss } from '../discovery/near-misses.js';
+import { suggestionsFor } from '../discovery/suggestions.js';
 import { compareText } from '../lib/collections.js';
 import { type Cloud, failureOf, type Instance } from '../model/cloud.js';
 import type { Source } from '../model/selector.js';
-import type { Explanation, InstanceVerdict } from '../model/status.js';
+import { type Explanation, type InstanceVerdict, timestampOf } from '../model/status.js';
 import { addressOf, identityOf } from '../planning/model.js';
-import type { Plan } from '../planning/plan.js';
-import type { Upstream } from '../sync/upstream.js';
-import { summaryOf } from './report.js';
+import type { View } from '../sync/view.js';
 
-export async function explain(upstream: Upstream, cloud: Cloud, instanceId?: string): Promise<Explanation> {
-  const summary = summaryOf(upstream);
-  const planned = upstream.plan ? verdictsOf(upstream.plan, upstream.flags.ejected) : [];
-  const known = planned.filter((verdict) => (instanceId ?? verdict.instance_id) === verdict.instance_id);
+/** Without `cloud`, only what the plan knows is told. */
+export async function explain(view: View, cloud: Cloud | undefined, instanceId?: string): Promise<Explanation> {
+  const known = verdictsOf(view).filter((verdict) => (instanceId ?? verdict.instance_id) === verdict.instance_id);
   const knownIds = new Set(known.map((verdict) => verdict.instance_id));
-  const sources = instanceId !== undefined && known.length > 0 ? [] : (upstream.choice.declaration?.sources ?? []);
+  const sources =
+    !cloud || (instanceId !== undefined && known.length > 0) ? [] : (view.choice.declaration?.sources ?? []);
   const notes: string[] = [];
+  let isAnswered = true;
   const replies = await Promise.all(
     sources.map(async (source, index) => {
+      if (cloud === undefined) return [];
       const search = instanceId === undefined ? findNearMisses(cloud, source) : findById(cloud, source, instanceId);
       const found = await search.catch((error: unknown) => {
+        isAnswered = false;
         notes.push(`AWS could not be asked about unlisted instances in ${source.region}: ${failureOf(error).message}`);
         return [];
       });
+      const isEmpty = instanceId === undefined && view.plan?.resolutions[index]?.state.listing?.instances.length === 0;
+      if (isEmpty) notes.push(...(await suggestionsFor(cloud, source).catch(() => [])));
       return found.filter(({ id }) => !knownIds.has(id)).map((instance) => mismatch(instance, source, index));
     }),
   );
   const instances = [...known, ...replies.flat()];
   if (instanceId !== undefined && instances.length === 0) {
     const [reason, message] =
-      notes.length === 0 && sources.length > 0
-        ? ['NotFound', 'AWS knows no such instance in the regions and accounts of this declaration']
-        : ['Unknown', 'is not a node, and nothing more is known of it'];
+      isAnswered && sources.length > 0
+        ? (['NotFound', 'AWS knows no such instance in the regions and accounts of this declaration'] as const)
+        : (['Unknown', 'is not a node, and nothing more is known of it'] as const);
     instances.push({ instance_id: instanceId, included: false, reason, message, address: null, source: 0 });
   }
   instances.sort((a, b) => Number(b.included) - Number(a.included) || compareText(a.instance_id, b.instance_id));
-  return { name: upstream.name, ...summary, instances, notes };
+  return { name: view.name, ...view.summary, instances, notes };
 }
 
 /** Where the stored document is left as it is, that document says who is in, whatever the verdicts would have. */
-function verdictsOf({ verdicts, desired, built, reason }: Plan, ejected: ReadonlySet<string>): InstanceVerdict[] {
+export function verdictsOf({ plan, flags: { ejected }, since }: View): InstanceVerdict[] {
+  if (plan === undefined) return [];
+  const { verdicts, desired, built, reason, health, resolutions } = plan;
+  const listed = resolutions.flatMap(({ state }) => state.listing?.instances ?? []);
+  const zones = new Map(listed.map(({ id, zone }) => [id, zone]));
   const nodes = new Map(desired?.nodes.map((node) => [identityOf(node), node]));
   const results = verdicts.flatMap(({ source, verdict }): InstanceVerdict[] => {
     const { node, instanceId = node && identityOf(node) } = verdict;
@@ -56,14 +64,19 @@ function verdictsOf({ verdicts, desired, built, reason }: Plan, ejected: Readonl
   });
   const judged = new Set(results.map((result) => result.instance_id));
   for (const [id, node] of nodes) {
-    const kept = { included: true, reason: 'Kept', message: 'is stored, and the upstream is left as it is' };
+    const kept = { included: true, reason: 'Kept', message: 'is stored, and the upstream is left as it is' } as const;
     if (!judged.has(id)) results.push({ instance_id: id, ...kept, address: addressOf(node), source: node.source });
   }
   for (const id of ejected) {
-    const out = { included: false, reason: 'Ejected', message: 'an operator ejected it' };
+    const out = { included: false, reason: 'Ejected', message: 'an operator ejected it' } as const;
     if (!judged.has(id)) results.push({ instance_id: id, ...out, address: null, source: 0 });
   }
-  return results;
+  return results.map((result) => {
+    const id = result.instance_id;
+    const zone = nodes.get(id)?.zone ?? zones.get(id) ?? null;
+    const watched = health.has(id) && { health: health.get(id)?.health ?? ('unknown' as const) };
+    return { ...result, availability_zone: zone, since: timestampOf(since.get(id)?.at), ...watched };
+  });
 }
 
 function findById(cloud: Cloud, { region, credentials }: Source, instanceId: string): Promise<Instance[]> {

@@ -1,134 +1,167 @@
-/** What `run` would write if it started now. It uses the same discovery and planner, and only reads. */
-import type { AdminApi, Collection, Entry } from '../../admin-client/wire.js';
-import { type Catalog, CatalogBuilder, type Claim } from '../declarations/catalog.js';
+/** What `run` would write if it started now. It is the same controller, on one read of the gateway, kept from writing. */
+import type { Collection } from '../../admin-client/wire.js';
+import { CatalogBuilder, type Claim, type Scan } from '../declarations/catalog.js';
 import type { ControllerSettings, FileDeclaration } from '../declarations/settings.js';
-import { Discovery } from '../discovery/discovery.js';
-import { type Clock, sleep } from '../lib/clock.js';
-import { compareText, getOrInsert } from '../lib/collections.js';
+import { sleep } from '../lib/clock.js';
+import { compareText } from '../lib/collections.js';
 import { silentLog } from '../lib/log.js';
-import type { Cloud } from '../model/cloud.js';
-import type { Probe } from '../model/probe.js';
-import type { Preview } from '../model/status.js';
-import { readRetirements } from '../planning/labels.js';
+import type { GatewayResource, StoredUpstream } from '../model/ports.js';
+import type { InstanceVerdict, Preview, UpstreamStatus } from '../model/status.js';
+import { differenceOf } from '../planning/difference.js';
+import { remainsOf } from '../planning/stored.js';
 import { fingerprintOrAbsent } from '../sync/mirror.js';
-import { Upstream } from '../sync/upstream.js';
-import { summaryOf } from './report.js';
-import { readResources } from './scanner.js';
-import { checkWarnings, migrationWarnings, removalWarnings, rivalWarnings } from './warnings.js';
+import type { View } from '../sync/view.js';
+import { Controller, type ControllerPorts } from './controller.js';
+import { verdictsOf } from './explain.js';
 
-/** How long it waits for probes and look-ups, once the listings are in. */
-const PATIENCE_MS = 6000;
-const POLL_MS = 50;
+/** How long it waits for probes and lookups, once the listings are in. */
+const PATIENCE_MS = 30_000;
+const POLL_MS = 20;
+const COLLECTIONS: readonly Collection[] = ['routes', 'services', 'plugin_configs', 'stream_routes'];
 
-interface Ports {
-  readonly clock: Clock;
-  readonly gateway: AdminApi;
-  readonly cloud: Cloud;
-  readonly probe: Probe;
+/** A declared upstream, as the preview leaves it. */
+export interface Subject {
+  /** With the proposal applied: `choice`, `claims`, `flags`, `stored`, `isOurs` and `plan.desired`. */
+  readonly view: View;
+  readonly status: UpstreamStatus;
+  readonly verdicts: readonly InstanceVerdict[];
+  /** The claims that stand in the gateway now. */
+  readonly live: readonly Claim[];
+  /** By place, and by id. */
+  readonly resources: ReadonlyMap<string, GatewayResource>;
+  readonly upstreams: ReadonlyMap<string, StoredUpstream>;
+  readonly evacuatedZones: readonly string[];
 }
 
 export interface PreviewOptions {
-  /** Declarations not yet applied. Only their upstreams are previewed. */
+  /** Declarations not yet applied. Only the upstreams that they change are previewed. */
   readonly proposed?: readonly FileDeclaration[];
+  /** Places that the proposal defines, whether or not it declares anything there. Default: those of `proposed`. */
+  readonly places?: readonly string[];
   readonly name?: string;
   readonly onProgress?: (instances: number) => void;
+  /** Gives further warnings. */
+  readonly review?: (subject: Subject) => Promise<readonly string[]>;
 }
+
+type Ports = Pick<ControllerPorts, 'clock' | 'declarations' | 'store' | 'cloud' | 'probe'>;
 
 export async function preview(
   settings: ControllerSettings,
   ports: Ports,
   options: PreviewOptions = {},
 ): Promise<Preview[]> {
-  const { clock, gateway } = ports;
-  const { proposed, name, onProgress } = options;
+  const { clock, cloud, store } = ports;
+  const { proposed, name, onProgress, review } = options;
   // A list stalls the gateway, so each collection is read once.
-  const lists = new Map<Collection, Promise<readonly Entry[]>>();
-  const list: AdminApi['list'] = (collection) => getOrInsert(lists, collection, () => gateway.list(collection));
-  const [resources, stored, routes, services] = await Promise.all([
-    readResources({ list }, true),
-    list('upstreams'),
-    list('routes'),
-    list('services'),
+  const [stored, ...lists] = await Promise.all([
+    store.list(),
+    ...COLLECTIONS.map((each) => ports.declarations.list(each)),
   ]);
-  const catalog = new CatalogBuilder(settings).build(resources.values());
-  const { claims } = proposed ? new CatalogBuilder({ ...settings, upstreams: proposed }).build([]) : catalog;
-  const entries = new Map(stored.map((entry) => [entry.id, entry]));
-  const upstreams = [...new Set([...claims.keys(), ...(proposed ? [] : entries.keys())])].flatMap((id) => {
-    const upstream = new Upstream(id, settings.owner, clock);
-    upstream.declare(proposed ? applied(claims.get(id) ?? [], catalog.claims.get(id) ?? []) : (claims.get(id) ?? []));
-    upstream.observe(entries.get(id), upstream.mirror.generation);
-    const asked = name === undefined || name === upstream.name || name === id;
-    return asked && (!upstream.orphan || upstream.isOurs) ? upstream : [];
-  });
+  const listOf = (collection: Collection) => lists[COLLECTIONS.indexOf(collection)];
+  const claims = proposed && new CatalogBuilder({ ...settings, upstreams: proposed }).build([]).claims;
+  const places = new Set(options.places ?? proposed?.map(({ place }) => place));
+  const affected = new Set(claims?.keys());
+  let live: Scan['claims'] = new Map();
+  const bugs: unknown[] = [];
 
-  const ignore = (): void => {};
-  const quiet = { log: silentLog, observe: ignore, onChange: ignore, onMembers: ignore };
-  const discovery = new Discovery(settings, { ...ports, ...quiet, onProgress });
+  const amend = (scan: Scan): Scan => {
+    live = scan.claims;
+    return claims ? { ...scan, claims: applied(claims, places, live, affected) } : scan;
+  };
+  const includes = (view: View): boolean =>
+    (!proposed || affected.has(view.id)) && (name === undefined || name === view.name || name === view.id);
+  const refuse = (): Promise<never> => Promise.reject(new Error('a preview only reads'));
+  const controller = new Controller(
+    { ...settings, queue: undefined, launchHooks: [] },
+    {
+      ...{ ...ports, onProgress, dryRun: { amend, includes }, observe: () => {} },
+      log: { ...silentLog, error: (fields) => void bugs.push('err' in fields ? fields.err : fields) },
+      declarations: { list: async (collection) => listOf(collection) ?? refuse(), get: refuse },
+      store: { list: async () => stored, get: refuse, put: refuse, delete: refuse },
+      cloud: {
+        describeInstances: (...args) => cloud.describeInstances(...args),
+        describeMembers: (...args) => cloud.describeMembers(...args),
+        ...{ heartbeat: async () => true, completeHook: refuse, receive: refuse, acknowledge: refuse },
+      },
+    },
+  );
+  controller.start();
+  let views: View[] = [];
   try {
-    await settle(upstreams, discovery, clock);
-  } finally {
-    discovery.stop();
-  }
-  const places = new Map<string, Entry>([
-    ...routes.map((entry) => [`routes/${entry.id}`, entry] as const),
-    ...services.map((entry) => [`services/${entry.id}`, entry] as const),
-  ]);
-  return upstreams
-    .map((upstream) => previewOf(upstream, catalog, migrationWarnings(upstream, places, entries)))
-    .sort((a, b) => compareText(a.name, b.name));
-}
-
-/** A proposal replaces the declaration at its place, or all of them if its file does not say where it will stand. */
-function applied(proposed: readonly Claim[], live: readonly Claim[]): Claim[] {
-  const replaces = (claim: Claim): boolean =>
-    proposed.some(({ place }) => place === claim.place || place.startsWith('file:'));
-  return [...live.filter((claim) => !replaces(claim)), ...proposed];
-}
-
-async function settle(upstreams: readonly Upstream[], discovery: Discovery, clock: Clock): Promise<void> {
-  for (const { id, choice, mirror } of upstreams) {
-    discovery.subscribe(id, choice.declaration?.sources ?? []);
-    discovery.retirements.recall(readRetirements(mirror.stored?.labels ?? {}));
-  }
-  await discovery.refresh();
-  const deadline = clock.now() + PATIENCE_MS;
-  let unsettled = upstreams;
-  while (unsettled.length > 0 && clock.now() < deadline) {
-    unsettled = unsettled.filter((upstream) => {
-      const { needs, resolutions, reason } = upstream.replan(discovery.evidence(upstream.id));
-      discovery.fulfil(upstream.id, needs);
-      const undecided = reason !== 'Frozen' && resolutions.some((resolution) => resolution.undecided);
-      return undecided || discovery.isLooking(upstream.id);
+    for (let deadline = Infinity; clock.now() < deadline; ) {
+      await sleep(clock, POLL_MS);
+      if (bugs.length > 0) throw bugs[0];
+      const now = controller.views()?.filter(includes);
+      views = now ?? [];
+      if (now?.every((view) => isListed(view) && isDecided(view) && !view.isLooking)) break;
+      if (now?.every(isListed)) deadline = Math.min(deadline, clock.now() + PATIENCE_MS);
+    }
+    const around = {
+      resources: new Map(lists.flatMap(({ items }) => items).map((each) => [`${each.collection}/${each.id}`, each])),
+      upstreams: new Map(stored.items.map((each) => [each.id, each])),
+      evacuatedZones: controller.status().evacuations.map(({ zone }) => zone),
+    };
+    const statuses = new Map(controller.upstreams().map((status) => [status.upstream_id, status]));
+    await controller.stop();
+    const previews = views.map(async (view) => {
+      const status = statuses.get(view.id);
+      const subject = status && { ...around, view, status, verdicts: verdictsOf(view), live: live.get(view.id) ?? [] };
+      return previewOf(view, (subject && view.choice.declaration && (await review?.(subject))) || []);
     });
-    if (unsettled.length > 0) await sleep(clock, POLL_MS);
+    return (await Promise.all(previews)).sort((a, b) => compareText(a.name, b.name));
+  } finally {
+    await controller.stop();
   }
 }
 
-function previewOf(upstream: Upstream, { references, claims }: Catalog, warnings: readonly string[]): Preview {
-  const { id, name, mirror, plan } = upstream;
-  const place = references.get(id);
-  if (upstream.orphan) upstream.deletion = place === undefined ? { kind: 'due' } : { kind: 'in-use', place };
-  const leaving = plan?.reason === 'Undeclared' && place === undefined;
-  const document = leaving ? upstream.remains() : plan?.desired;
-  const difference = upstream.describe({ document });
-  const same = fingerprintOrAbsent(document) === fingerprintOrAbsent(mirror.stored);
-  const [ending, writing] = [document ? 'release' : 'delete', mirror.stored ? 'update' : 'create'] as const;
+/**
+ * A proposal replaces what its places declare now. One from a file that does not say where it will stand replaces all
+ * claims on its upstream. The upstreams that lose a claim are added to `affected`.
+ */
+function applied(
+  proposed: Scan['claims'],
+  places: ReadonlySet<string>,
+  live: Scan['claims'],
+  affected: Set<string>,
+): Scan['claims'] {
+  const claims = new Map<string, Claim[]>();
+  for (const id of new Set([...live.keys(), ...proposed.keys()])) {
+    const [standing, next] = [live.get(id) ?? [], proposed.get(id) ?? []];
+    const isPlaceless = next.some(({ place }) => place.startsWith('file:'));
+    const kept = standing.filter(({ place }) => !isPlaceless && !places.has(place));
+    if (kept.length < standing.length) affected.add(id);
+    if (kept.length + next.length > 0) claims.set(id, [...kept, ...next]);
+  }
+  return claims;
+}
+
+function isListed({ plan, readAt }: View): boolean {
+  return readAt === undefined || (plan?.resolutions.every(({ state }) => state.listing || state.failure) ?? false);
+}
+
+function isDecided({ plan, isDirty }: View): boolean {
+  const isProbing = [...(plan?.health.values() ?? [])].some((state) => (state?.health ?? 'unknown') === 'unknown');
+  return !plan || !(isDirty || isProbing || plan.resolutions.some(({ undecided }) => undecided));
+}
+
+function previewOf(
+  { id, name, stored, plan, deletion, flags, why, summary }: View,
+  warnings: readonly string[],
+): Preview {
+  const leaving = plan?.reason === 'Undeclared' && (deletion?.kind === 'waiting' || deletion?.kind === 'due');
+  const leaves = leaving && !(deletion.kind === 'waiting' && deletion.scanAt === Infinity);
+  const document = leaves ? remainsOf(stored, flags) : plan?.desired;
+  const difference = differenceOf(stored, document, why);
+  const same = fingerprintOrAbsent(document) === fingerprintOrAbsent(stored);
+  const [ending, writing] = [document ? 'release' : 'delete', stored ? 'update' : 'create'] as const;
   return {
     name,
     upstream_id: id,
-    action: same ? 'none' : leaving ? ending : writing,
-    ...summaryOf(upstream),
+    action: same ? 'none' : leaves ? ending : writing,
+    ...summary,
     ...difference,
-    removed: document
-      ? difference.removed
-      : difference.removed.map((node) => ({ ...node, why: 'goes with the upstream' })),
-    warnings: leaving
-      ? []
-      : [
-          ...removalWarnings(mirror.stored, document),
-          ...rivalWarnings(upstream, claims.get(id) ?? []),
-          ...warnings,
-          ...checkWarnings(upstream),
-        ],
+    removed: difference.removed.map((node) => (document ? node : { ...node, why: 'goes with the upstream' })),
+    warnings: [...(plan?.warnings ?? []), ...warnings],
   };
 }

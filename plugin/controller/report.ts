@@ -1,110 +1,159 @@
-/** An upstream's state, in the shapes of the status API. */
-
-import type { Summary } from '../model/reasons.js';
+/** An upstream's view, in the shapes of the status API. Freshness comes from discovery, and needs no plan. */
+import { type Clock, wallTime } from '../lib/clock.js';
+import type { SourceEvidence } from '../model/evidence.js';
 import { describeSelector } from '../model/selector.js';
-import type { NodeStatus, SourceStatus, UpstreamStatus } from '../model/status.js';
+import {
+  type Counts,
+  type NodeStatus,
+  type Overview,
+  type SourceStatus,
+  timestampOf,
+  type UpstreamStatus,
+} from '../model/status.js';
+import { withoutSecrets } from '../planning/difference.js';
 import type { Placed } from '../planning/document.js';
-import type { Resolution } from '../planning/source.js';
-import type { Upstream } from '../sync/upstream.js';
+import { STALL_MS } from '../planning/handover.js';
+import { identityOf } from '../planning/model.js';
+import type { Plan } from '../planning/plan.js';
+import type { View } from '../sync/view.js';
 
 /** A listing is fresh for two refresh intervals, plus this for the call itself. */
 const LISTING_SLACK_MS = 10_000;
 
-export function timestamp(at: number | undefined): string | null {
-  return at === undefined ? null : new Date(at).toISOString();
+export interface Surroundings {
+  readonly clock: Clock;
+  readonly refreshIntervalMs: number;
+  /** Of the declaration's sources, as of now. */
+  readonly sources: readonly SourceEvidence[];
+  /** Every gateway that follows the feed has the stored nodes. */
+  readonly isApplied: boolean;
 }
 
-export function reportOf(upstream: Upstream, now: number, refreshIntervalMs: number): UpstreamStatus {
-  const { plan, mirror, flags, choice } = upstream;
-  const resolutions = plan?.resolutions ?? [];
-  const desired = plan?.desired?.nodes ?? [];
-  const freshSince = now - 2 * refreshIntervalMs - LISTING_SLACK_MS;
-  const sources = resolutions.map((resolution, index) => {
-    const nodes = desired.filter(({ source }) => source === index).length;
-    return sourceStatus(resolution, nodes, freshSince);
-  });
-  const listedAt = Math.min(...resolutions.map(({ state }) => state.listedAt ?? -Infinity));
+export function overviewOf(view: View, around: Surroundings): Overview {
+  const { plan, flags, choice, claims } = view;
+  const shown = (at: number | undefined): string | null => timestampOf(wallTime(around.clock, at));
+  const sources = sourcesOf(view, around);
+  const listedAt = Math.min(...around.sources.map(({ listedAt = -Infinity }) => listedAt));
   const built = plan?.built ?? false;
-  const synced = upstream.isSettled && upstream.isOurs && (built || flags.frozen || upstream.orphan !== undefined);
-  const unrivalled = built && choice.objections.length === 0 && !resolutions.some(({ group }) => group.handover);
+  const synced = view.isSettled && view.isOurs && around.isApplied && (built || flags.frozen || claims.length === 0);
+  const counts = countsOf(view);
+  const outgoing = plan?.groups?.filter(({ handover }) => handover) ?? [];
+  const stallsAt = outgoing[0]?.handover?.stallsAt;
+  // Right after an edit, the plan is still that of the declaration before it.
+  const isCurrent = built && plan?.resolutions[0]?.source === choice.declaration?.sources[0];
+  const unrivalled = isCurrent && choice.objections.length === 0 && outgoing.length === 0;
   return {
-    name: upstream.name,
-    upstream_id: upstream.id,
+    name: view.name,
+    upstream_id: view.id,
     synced,
     fresh: sources.length > 0 && sources.every(({ fresh }) => fresh),
-    serving: synced && unrivalled && desired.length > 0,
-    listed_at: timestamp(Number.isFinite(listedAt) ? listedAt : undefined),
-    ...summaryOf(upstream),
-    nodes: mirror.stored?.nodes.map(nodeStatus) ?? [],
-    desired_nodes: desired.map(nodeStatus),
-    read_at: timestamp(mirror.readAt),
-    written_at: timestamp(upstream.writtenAt),
-    declared_by: choice.declaration ? choice.places : upstream.claims.map(({ place }) => place),
+    serving: synced && unrivalled && counts.desired > counts.unhealthy,
+    listed_at: shown(Number.isFinite(listedAt) ? listedAt : undefined),
+    ...view.summary,
+    read_at: shown(view.readAt),
+    written_at: shown(view.writtenAt),
+    declared_by: choice.declaration ? choice.places : claims.map(({ place }) => place),
     sources,
     frozen: flags.frozen,
     ejected: [...flags.ejected].sort(),
-    held: heldOf(upstream),
-    waiting: plan?.verdicts.filter(({ verdict }) => verdict.waiting).length ?? 0,
-    changes: upstream.changes,
+    held: heldOf(view),
+    waiting: plan?.waiting ?? 0,
+    counts,
+    floor: plan?.floor ?? 1,
+    handover:
+      stallsAt === undefined
+        ? null
+        : {
+            since: timestampOf(stallsAt - STALL_MS),
+            nodes: outgoing.reduce((sum, { nodes }) => sum + nodes.length, 0),
+          },
+    unmet: plan?.unmet ?? [],
+    warnings: plan?.warnings ?? [],
   };
 }
 
-/** The plan's reason, unless the gateway has a more pressing one. */
-export function summaryOf({ plan, pacing, mirror, deletion, flags }: Upstream): Summary {
-  const unreadable: Summary | undefined =
-    mirror.readError === undefined ? undefined : { reason: 'GatewayError', message: mirror.readError };
-  const trouble = pacing.trouble ?? unreadable;
-  if (plan === undefined) return trouble ?? { reason: 'Pending', message: 'the gateway has not been read yet' };
-  const { reason, message } = plan;
-  if (reason === 'NotOwned' || reason === 'Frozen' || reason === 'Invalid') return { reason, message };
-  if (trouble) return trouble;
-  if (pacing.hasRival) {
-    return { reason: 'Conflict', message: 'our writes do not stand: someone else changes it again and again' };
-  }
-  const fate = flags.adopted ? 'released' : 'deleted';
-  switch (deletion?.kind) {
-    case 'in-use':
-      return { reason: 'InUse', message: `${message}, but ${deletion.place} uses it; its nodes are no longer updated` };
-    case 'held':
-      return { reason: 'RemovalHeld', message: `${message}, like many others at once; it is ${fate} on approval` };
-    case 'waiting':
-    case 'due':
-      return { reason, message: `${message}; it is ${fate} after 60 s of complete scans` };
-    default:
-      return { reason, message };
-  }
+export function reportOf(view: View, around: Surroundings): UpstreamStatus {
+  const { plan, stored, choice, changes } = view;
+  return {
+    ...overviewOf(view, around),
+    nodes: stored?.nodes.map((node) => nodeStatus(node, plan)) ?? [],
+    desired_nodes: plan?.desired?.nodes.map((node) => nodeStatus(node, plan)) ?? [],
+    changes,
+    declaration: choice.declaration ? withoutSecrets(choice.declaration.input) : null,
+  };
 }
 
-export function heldOf({ plan, deletion }: Upstream): UpstreamStatus['held'] {
+export function countsOf({ plan, stored }: View): Counts {
+  const counts = {
+    desired: plan?.desired?.nodes.length ?? 0,
+    stored: stored?.nodes.length ?? 0,
+    healthy: 0,
+    unhealthy: 0,
+  };
+  for (const node of (plan?.health.size && stored?.nodes) || []) {
+    const health = plan?.health.get(identityOf(node))?.health ?? 'unknown';
+    if (health !== 'unknown') counts[health] += 1;
+  }
+  return counts;
+}
+
+export function heldOf({ plan, deletion }: View): Overview['held'] {
   if (deletion?.kind === 'held') return { kind: 'deletion', instances: [] };
-  const instances = plan?.groups?.flatMap(({ holds }) => [...holds.keys()]) ?? [];
-  return instances.length > 0 ? { kind: 'removal', instances: instances.sort() } : null;
+  const groups = plan?.groups ?? [];
+  const instances = groups.flatMap(({ holds, handover }) => (handover ? [] : [...holds.keys()])).sort();
+  if (plan?.reason !== 'Stalled') return instances.length > 0 ? { kind: 'removal', instances } : null;
+  const outgoing = groups.flatMap(({ nodes, handover }) => (handover ? nodes.map(identityOf) : []));
+  return { kind: 'handover', instances: [...instances, ...outgoing].sort() };
 }
 
-function sourceStatus({ source, state, failure, verdicts }: Resolution, nodes: number, since: number): SourceStatus {
-  const excluded = verdicts.filter(({ reason }) => reason === 'Excluded').map(({ instanceId }) => instanceId);
-  const running = state.listing?.instances.filter(({ id, state }) => state === 'running' && !excluded.includes(id));
-  return {
-    region: source.region,
-    credentials: source.credentials ?? null,
-    selector: describeSelector(source),
-    priority: source.priority,
-    share: source.share ?? null,
-    fresh: failure === undefined && (state.listedAt ?? -Infinity) >= since,
-    listed_at: timestamp(state.listedAt),
-    instances: running?.length ?? null,
-    nodes,
-    error: failure ?? null,
-  };
+/** Running instances that match, and nodes, for each source. A plan never changes, so neither do these. */
+const tallies = new WeakMap<Plan, { instances: number | null; nodes: number }[]>();
+
+function talliesOf(plan: Plan): { instances: number | null; nodes: number }[] {
+  const known =
+    tallies.get(plan) ??
+    plan.resolutions.map(({ state, verdicts }, index) => {
+      const excluded = new Set(verdicts.flatMap(({ reason, instanceId }) => (reason === 'Excluded' ? instanceId : [])));
+      const running = state.listing?.instances.filter(({ id, state }) => state === 'running' && !excluded.has(id));
+      const nodes = plan.desired?.nodes.filter(({ source }) => source === index).length ?? 0;
+      return { instances: running?.length ?? null, nodes };
+    });
+  tallies.set(plan, known);
+  return known;
 }
 
-function nodeStatus({ host, port, scaledWeight, priority, instanceId, zone }: Placed): NodeStatus {
+function sourcesOf({ choice, plan }: View, { clock, refreshIntervalMs, sources }: Surroundings): SourceStatus[] {
+  const freshSince = clock.now() - 2 * refreshIntervalMs - LISTING_SLACK_MS;
+  const declared = plan?.resolutions.length ? choice.declaration?.sources : undefined;
+  return (declared ?? []).map((source, index) => {
+    const { listedAt, failure = sources[index]?.members?.failure } = sources[index] ?? {};
+    return {
+      region: source.region,
+      credentials: source.credentials ?? null,
+      selector: describeSelector(source),
+      priority: source.priority,
+      share: source.share ?? null,
+      fresh: failure === undefined && (listedAt ?? -Infinity) >= freshSince,
+      listed_at: timestampOf(wallTime(clock, listedAt)),
+      ...((plan && talliesOf(plan)[index]) ?? { instances: null, nodes: 0 }),
+      error: failure ? { reason: failure.reason, message: failure.message } : null,
+    };
+  });
+}
+
+function nodeStatus(node: Placed, plan: Plan | undefined): NodeStatus {
+  const state = plan?.health.get(identityOf(node));
+  const isKnown = state !== undefined && state.health !== 'unknown';
   return {
-    host,
-    port,
-    weight: scaledWeight,
-    priority,
-    instance_id: instanceId ?? null,
-    availability_zone: zone ?? null,
+    host: node.host,
+    port: node.port,
+    weight: node.scaledWeight,
+    priority: node.priority,
+    instance_id: node.instanceId ?? null,
+    availability_zone: node.zone ?? null,
+    source: node.source,
+    health: state?.health ?? 'unknown',
+    health_since: timestampOf(state?.since),
+    last_answer: state?.problem ?? (isKnown ? 'passed' : null),
   };
 }

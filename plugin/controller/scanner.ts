@@ -2,15 +2,17 @@
  * Reads declarations from the gateway, and never writes them. All reads go through one loop, so an older scan
  * cannot replace a newer one (G3), and a scan that is not complete changes nothing.
  */
-import { AdminError } from '../../admin-client/errors.js';
-import type { AdminApi, Collection } from '../../admin-client/wire.js';
+
+import type { Collection } from '../../admin-client/wire.js';
 import { type Catalog, CatalogBuilder, type Scan } from '../declarations/catalog.js';
-import { DECLARING_COLLECTIONS, type Resource, resourceOf } from '../declarations/resources.js';
+import { DECLARING_COLLECTIONS, type Resource, resourceOf, sameResource } from '../declarations/resources.js';
 import type { ControllerSettings } from '../declarations/settings.js';
-import { backoffMs, type Clock } from '../lib/clock.js';
+import { backoffMs, type Clock, wallTime } from '../lib/clock.js';
 import { type Log, messageOf } from '../lib/log.js';
 import { Loop } from '../lib/loop.js';
 import type { Observer } from '../model/events.js';
+import type { DeclarationSource } from '../model/ports.js';
+import { type ControllerStatus, timestampOf } from '../model/status.js';
 import type { Budget } from '../sync/budget.js';
 
 /** With a live watch, scans are only a backstop. */
@@ -22,7 +24,7 @@ interface Ports {
   readonly clock: Clock;
   readonly log: Log;
   readonly observe: Observer;
-  readonly gateway: AdminApi;
+  readonly declarations: DeclarationSource;
   readonly budget: Budget;
   /** Stream routes declare nothing, so they are read only while a deletion depends on them. */
   needsStreamRoutes(): boolean;
@@ -43,6 +45,7 @@ export class Scanner {
   #watch: 'off' | 'live' | 'silent' = 'off';
   #attemptedAt = -Infinity;
   #requestedAt = Infinity;
+  #gaps: readonly string[] = [];
   #failures = 0;
   #error: string | undefined;
 
@@ -53,8 +56,9 @@ export class Scanner {
     this.#loop = new Loop(ports.clock, () => this.#run());
   }
 
-  get scan(): Scan | undefined {
-    return this.#scan;
+  /** What could not be read, or has no name. */
+  get problems(): readonly string[] {
+    return [...(this.#scan?.problems ?? []), ...this.#gaps];
   }
 
   get error(): string | undefined {
@@ -69,6 +73,11 @@ export class Scanner {
     const { scanIntervalMs } = this.#settings;
     const relaxed = this.watching && this.#hints.size === 0;
     return this.#ports.budget.scanGapMs(relaxed ? Math.max(scanIntervalMs, BACKSTOP_MS) : scanIntervalMs);
+  }
+
+  status(): Pick<ControllerStatus, 'scanned_at' | 'scan_interval_ms' | 'watching'> {
+    const scannedAt = timestampOf(wallTime(this.#ports.clock, this.#scan?.startedAt));
+    return { scanned_at: scannedAt, scan_interval_ms: Math.round(this.intervalMs), watching: this.watching };
   }
 
   configure(settings: ControllerSettings): void {
@@ -129,14 +138,14 @@ export class Scanner {
   }
 
   async #readAll(): Promise<void> {
-    const { clock, log, gateway, budget, observe } = this.#ports;
+    const { clock, log, declarations, budget, observe } = this.#ports;
     const startedAt = clock.now();
     const backstop = this.watching && startedAt < this.#requestedAt && this.#hints.size === 0;
     const hasStreamRoutes = this.#ports.needsStreamRoutes();
     this.#attemptedAt = startedAt;
     this.#requestedAt = Infinity;
     this.#hints.clear();
-    const resources = await readResources(gateway, hasStreamRoutes).catch((error: unknown) => {
+    const { resources, gaps } = await readResources(declarations, hasStreamRoutes).catch((error: unknown) => {
       observe({ kind: 'scan', ok: false, durationMs: clock.now() - startedAt });
       throw error;
     });
@@ -149,13 +158,19 @@ export class Scanner {
     this.#error = undefined;
     this.#failures = 0;
     this.#resources = resources;
-    this.#publish({ startedAt, unbrokenSince: this.#scan?.unbrokenSince ?? startedAt, hasStreamRoutes });
+    for (const gap of gaps) if (!this.#gaps.includes(gap)) log.warn({ problem: gap }, 'passed over; deletions wait');
+    this.#gaps = gaps;
+    log.debug({ resources: resources.size, ms: Math.round(clock.now() - startedAt) }, 'scanned');
+    const unbrokenSince = gaps.length > 0 ? undefined : (this.#scan?.unbrokenSince ?? startedAt);
+    this.#publish({ startedAt, unbrokenSince, hasStreamRoutes });
   }
 
   async #readHinted(scan: Scan): Promise<void> {
     const hints = [...this.#hints].filter(([, hint]) => hint.collection !== 'stream_routes' || scan.hasStreamRoutes);
     this.#hints.clear();
-    const entries = await Promise.all(hints.map(([, { collection, id }]) => this.#ports.gateway.get(collection, id)));
+    const entries = await Promise.all(
+      hints.map(([, { collection, id }]) => this.#ports.declarations.get(collection, id)),
+    );
     for (const [index, [place, { collection }]] of hints.entries()) {
       const entry = entries[index];
       if (entry) this.#resources.set(place, resourceOf(collection, entry));
@@ -166,8 +181,9 @@ export class Scanner {
 
   #publish(scan: Omit<Scan, keyof Catalog>): void {
     const catalog = this.#builder.build(this.#resources.values());
+    const known = new Set(this.#scan?.problems);
     for (const problem of catalog.problems) {
-      if (!this.#scan?.problems.includes(problem)) this.#ports.log.warn({ problem }, 'declaration ignored');
+      if (!known.has(problem)) this.#ports.log.warn({ problem }, 'declaration ignored');
     }
     this.#scan = { ...scan, ...catalog };
     this.#ports.onScan(this.#scan);
@@ -175,25 +191,17 @@ export class Scanner {
 }
 
 function declareDifferently(a: ReadonlyMap<string, Resource>, b: ReadonlyMap<string, Resource>): boolean {
-  return [...a.keys(), ...b.keys()].some((place) => a.get(place)?.declared !== b.get(place)?.declared);
+  return [...a.keys(), ...b.keys()].some((place) => !sameResource(a.get(place), b.get(place)));
 }
 
 /** By place. */
 export async function readResources(
-  gateway: Pick<AdminApi, 'list'>,
+  source: Pick<DeclarationSource, 'list'>,
   withStreamRoutes: boolean,
-): Promise<Map<string, Resource>> {
+): Promise<{ resources: Map<string, Resource>; gaps: string[] }> {
   const collections: Collection[] = [...DECLARING_COLLECTIONS];
   if (withStreamRoutes) collections.push('stream_routes');
-  const lists = await Promise.all(
-    collections.map(async (collection) => {
-      try {
-        return (await gateway.list(collection)).map((entry) => resourceOf(collection, entry));
-      } catch (error) {
-        if (error instanceof AdminError && error.kind === 'stream-disabled') return [];
-        throw error;
-      }
-    }),
-  );
-  return new Map(lists.flat().map((resource) => [resource.place, resource]));
+  const lists = await Promise.all(collections.map((collection) => source.list(collection)));
+  const resources = lists.flatMap(({ items }) => items.map((item) => resourceOf(item.collection, item)));
+  return { resources: new Map(resources.map((each) => [each.place, each])), gaps: lists.flatMap(({ gaps }) => gaps) };
 }

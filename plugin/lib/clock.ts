@@ -9,17 +9,24 @@ export interface Clock {
   now(): number;
   /** Milliseconds since the epoch, for AWS's times and for what is stored or shown. It can step either way. */
   wall(): number;
-  /** Calls `action` once, in a later turn of the event loop. */
-  after(delayMs: number, action: () => void): Cancel;
+  /** Calls `action` once, in a later turn of the event loop. What it gives is for the guard, should it be a promise. */
+  after(delayMs: number, action: () => unknown): Cancel;
   /** In [0, 1). */
   random(): number;
 }
 
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
+let wallOffset = performance.timeOrigin;
+
 export const systemClock: Clock = {
   now: () => performance.now(),
-  wall: Date.now,
+  wall() {
+    // One offset until the system's clock steps, so that a steady time is always shown as the same date.
+    const now = performance.now();
+    if (Math.abs(Date.now() - now - wallOffset) > 20) wallOffset = Date.now() - now;
+    return now + wallOffset;
+  },
   after(delayMs, action) {
     if (delayMs <= 0) {
       const immediate = setImmediate(action);
@@ -60,11 +67,11 @@ export function backoffMs(clock: Clock, failures: number, firstMs: number, capMs
 /** A timer that has at most one time set. */
 export class Alarm {
   readonly #clock: Clock;
-  readonly #action: () => void;
+  readonly #action: () => unknown;
   #at = Infinity;
   #cancel: Cancel | undefined;
 
-  constructor(clock: Clock, action: () => void) {
+  constructor(clock: Clock, action: () => unknown) {
     this.#clock = clock;
     this.#action = action;
   }
@@ -79,8 +86,7 @@ export class Alarm {
     this.#cancel = this.#clock.after(at - this.#clock.now(), () => {
       this.#at = Infinity;
       // Node's timers can fire a fraction of a millisecond early.
-      if (this.#clock.now() < at) this.set(at);
-      else this.#action();
+      return this.#clock.now() < at ? this.set(at) : this.#action();
     });
   }
 

@@ -1,4 +1,4 @@
-import { Alarm, type Clock } from './clock.js';
+import { Alarm, backoffMs, type Clock } from './clock.js';
 
 /** Runs one task again and again, never twice at once, so that an older result cannot replace a newer one. */
 export class Loop {
@@ -9,12 +9,13 @@ export class Loop {
   /** The earliest time asked for while the task was running. */
   #requestedAt = Infinity;
   #waiting: (() => void)[] = [];
+  #crashes = 0;
 
-  /** `task` handles its own failures, and gives the time of its next run. */
+  /** `task` gives the time of its next run. If it throws, the clock's guard hears of it, and it is run again. */
   constructor(clock: Clock, task: () => Promise<number>) {
     this.#clock = clock;
     this.#task = task;
-    this.#alarm = new Alarm(clock, () => void this.#run());
+    this.#alarm = new Alarm(clock, () => this.#run());
   }
 
   /** Asks for a run no later than `at`. Requests coalesce. */
@@ -40,8 +41,21 @@ export class Loop {
     this.#state = 'running';
     this.#requestedAt = Infinity;
     const waiting = this.#waiting.splice(0);
-    const nextAt = await this.#task();
-    for (const resolve of waiting) resolve();
+    let nextAt: number;
+    try {
+      nextAt = await this.#task();
+      this.#crashes = 0;
+    } catch (error) {
+      this.#requestedAt = Infinity;
+      this.#rest(this.#clock.now() + backoffMs(this.#clock, ++this.#crashes, 1000, 30_000));
+      throw error;
+    } finally {
+      for (const resolve of waiting) resolve();
+    }
+    this.#rest(nextAt);
+  }
+
+  #rest(nextAt: number): void {
     if (this.#state !== 'running') return;
     this.#state = 'idle';
     this.#alarm.set(Math.min(nextAt, this.#requestedAt));

@@ -3,6 +3,7 @@
  * added while it runs, runs again afterwards, and one that is added twice runs once.
  */
 import type { Clock } from './clock.js';
+import { FairQueue } from './fair.js';
 
 const SLOTS = 16;
 /** A run that takes longer gives up its slot, so that it delays no other (G11). It keeps its name. */
@@ -11,7 +12,7 @@ const SLOW_MS = 1000;
 export class WorkQueue {
   readonly #clock: Clock;
   readonly #run: (name: string) => Promise<void>;
-  readonly #waiting = new Set<string>();
+  readonly #waiting = new FairQueue<string>();
   readonly #running = new Set<string>();
   /** Those of `#running` that hold a slot. */
   readonly #slots = new Set<string>();
@@ -22,8 +23,8 @@ export class WorkQueue {
     this.#run = run;
   }
 
-  add(name: string): void {
-    this.#waiting.add(name);
+  add(name: string, urgent = false): void {
+    this.#waiting.add(name, { owner: name, urgent });
     this.#fill();
   }
 
@@ -32,14 +33,14 @@ export class WorkQueue {
   }
 
   #fill(): void {
-    for (const name of this.#waiting) {
-      if (this.#slots.size >= SLOTS) return;
-      if (!this.#running.has(name)) void this.#start(name);
+    while (this.#slots.size < SLOTS) {
+      const name = this.#waiting.take(({ owner }) => !this.#running.has(owner));
+      if (name === undefined) return;
+      void this.#start(name);
     }
   }
 
   async #start(name: string): Promise<void> {
-    this.#waiting.delete(name);
     this.#running.add(name);
     this.#slots.add(name);
     const freeSlot = (): void => {

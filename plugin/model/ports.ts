@@ -71,7 +71,9 @@ export interface Followers {
   open(): void;
   /** Whether every gateway that has polled lately has applied what was last published. */
   haveApplied(upstreamId: string): boolean;
-  /** Sets whom to tell when `haveApplied` may have changed. */
+  /** Whether the controller has run long enough for every gateway to have polled again. */
+  haveReturned(): boolean;
+  /** Sets whom to tell when `haveApplied` or `haveReturned` may have changed. */
   onChange(listener: (upstreamId: string) => void): void;
   gateways(): ControllerStatus['gateways'];
 }

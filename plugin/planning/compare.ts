@@ -62,7 +62,14 @@ export function fieldsOf({ nodes: _nodes, ...body }: JsonObject): Map<string, un
 
 function essence(body: JsonObject): JsonObject {
   const labels = Object.entries(isJsonObject(body.labels) ? body.labels : {}).filter(([key]) => !isInformational(key));
-  return { ...body, labels: labels.length > 0 ? Object.fromEntries(labels) : undefined };
+  const nodes = Array.isArray(body.nodes) ? body.nodes.map(withoutRamp) : body.nodes;
+  return { ...body, nodes, labels: labels.length > 0 ? Object.fromEntries(labels) : undefined };
+}
+
+/** A ramp is set when a node is written, and never causes a write. */
+function withoutRamp(node: unknown): unknown {
+  if (!isJsonObject(node) || !isJsonObject(node.metadata) || node.metadata.joined_at === undefined) return node;
+  return { ...node, metadata: { ...node.metadata, joined_at: undefined, slow_start: undefined } };
 }
 
 /** JSON, with keys in order and defaults left out. */

@@ -1,13 +1,14 @@
 /** What a write changes, in words for logs, status and `plan`. Values that may be secret are left out. */
+
 import { isDeepStrictEqual } from 'node:util';
+import type { JsonObject } from '../../admin-client/wire.js';
 import type { Difference, NodeChange } from '../model/status.js';
 import { fieldsOf } from './compare.js';
 import { type Document, describeNode, type Placed } from './document.js';
+import { isShownInDifferences } from './labels.js';
 import { addressOf, identityOf } from './model.js';
 
 const MAY_BE_SECRET = /client_key|req_headers|http_req_body/;
-/** Our other labels only repeat what the nodes and the fields show. */
-const BOOKKEEPING = /^labels\.(managed-by$|apisix-ec2\/(?!frozen|ejected|adopted))/;
 
 /** `why` has a sentence for each instance that the planner has judged. */
 export function differenceOf(
@@ -33,6 +34,13 @@ export function differenceOf(
   };
 }
 
+/** A declaration as it may be shown. */
+export function withoutSecrets(declaration: JsonObject): JsonObject {
+  return JSON.parse(
+    JSON.stringify(declaration, (key, value: unknown) => (MAY_BE_SECRET.test(key) ? '(hidden)' : value)),
+  );
+}
+
 function byIdentity(document: Document | undefined): Map<string, Placed> {
   return new Map(document?.nodes.map((node) => [identityOf(node), node]));
 }
@@ -41,7 +49,11 @@ function changedFields(from: Map<string, unknown>, to: Map<string, unknown>): Di
   const shown = (path: string, value: unknown): unknown =>
     value !== undefined && MAY_BE_SECRET.test(path) ? '(hidden)' : (value ?? null);
   return [...new Set([...from.keys(), ...to.keys()])]
-    .filter((path) => !BOOKKEEPING.test(path) && !isDeepStrictEqual(from.get(path), to.get(path)))
+    .filter(
+      (path) =>
+        isShownInDifferences(path.startsWith('labels.') ? path.slice('labels.'.length) : '') &&
+        !isDeepStrictEqual(from.get(path), to.get(path)),
+    )
     .sort()
     .map((path) => ({ path, from: shown(path, from.get(path)), to: shown(path, to.get(path)) }));
 }

@@ -1,10 +1,10 @@
 /** An upstream document, as we send it and as anyone may have stored it. */
 import { isJsonObject, type JsonObject } from '../../admin-client/wire.js';
-import { defaultPort } from '../declarations/declaration.js';
+import { type Declaration, defaultPort } from '../declarations/declaration.js';
 import { compareText } from '../lib/collections.js';
 import { fingerprintOf } from './compare.js';
-import { countGroups, type Labels, readGroup } from './labels.js';
-import { addressOf, type Group, type Node } from './model.js';
+import { countGroups, type Labels, labelsOf, readGroup, readZoneId } from './labels.js';
+import { addressOf, type Group, identityOf, type Node } from './model.js';
 
 /** A node as it stands in a document. */
 export interface Placed extends Node {
@@ -13,6 +13,8 @@ export interface Placed extends Node {
   readonly priority: number;
   /** What the gateway balances by. */
   readonly scaledWeight: number;
+  /** As stored: when its ramp began, by the wall clock. */
+  readonly joinedAt?: number;
 }
 
 export interface Document {
@@ -24,23 +26,38 @@ export interface Document {
   readonly fingerprint: string;
 }
 
-/** Where `last` has the same body, as on every refresh at rest, it saves the work of a fingerprint. */
+interface Surroundings {
+  readonly wall: number;
+  readonly stored: Document | undefined;
+  /** Where it has the same body, it saves the work of a fingerprint. */
+  readonly last: Document | undefined;
+}
+
 export function buildDocument(
-  fields: JsonObject,
+  { upstream: fields, slowStartMs, zoneAffinity }: Declaration,
   ourLabels: Labels,
   placed: readonly Placed[],
-  last?: Document,
+  { wall, stored, last }: Surroundings,
 ): Document {
-  const labels = { ...(isJsonObject(fields.labels) ? fields.labels : {}), ...ourLabels };
+  const labels = { ...labelsOf(fields), ...ourLabels };
   const nodes = placed.toSorted((a, b) => compareText(a.host, b.host) || a.port - b.port);
-  const body = { ...fields, labels, nodes: nodes.map(wireNode) };
+  // A node ramps from the write that adds it. The first nodes of an upstream have none to take the traffic from.
+  const joined = new Map(slowStartMs > 0 ? stored?.nodes.map((node) => [identityOf(node), node.joinedAt]) : []);
+  const extrasOf = (node: Placed): JsonObject | undefined => {
+    const at = joined.size === 0 || joined.has(identityOf(node)) ? joined.get(identityOf(node)) : Math.round(wall);
+    const ramp = at !== undefined &&
+      wall < at + slowStartMs && { joined_at: at / 1000, slow_start: slowStartMs / 1000 };
+    const zone = zoneAffinity && { zone_affinity: true, ...(node.zoneId && { availability_zone_id: node.zoneId }) };
+    return ramp || zone ? { ...ramp, ...zone } : undefined;
+  };
+  const body = { ...fields, labels, nodes: nodes.map((node) => wireNode(node, extrasOf(node))) };
   if (last && JSON.stringify(last.body) === JSON.stringify(body)) return { ...last, nodes };
   return { body, labels, nodes, fingerprint: fingerprintOf(body) };
 }
 
 export function readDocument({ id: _id, create_time: _c, update_time: _u, ...body }: JsonObject): Document {
-  const labels = isJsonObject(body.labels) ? body.labels : {};
-  const nodes = wireNodes(body).map((node) => readNode(node, defaultPort(body)));
+  const labels = labelsOf(body);
+  const nodes = wireNodes(body).map((node) => readNode(node, defaultPort(body), labels));
   return { body, labels, nodes, fingerprint: fingerprintOf(body) };
 }
 
@@ -53,24 +70,37 @@ export function amend(document: Document, labels: Labels, keep: (node: Placed) =
 
 export function groupsOf({ labels, nodes }: Document): Group[] {
   const count = Math.max(1, countGroups(labels));
-  return Array.from({ length: count }, (_, index) => ({
-    ...readGroup(labels, index),
-    nodes: nodes.filter(({ source }) => Math.min(source, count - 1) === index),
-    listedAt: -Infinity,
-    holds: new Map(),
-  }));
+  const top = nodes.reduce((highest, { priority }) => Math.max(highest, priority), -Infinity);
+  return Array.from({ length: count }, (_, index) => {
+    const { handover, ...group } = readGroup(labels, index);
+    const own = nodes.filter(({ source }) => Math.min(source, count - 1) === index);
+    const priority = own[0]?.priority === top ? undefined : own[0]?.priority;
+    return {
+      ...group,
+      nodes: own,
+      listedAt: -Infinity,
+      holds: new Map(),
+      handover: handover && { ...handover, priority },
+    };
+  });
 }
 
 export function describeNode(node: Placed): string {
   return `${addressOf(node)} weight ${node.scaledWeight}${node.priority === 0 ? '' : ` priority ${node.priority}`}`;
 }
 
-function wireNode({ host, port, weight, scaledWeight, priority, source, instanceId, zone }: Placed): JsonObject {
+export function nodesOf({ body }: Document): JsonObject[] {
+  return wireNodes(body);
+}
+
+function wireNode(placed: Placed, extras: JsonObject | undefined): JsonObject {
+  const { host, port, weight, scaledWeight, priority, source, instanceId, zone } = placed;
   const metadata: Record<string, unknown> = {};
   if (instanceId !== undefined) metadata.instance_id = instanceId;
   if (zone !== undefined) metadata.availability_zone = zone;
   if (source !== 0) metadata.source = source;
   if (scaledWeight !== weight) metadata.weight = weight;
+  Object.assign(metadata, extras);
   const node: Record<string, unknown> = { host, port, weight: scaledWeight };
   if (priority !== 0) node.priority = priority;
   if (Object.keys(metadata).length > 0) node.metadata = metadata;
@@ -86,18 +116,22 @@ function wireNodes({ nodes }: JsonObject): JsonObject[] {
   });
 }
 
-function readNode(node: JsonObject, port: number): Placed {
+function readNode(node: JsonObject, port: number, labels: Labels): Placed {
   const metadata = isJsonObject(node.metadata) ? node.metadata : {};
   const scaledWeight = integer(node.weight) ?? 0;
+  const source = Math.max(0, integer(metadata.source) ?? 0);
+  const zone = typeof metadata.availability_zone === 'string' ? metadata.availability_zone : undefined;
   return {
     host: String(node.host),
     port: integer(node.port) ?? port,
     weight: integer(metadata.weight) ?? scaledWeight,
     scaledWeight,
     priority: integer(node.priority) ?? 0,
-    source: Math.max(0, integer(metadata.source) ?? 0),
+    source,
     instanceId: typeof metadata.instance_id === 'string' ? metadata.instance_id : undefined,
-    zone: typeof metadata.availability_zone === 'string' ? metadata.availability_zone : undefined,
+    zone,
+    zoneId: zone && readZoneId(labels, source, zone),
+    joinedAt: typeof metadata.joined_at === 'number' ? Math.round(metadata.joined_at * 1000) : undefined,
   };
 }
 

@@ -2,8 +2,10 @@
  * The labels on our upstreams, which are all that survives a restart. Every later release must read them, and
  * docs/guarantees.md lists them. What cannot be read is treated as absent.
  */
+import { isJsonObject, type JsonObject } from '../../admin-client/wire.js';
+import { upstreamIdOf } from '../declarations/declaration.js';
 import type { Retirement } from '../model/evidence.js';
-import type { Flags, Group } from './model.js';
+import type { Evacuations, Flags, Group } from './model.js';
 
 export type Labels = Readonly<Record<string, unknown>>;
 
@@ -11,10 +13,39 @@ const MANAGER = 'apisix-ec2';
 const PREFIX = 'apisix-ec2/';
 const MAX_VALUE_LENGTH = 256;
 /** A difference in any other label of ours is a change of status alone, and causes no write (G8). */
-const SIGNIFICANT = /^apisix-ec2\/(owner|name|declaration|served|adopted|frozen|(source|handover|ejected)\..+)$/;
+const SIGNIFICANT =
+  /^apisix-ec2\/(owner|name|declaration|served|adopted|frozen|(source|handover|ejected|evacuated)\..+)$/;
+
+/** Those that carry an operator's orders. */
+const ORDER = /^apisix-ec2\/(frozen$|ejected\.|evacuated\.)/;
 
 export function isOurs(key: string): boolean {
   return key === 'managed-by' || key.startsWith(PREFIX);
+}
+
+export function labelsOf({ labels }: JsonObject): Labels {
+  return isJsonObject(labels) ? labels : {};
+}
+
+export function sameSignificance(a: Labels, b: Labels): boolean {
+  return Object.keys({ ...a, ...b }).every((key) => isInformational(key) || a[key] === b[key]);
+}
+
+/** The id that we wrote these labels on, if they stand on another upstream. Only the file can choose an id. */
+export function originalOf(labels: Labels, id: string): string | undefined {
+  const { name, places } = readHeading(labels);
+  const isOnRoutes = name && places.length > 0 && !places.some((place) => place.startsWith('file:'));
+  const original = read(labels, 'id') ?? (isOnRoutes ? upstreamIdOf(name) : id);
+  return original === id ? undefined : original;
+}
+
+export function withoutOurs(labels: Labels): Labels {
+  return Object.fromEntries(Object.entries(labels).filter(([key]) => !isOurs(key)));
+}
+
+/** Our other labels only repeat what the nodes and the fields show. */
+export function isShownInDifferences(key: string): boolean {
+  return !isOurs(key) || ORDER.test(key) || key === `${PREFIX}adopted`;
 }
 
 export function isInformational(key: string): boolean {
@@ -34,12 +65,13 @@ export interface Heading {
   readonly places: readonly string[];
 }
 
-export function headingLabels(owner: string, { name, hash, places }: Heading, reason: string): Labels {
+export function headingLabels(owner: string, id: string, { name, hash, places }: Heading, reason: string): Labels {
   const declaredBy = places.slice(0, 20).map((place) => place.replace(/[^!-~]|,/g, '_').slice(0, MAX_VALUE_LENGTH));
   while (declaredBy.join().length > MAX_VALUE_LENGTH) declaredBy.pop();
   return {
     'managed-by': MANAGER,
     [`${PREFIX}owner`]: owner,
+    [`${PREFIX}id`]: id,
     [`${PREFIX}name`]: name,
     [`${PREFIX}declaration`]: hash,
     [`${PREFIX}declared-by`]: declaredBy.join(),
@@ -53,16 +85,19 @@ export function readHeading(labels: Labels): Heading {
 }
 
 export function flagLabels(flags: Flags): Labels {
-  const set = (['served', 'adopted', 'frozen'] as const).filter((flag) => flags[flag]);
+  const set = (['served', 'adopted', 'frozen', 'partial'] as const).filter((flag) => flags[flag]);
   const keys = [...set, ...[...flags.ejected].map((instanceId) => `ejected.${instanceId}`)];
   return Object.fromEntries(keys.map((key) => [PREFIX + key, 'true']));
 }
 
-/** The same labels with other flags, and the reason for writing them. */
-export function remarked(labels: Labels, flags: Flags, reason: string): Labels {
-  const before = flagLabels(readFlags(labels));
-  const others = Object.entries(labels).filter(([key]) => !(key in before));
-  return { ...Object.fromEntries(others), ...flagLabels(flags), [`${PREFIX}reason`]: reason };
+/** The same labels with an operator's present orders, and the reason for writing them. */
+export function withOrders(labels: Labels, flags: Flags, evacuations: Evacuations, reason: string): Labels {
+  const orders = Object.entries({ ...flagLabels(flags), ...evacuationLabels(evacuations) });
+  return Object.fromEntries([
+    ...Object.entries(labels).filter(([key]) => !ORDER.test(key)),
+    ...orders.filter(([key]) => ORDER.test(key)),
+    [`${PREFIX}reason`, reason],
+  ]);
 }
 
 export function readFlags(labels: Labels): Flags {
@@ -70,15 +105,17 @@ export function readFlags(labels: Labels): Flags {
     served: read(labels, 'served') === 'true',
     adopted: read(labels, 'adopted') === 'true',
     frozen: read(labels, 'frozen') === 'true',
+    partial: read(labels, 'partial') === 'true',
     ejected: new Set(readAll(labels, 'ejected').keys()),
   };
 }
 
-export function groupLabels({ meaning, scope, account = '', handover }: Group, index: number): Labels {
+export function groupLabels({ hashes, scope, account = '', handover, nodes }: Group, index: number): Labels {
   const labels: Record<string, string> = {};
-  if (meaning) labels[`${PREFIX}source.${index}`] = `v1:${meaning.selector}:${meaning.address}:${meaning.port}`;
+  if (hashes) labels[`${PREFIX}source.${index}`] = `v1:${hashes.selector}:${hashes.address}:${hashes.port}`;
   if (scope) labels[`${PREFIX}scope.${index}`] = `${scope.region}:${scope.credentials ?? ''}:${account}`;
-  if (handover) labels[`${PREFIX}handover.${index}`] = `${handover.selector}:${handover.until / 1000}`;
+  if (handover) labels[`${PREFIX}handover.${index}`] = `${handover.successor ?? '-'}:${handover.stallsAt / 1000}`;
+  for (const { zone, zoneId } of nodes) if (zone && zoneId) labels[`${PREFIX}zone.${index}.${zone}`] = zoneId;
   return labels;
 }
 
@@ -86,17 +123,45 @@ export function countGroups(labels: Labels): number {
   return readAll(labels, 'source').size;
 }
 
-export function readGroup(labels: Labels, index: number): Pick<Group, 'meaning' | 'scope' | 'account' | 'handover'> {
+export function readGroup(labels: Labels, index: number): Pick<Group, 'hashes' | 'scope' | 'account' | 'handover'> {
   const [version, selector, address, port] = read(labels, `source.${index}`)?.split(':') ?? [];
   const [region, credentials, account] = read(labels, `scope.${index}`)?.split(':') ?? [];
   const [successor, seconds] = read(labels, `handover.${index}`)?.split(':') ?? [];
-  const until = Number(seconds) * 1000;
+  const stallsAt = Number(seconds) * 1000;
   return {
-    meaning: version === 'v1' && selector && address && port ? { selector, address, port } : undefined,
+    hashes: version === 'v1' && selector && address && port ? { selector, address, port } : undefined,
     scope: region ? { region, credentials: credentials || undefined } : undefined,
     account: account || undefined,
-    handover: successor && Number.isSafeInteger(until) ? { selector: successor, until } : undefined,
+    handover:
+      successor && Number.isSafeInteger(stallsAt)
+        ? { successor: successor === '-' ? undefined : successor, stallsAt }
+        : undefined,
   };
+}
+
+/** The id of a zone, as the account of that group knows it. */
+export function readZoneId(labels: Labels, index: number, zone: string): string | undefined {
+  return read(labels, `zone.${index}.${zone}`);
+}
+
+export function evacuationLabels(evacuations: Evacuations): Labels {
+  const seconds = (at: number | undefined): number | string => (at === undefined ? '-' : at / 1000);
+  return Object.fromEntries(
+    [...evacuations].map(([zone, { since, until }]) => [
+      `${PREFIX}evacuated.${zone}`,
+      `${seconds(since)}:${seconds(until)}`,
+    ]),
+  );
+}
+
+export function readEvacuations(labels: Labels): Evacuations {
+  return new Map(
+    [...readAll(labels, 'evacuated')].flatMap(([zone, value]) => {
+      const [, since, until] = /^(\d{1,11}(?:\.\d+)?):(?:-|(\d{1,11}(?:\.\d+)?))$/.exec(value) ?? [];
+      const at = (seconds: string): number => Math.round(Number(seconds) * 1000);
+      return since ? [[zone, { since: at(since), until: until ? at(until) : undefined }]] : [];
+    }),
+  );
 }
 
 export function retirementLabels(retired: Iterable<readonly [string, Retirement]>): Labels {

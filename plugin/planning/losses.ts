@@ -2,12 +2,14 @@
 
 import type { Instance } from '../model/cloud.js';
 import type { Listing, Need } from '../model/evidence.js';
+import { liftTagFilters } from '../model/filters.js';
 import type { Source } from '../model/selector.js';
 import { describeCondition, meets, meetsAll } from '../model/selector.js';
-import { barred, carry, out, unfit } from './admission.js';
-import type { Context, Group, Verdict } from './model.js';
+import { barred, carry, unfit } from './admission.js';
+import { type Context, type Group, out, type Verdict } from './model.js';
 
 export const HOLD_MS = 90_000;
+const RELIST_MS = 30_000;
 
 export interface Review {
   readonly verdicts: readonly Verdict[];
@@ -25,23 +27,24 @@ export function reviewLosses(
 ): Review {
   const verdicts = new Map(judged.map((verdict) => [verdict.instanceId, verdict]));
   // Someone else's nodes, and those that we were told to remove, say nothing about the listing.
-  const counted = before.nodes.filter(({ instanceId: id, instance }) => id && !barred(id, instance, context));
+  const counted = before.nodes.filter(({ instanceId: id, instance }) => id && !barred(id, instance, source, context));
   const lost = counted.filter(({ instanceId }) => verdicts.get(instanceId)?.node === undefined);
   const severe = lost.length * 2 >= counted.length;
   const holds = new Map<string, number>();
   const needs: Need[] = [];
+  const { tags, filters } = liftTagFilters(source);
 
   for (const node of lost) {
     const { instanceId = '' } = node;
     const listed = verdicts.get(instanceId);
     if (listed && !listed.doubtful) continue;
     const gone = listed ?? out(instanceId, 'NotListed', 'is no longer listed');
-    const lookup = context.evidence.lookup(instanceId);
-    // While a look-up by id shows that it still matches, the listing is wrong, and the wait does not begin.
-    const vouched = !listed && lookup && source.filters.length === 0 && meetsAll(lookup.tags, source.tags);
+    const lookup = context.evidence.lookups.get(instanceId)?.instance;
+    // While a lookup by id shows that it still matches, the listing is wrong, and the wait does not begin.
+    const vouched = !listed && lookup && filters.length === 0 && meetsAll(lookup.tags, tags);
     const since = vouched ? context.now : (before.holds.get(instanceId) ?? context.now);
     const holdable = (severe || before.holds.has(instanceId)) && listing.startedAt < since + HOLD_MS;
-    const verdict = holdable ? (disproof(lookup, source) ?? carry(node, before.meaning, source, context)) : gone;
+    const verdict = holdable ? (disproof(lookup, source) ?? carry(node, before.hashes, source, context)) : gone;
     if (verdict.node === undefined) {
       verdicts.set(instanceId, verdict);
       continue;
@@ -49,18 +52,20 @@ export function reviewLosses(
     const message = `${gone.message}, but too many went at once to trust that yet`;
     verdicts.set(instanceId, { ...verdict, reason: 'Held', message, need: listed?.need });
     holds.set(instanceId, since);
-    needs.push(
-      { kind: 'lookup', scope: source, instanceId, at: listing.startedAt },
-      { kind: 'listing', source, at: since + HOLD_MS },
-    );
+    needs.push({ kind: 'lookup', scope: source, instanceId, at: listing.startedAt });
   }
+  // Each listing is looked at anew while the hold lasts, even one that holds nothing new.
+  const endsAt = [...holds.values()].reduce((first, since) => Math.min(first, since + HOLD_MS), Infinity);
+  if (holds.size > 0) needs.push({ kind: 'listing', source, at: Math.min(endsAt, listing.startedAt + RELIST_MS) });
   return { verdicts: [...verdicts.values()], holds, needs };
 }
 
-/** An operator's approval: the held nodes go. */
-export function releaseHolds(group: Group): Group {
-  const nodes = group.nodes.filter(({ instanceId = '' }) => !group.holds.has(instanceId));
-  return { ...group, nodes, holds: new Map() };
+/** An operator's approval: held nodes go, and so do those that are handing over. */
+export function approved(groups: readonly Group[]): Group[] {
+  return groups.flatMap((group) => {
+    const nodes = group.nodes.filter(({ instanceId = '' }) => !group.holds.has(instanceId));
+    return group.handover ? [] : { ...group, nodes, holds: new Map() };
+  });
 }
 
 /** An absent tag proves nothing: AWS has been seen to list instances without their tags. */
@@ -68,7 +73,7 @@ function disproof(lookup: Instance | undefined, source: Source): Verdict | undef
   if (lookup === undefined) return undefined;
   const { id, state, tags } = lookup;
   if (state !== 'running') return out(id, 'NotRunning', `is ${state}`);
-  const other = source.tags.find((condition) => tags.has(condition.key) && !meets(tags, condition));
+  const other = liftTagFilters(source).tags.find((condition) => tags.has(condition.key) && !meets(tags, condition));
   if (other === undefined) return unfit(lookup, source);
   const has = `${other.key}=${JSON.stringify(tags.get(other.key))}`;
   return out(id, 'Retagged', `now has ${has}, wanted ${describeCondition(other)}`);

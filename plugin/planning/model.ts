@@ -1,7 +1,9 @@
 /** The planner's own words. */
+import type { Choice } from '../declarations/choice.js';
 import type { Declaration } from '../declarations/declaration.js';
 import type { Instance, Scope } from '../model/cloud.js';
-import type { Evidence, Need } from '../model/evidence.js';
+import type { Evidence, Need, Retirement } from '../model/evidence.js';
+import type { VerdictReason } from '../model/reasons.js';
 
 export interface Node {
   readonly host: string;
@@ -11,6 +13,7 @@ export interface Node {
   /** `undefined` for a node that someone else wrote. */
   readonly instanceId: string | undefined;
   readonly zone: string | undefined;
+  readonly zoneId: string | undefined;
   /** What it was derived from; `undefined` for a node that was only read from the gateway. */
   readonly instance?: Instance;
 }
@@ -26,15 +29,24 @@ export interface SourceHashes {
 export interface Group {
   readonly nodes: readonly Node[];
   /** `undefined` when it was stored in an unknown format, which counts as matching. */
-  readonly meaning: SourceHashes | undefined;
+  readonly hashes: SourceHashes | undefined;
   readonly scope: Scope | undefined;
   readonly account: string | undefined;
   /** The start of the listing that the nodes came from. */
   readonly listedAt: number;
-  /** G6: for each instance whose removal is held, since when. */
+  /** G6: for each instance that has gone missing and whose removal is held, since when. */
   readonly holds: ReadonlyMap<string, number>;
-  /** G9: these nodes are of an earlier selector, and stay while the one with this hash gets ready. */
-  readonly handover: { readonly selector: string; readonly until: number } | undefined;
+  /** G12: an edit has taken these nodes out, and they serve until their successors can. */
+  readonly handover: Handover | undefined;
+}
+
+export interface Handover {
+  /** The selector hash of the main source, once that has been listed. */
+  readonly successor: string | undefined;
+  /** By the wall clock. */
+  readonly stallsAt: number;
+  /** Of nodes that were a fallback. The others stand in for the main source. */
+  readonly priority?: number;
 }
 
 /** What is true of an upstream whatever its declaration says. It is kept in labels, to survive a restart. */
@@ -44,16 +56,21 @@ export interface Flags {
   /** It has had nodes, so the gateway plugin no longer falls back to a route's own upstream. */
   readonly served: boolean;
   readonly adopted: boolean;
+  /** It was made from nothing, and not every source has answered since. */
+  readonly partial: boolean;
 }
+
+/** By zone id or name. The times are of the wall clock. */
+export type Evacuations = ReadonlyMap<string, { readonly since: number; readonly until: number | undefined }>;
 
 /** Why an instance is in (it has a `node`) or out. */
 export interface Verdict {
   readonly instanceId: string | undefined;
-  readonly reason: string;
+  readonly reason: VerdictReason;
   readonly message: string;
   readonly node?: Node;
   readonly need?: Need;
-  /** It is expected to come in. */
+  /** It is on its way in. */
   readonly waiting?: boolean;
   /** The first answer about it is still on its way. */
   readonly undecided?: boolean;
@@ -61,11 +78,27 @@ export interface Verdict {
   readonly doubtful?: boolean;
 }
 
-export interface Context {
+/** What holds for all upstreams alike. */
+export interface Orders {
+  readonly retirements: ReadonlyMap<string, Retirement>;
+  readonly evacuations: Evacuations;
+  /** Instances that a launch hook of ours holds. */
+  readonly launching: ReadonlySet<string>;
+}
+
+/** What is known, apart from the upstream's nodes. */
+export interface Facts extends Orders {
+  /** By the steady clock. */
   readonly now: number;
-  readonly declaration: Declaration;
+  readonly wall: number;
+  readonly owner: string;
+  readonly choice: Choice;
+  readonly flags: Flags;
   readonly evidence: Evidence;
-  readonly ejected: ReadonlySet<string>;
+}
+
+export interface Context extends Facts {
+  readonly declaration: Declaration;
   /** The `identityOf` each node that already takes traffic. */
   readonly serving: ReadonlySet<string>;
 }
@@ -76,4 +109,13 @@ export function addressOf({ host, port }: Pick<Node, 'host' | 'port'>): string {
 
 export function identityOf(node: Node): string {
   return node.instanceId ?? addressOf(node);
+}
+
+export function out(instanceId: string | undefined, reason: VerdictReason, message: string): Verdict {
+  return { instanceId, reason, message };
+}
+
+/** The wall clock can step, so a wait for one of its times is checked again now and then. */
+export function wakeAtWall(wallAt: number, { now, wall }: Pick<Facts, 'now' | 'wall'>): Need {
+  return { kind: 'wake', at: now + Math.min(Math.max(1, wallAt - wall), 10_000) };
 }

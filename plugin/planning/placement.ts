@@ -1,10 +1,9 @@
 /** Merges the sources' nodes into one list: each instance and address once, with priorities and shares applied. */
-
 import { groupBy } from '../lib/collections.js';
+import type { VerdictReason } from '../model/reasons.js';
 import type { Source } from '../model/selector.js';
-import { out } from './admission.js';
 import type { Placed } from './document.js';
-import { addressOf, identityOf, type Verdict } from './model.js';
+import { addressOf, identityOf, out, type Verdict } from './model.js';
 import type { Resolution } from './source.js';
 
 /** How far a node's part of the traffic may be from the exact one. */
@@ -13,61 +12,57 @@ const TOLERANCE = 0.005;
 const MAX_SPREAD = 100_000;
 
 export interface SourceVerdict {
-  /** The index of its source. */
+  /** The index of its group, which is that of its source. Outgoing groups follow those. */
   readonly source: number;
   readonly verdict: Verdict;
 }
 
-export interface Placement {
-  readonly nodes: readonly Placed[];
-  readonly verdicts: readonly SourceVerdict[];
-}
+/** How a group's nodes are weighed. Groups with the same object divide its share. */
+export type Slot = Pick<Source, 'priority' | 'share'>;
 
-export function place(resolutions: readonly Resolution[]): Placement {
-  const sources = resolutions.map(({ source }) => source);
-  // An instance of two sources goes to the higher priority, then to the narrower selector, as a canary's is.
+/** An instance of two sources goes to the higher priority, then to the narrower selector, as a canary's is. */
+export function merge(resolutions: readonly Resolution[]): SourceVerdict[] {
   const all = [...resolutions.entries()]
     .sort(([, a], [, b]) => b.source.priority - a.source.priority || narrowness(b.source) - narrowness(a.source))
     .flatMap(([source, { verdicts }]) => verdicts.map((verdict) => ({ source, verdict })));
+  const admitted = all.flatMap(({ verdict: { node, reason } }) => (node && reason === 'Admitted' ? node : []));
+  const [admittedIds, admittedAt] = [new Set(admitted.map(identityOf)), new Set(admitted.map(addressOf))];
+  const unshared = new Set<string | undefined>();
   const identities = new Set<string>();
   const addresses = new Map<string, string>();
-  // A kept node yields its address to an instance that a listing shows there.
-  const admittedAt = new Set(all.flatMap(({ verdict: v }) => (v.node && isAdmitted(v) ? addressOf(v.node) : [])));
-  const nodes: Placed[] = [];
-  const verdicts = all.map((each): SourceVerdict => {
-    const { source, verdict } = each;
-    const { node } = verdict;
-    if (node === undefined) return each;
-    const refuse = (reason: string, why: string): SourceVerdict => ({
-      source,
-      verdict: out(node.instanceId, reason, why),
+  return all.map((each): SourceVerdict => {
+    const { instanceId, node, reason, waiting } = each.verdict;
+    const refuse = (reason: VerdictReason, why: string): SourceVerdict => ({
+      source: each.source,
+      verdict: out(instanceId, reason, why),
     });
+    if (reason === 'ZeroShare' && instanceId && !identities.has(instanceId)) unshared.add(instanceId);
+    if ((node || waiting) && unshared.has(instanceId)) return refuse('ZeroShare', 'is of a source with share 0');
+    if (node === undefined) return each;
     const [identity, address] = [identityOf(node), addressOf(node)];
     if (identities.has(identity)) return refuse('Overlap', 'is counted under another source');
     const holder = addresses.get(address);
     if (holder !== undefined) return refuse('Duplicate', `has the same address as ${holder}`);
-    if (!isAdmitted(verdict) && admittedAt.has(address) && !all.some((other) => admits(other.verdict, identity))) {
+    // A kept node yields its address to an instance that a listing shows there.
+    if (admittedAt.has(address) && !admittedIds.has(identity)) {
       return refuse('Duplicate', 'its address now belongs to another instance');
     }
     identities.add(identity);
-    if (sources[source]?.share === 0) return refuse('ZeroShare', 'its source has share 0');
     addresses.set(address, identity);
-    // Spelt out, since V8 gives each `{ ...node, more }` a hidden class of its own: a kilobyte for every node.
-    const { host, port, weight, instanceId, zone, instance } = node;
-    const priority = sources[source]?.priority ?? 0;
-    nodes.push({ host, port, weight, instanceId, zone, instance, source, priority, scaledWeight: weight });
     return each;
   });
-  const tiers = [...groupBy(nodes, ({ priority }) => priority).values()];
-  return { nodes: tiers.flatMap((tier) => share(tier, sources)), verdicts };
 }
 
-function isAdmitted({ reason }: Verdict): boolean {
-  return reason === 'Admitted';
-}
-
-function admits(verdict: Verdict, instanceId: string): boolean {
-  return verdict.instanceId === instanceId && isAdmitted(verdict);
+/** `slots` has one for each group, and `sources` are those declared. */
+export function place(verdicts: readonly SourceVerdict[], slots: readonly Slot[], sources: readonly Slot[]): Placed[] {
+  const nodes = verdicts.flatMap(({ source, verdict: { node } }): Placed | [] => {
+    if (node === undefined) return [];
+    // Spelt out, since V8 gives each `{ ...node, more }` a hidden class of its own: a kilobyte for every node.
+    const { host, port, weight, instanceId, zone, zoneId, instance } = node;
+    const priority = slots[source]?.priority ?? 0;
+    return { host, port, weight, instanceId, zone, zoneId, instance, source, priority, scaledWeight: weight };
+  });
+  return [...groupBy(nodes, ({ priority }) => priority).values()].flatMap((tier) => share(tier, slots, sources));
 }
 
 function narrowness({ tags, filters, share }: Source): number {
@@ -75,14 +70,14 @@ function narrowness({ tags, filters, share }: Source): number {
 }
 
 /** Sources without a share split what the shares leave, by weight. An empty source's part goes to the others. */
-function share(tier: readonly Placed[], sources: readonly Source[]): readonly Placed[] {
-  const pools = groupBy(tier, ({ source }) => (sources[source]?.share === undefined ? undefined : sources[source]));
+function share(tier: readonly Placed[], slots: readonly Slot[], sources: readonly Slot[]): readonly Placed[] {
+  const pools = groupBy(tier, ({ source }) => (slots[source]?.share === undefined ? undefined : slots[source]));
   if (pools.size === 1) return tier;
   const peers = sources.filter(({ priority }) => priority === tier[0]?.priority);
-  const rest = 100 - sum(peers.map((peer) => peer.share ?? 0));
-  const parts = [...pools].flatMap(([source, pool]) => {
+  const rest = Math.max(1, 100 - sum(peers.map((peer) => peer.share ?? 0)));
+  const parts = [...pools].flatMap(([slot, pool]) => {
     const total = sum(pool.map(({ weight }) => weight));
-    return pool.map((node) => ({ node, part: ((source?.share ?? rest) * node.weight) / total }));
+    return pool.map((node) => ({ node, part: ((slot?.share ?? rest) * node.weight) / total }));
   });
   const weigh = integerScale(parts.map(({ part }) => part));
   return parts.map(({ node, part }) => ({ ...node, scaledWeight: weigh(part) }));
@@ -92,11 +87,12 @@ function share(tier: readonly Placed[], sources: readonly Source[]): readonly Pl
 function integerScale(parts: readonly number[]): (part: number) => number {
   const distinct = [...new Set(parts)];
   const unit = Math.max(Math.min(...distinct), Math.max(...distinct) / MAX_SPREAD);
-  for (let scale = 1; ; scale++) {
-    const exact = (part: number): number => Math.max(1, part / unit) * scale;
-    const close = distinct.every((part) => Math.abs(Math.round(exact(part)) / exact(part) - 1) <= TOLERANCE);
-    if (close) return (part) => Math.round(exact(part));
-  }
+  const exact = (part: number, scale: number): number => Math.max(1, part / unit) * scale;
+  const isClose = (value: number): boolean => Math.abs(Math.round(value) / value - 1) <= TOLERANCE;
+  // Rounding moves a weight by a half at most, so the last scale always does.
+  let scale = 1;
+  while (scale < 0.5 / TOLERANCE && !distinct.every((part) => isClose(exact(part, scale)))) scale++;
+  return (part) => Math.round(exact(part, scale));
 }
 
 function sum(values: readonly number[]): number {

@@ -2,69 +2,75 @@
  * The planner. It is pure: a declaration, what is known of AWS and the stored document go in; the desired document
  * comes out, with a reason for each instance and a list of what else it needs to know.
  */
-import type { Choice } from '../declarations/choice.js';
 import type { Declaration } from '../declarations/declaration.js';
-import type { Evidence, Need } from '../model/evidence.js';
+import { scopeKey } from '../model/cloud.js';
+import type { Need, Retirement } from '../model/evidence.js';
 import type { Reason, Summary } from '../model/reasons.js';
-import { barred } from './admission.js';
-import { amend, buildDocument, type Document, groupsOf } from './document.js';
+import { retirementOf } from './admission.js';
+import { buildDocument, type Document, groupsOf } from './document.js';
+import { type Health, watchNodes } from './health.js';
 import * as labels from './labels.js';
-import { type Flags, type Group, identityOf } from './model.js';
-import { place, type SourceVerdict } from './placement.js';
-import { summarise } from './reason.js';
-import { pairGroups, type Resolution, resolveSource } from './source.js';
+import { judgeLaunches, type Launch } from './launch.js';
+import { type Context, type Facts, type Flags, type Group, identityOf } from './model.js';
+import { type Selection, selectNodes } from './nodes.js';
+import { summarise, unmetOf, warningsOf } from './reason.js';
+import { ANSWER_MS } from './source.js';
+import { leaveAsStored } from './stored.js';
 
-/** G4: how long nodes that the declaration no longer means may wait for their successors. */
-const SWAP_MS = 5000;
 /** How long sources that have answered wait for those that have not, to spare the gateway a write. */
 const SETTLE_MS = 1000;
-/** How long a retired instance stays on record once no listing shows it, and how many can. */
+/** How long a retired instance stays on record once no listing shows it. */
 const RETIRED_MS = 15 * 60_000;
-const MAX_RETIRED = 500;
+/** How often an ejected instance that no listing shows is looked up, to learn that it is gone. */
+const EJECTED_LOOKUP_MS = 3_600_000;
 
-export interface PlanInput {
-  readonly now: number;
-  readonly owner: string;
-  readonly choice: Choice;
+export interface PlanInput extends Facts {
   /** When the declaration took effect. */
   readonly declaredAt: number;
   readonly stored: Document | undefined;
   /** Those of the last plan. Stored nodes are trusted only without them (G2). */
   readonly groups: readonly Group[] | undefined;
-  /** That of the last plan. It only saves work. */
+  /** That of the last plan. */
   readonly lastDesired?: Document;
-  readonly flags: Flags;
-  readonly evidence: Evidence;
 }
 
-export interface Plan extends Summary {
+export interface Plan extends Summary, Pick<Selection, 'resolutions' | 'verdicts' | 'floor' | 'waiting' | 'needs'> {
   /** `undefined`: there is no upstream, and none is to be created yet. */
   readonly desired: Document | undefined;
   /** `desired` was built from the declaration, and is not the stored document left as it is. */
   readonly built: boolean;
+  /** This and `flags` are what the next plan starts from. */
   readonly groups: readonly Group[] | undefined;
-  readonly resolutions: readonly Resolution[];
-  readonly verdicts: readonly SourceVerdict[];
-  readonly needs: readonly Need[];
+  readonly flags: Flags;
+  readonly health: Health;
+  readonly launches: ReadonlyMap<string, Launch>;
+  readonly unmet: readonly string[];
+  readonly warnings: readonly string[];
 }
+
+const IDLE = {
+  ...{ built: false, groups: undefined, resolutions: [], verdicts: [], needs: [], floor: 1, waiting: 0 },
+  ...{ health: new Map(), launches: new Map(), unmet: [], warnings: [] },
+} as const;
 
 export function planUpstream(input: PlanInput): Plan {
   const { owner, choice, stored, flags } = input;
   const { declaration } = choice;
   const ownership = stored ? labels.ownership(stored.labels, owner) : 'ours';
   const adopting = ownership === 'unowned' && declaration?.adopt === true;
-  const idle = { built: false, groups: undefined, resolutions: [], verdicts: [], needs: [] };
   if (ownership !== 'ours' && !adopting) {
     const message =
       ownership === 'unowned'
         ? 'the upstream exists without our labels; delete it, or declare it in the file with adopt: true'
         : 'the upstream is labelled as managed by someone else';
-    return { ...idle, desired: stored, reason: 'NotOwned', message };
+    return { ...IDLE, flags, desired: stored, reason: 'NotOwned', message };
   }
   const plan = declaration && resolve(input, declaration, adopting);
   const leave = (reason: Reason, message: string): Plan => {
-    const { resolutions, verdicts } = plan ?? idle;
-    return { ...idle, resolutions, verdicts, desired: leaveAsStored(input, reason), reason, message };
+    const desired = leaveAsStored(stored, input, reason);
+    const { health, needs } = watchNodes(desired?.nodes ?? [], declaration?.health, input.evidence);
+    const left = { built: false, groups: undefined, flags, desired, health, reason, message };
+    return { ...(plan ?? IDLE), ...left, needs: [...needs, ...(plan?.needs ?? [])] };
   };
   if (flags.frozen) return leave('Frozen', 'an operator froze it; only ejections change it until it is unfrozen');
   if (plan) return plan;
@@ -72,80 +78,106 @@ export function planUpstream(input: PlanInput): Plan {
   return leave('Undeclared', 'nothing declares it');
 }
 
-/** The stored document, but for what an operator has ordered and, unless it is frozen, what AWS is taking away. */
-export function leaveAsStored({ owner, stored, flags, evidence }: PlanInput, reason: Reason): Document | undefined {
-  if (stored === undefined || labels.ownership(stored.labels, owner) !== 'ours') return stored;
-  const retired = new Map(
-    stored.nodes.flatMap(({ instanceId: id = '' }) => {
-      const leaves = !flags.frozen && barred(id, evidence.lookup(id), { ejected: flags.ejected, evidence });
-      const retirement = leaves && evidence.retirement(id);
-      return retirement ? [[id, retirement]] : [];
-    }),
-  );
-  return amend(
-    stored,
-    { ...labels.remarked(stored.labels, flags, reason), ...labels.retirementLabels(retired) },
-    ({ instanceId = '' }) => !flags.ejected.has(instanceId) && !retired.has(instanceId),
-  );
-}
-
 function resolve(input: PlanInput, declaration: Declaration, adopting: boolean): Plan {
-  const { now, owner, choice, declaredAt, stored, flags, evidence } = input;
+  const { now, declaredAt, stored, flags } = input;
   const earlier = input.groups ?? (stored && !adopting ? groupsOf(stored) : []);
   const inUse = [...earlier.flatMap(({ nodes }) => nodes), ...((adopting && stored?.nodes) || [])];
-  const context = { now, declaration, evidence, ejected: flags.ejected, serving: new Set(inUse.map(identityOf)) };
-  const pairs = pairGroups(context, earlier);
-  const resolutions = declaration.sources.map((source, index) => resolveSource(source, pairs[index], context));
-  const { nodes, verdicts } = place(resolutions);
-  const needs = resolutions.flatMap((resolution) => resolution.needs);
-  const summary = summarise(resolutions, nodes.length, choice.objections);
-  const unbuilt = { built: false, groups: input.groups, resolutions, verdicts, needs };
+  const context = { ...input, declaration, serving: new Set(inUse.map(identityOf)) };
+  const selection = selectNodes(earlier, (input.lastDesired ?? stored)?.nodes ?? [], context);
+  const { resolutions, verdicts, nodes, floor, waiting, health } = selection;
+  const launches = judgeLaunches(resolutions, nodes, context);
+  const ejections = reviewEjections(selection, context);
+  // Of two needs for one probe the later counts, and admission's is the urgent one.
+  const needs = [...ejections.needs, ...selection.needs, ...launches.needs];
+  const summary = summarise(selection, context);
+  const unbuilt = {
+    ...{ built: false, groups: input.groups, flags, resolutions, verdicts, floor, waiting, health, needs },
+    ...{ launches: launches.launches, unmet: unmetOf(selection), warnings: warningsOf(selection, context) },
+  };
 
+  // For a short while the whole upstream waits for first answers, so that a swap is one write.
   const undecided = resolutions.filter((resolution) => resolution.undecided);
-  const dropped = earlier.some((group) => group.nodes.length > 0 && !pairs.includes(group));
-  const atStake = nodes.length === 0 || dropped || resolutions.some(({ replaces }) => replaces);
+  const calledAt = undecided.map(({ state }) =>
+    state.listedAt === undefined ? (state.calledAt ?? -Infinity) : -Infinity,
+  );
   const waitUntil =
-    Math.max(declaredAt, ...undecided.map(({ state }) => state.wantedAt)) + (atStake ? SWAP_MS : SETTLE_MS);
+    Math.max(declaredAt, ...calledAt) + (nodes.length === 0 || selection.replaces ? ANSWER_MS : SETTLE_MS);
   if (undecided.length > 0 && now < waitUntil) {
     // A listing that was shared with another upstream may have been evicted.
     for (const { source, state } of undecided)
       if (!state.listing) needs.push({ kind: 'listing', source, at: declaredAt });
     needs.push({ kind: 'wake', at: waitUntil });
     const message = 'waiting for the first answers about its instances';
-    return { ...unbuilt, desired: leaveAsStored(input, 'Pending'), reason: 'Pending', message };
+    return { ...unbuilt, desired: leaveAsStored(stored, input, 'Pending'), reason: 'Pending', message };
   }
-  if (adopting && nodes.length === 0) {
-    return { ...unbuilt, ...summary, desired: stored, message: `${summary.message}; it is adopted once it has nodes` };
+  if (adopting && (nodes.length < floor || undecided.length > 0)) {
+    const message = `${summary.message}; it is adopted once it has ${floor > 1 ? `${floor} ` : ''}nodes`;
+    return { ...unbuilt, ...summary, desired: stored, message };
   }
 
-  const groups = resolutions.map(({ group }) => group);
+  const isAnswered = undecided.length === 0 && resolutions.every(({ state, failure }) => state.listing && !failure);
+  const kept = { ...flags, partial: !isAnswered && (flags.partial || (!stored && !input.groups)) };
+  const build = (next: Flags): Plan => {
+    const written = { ...next, served: next.served || nodes.length > 0, adopted: next.adopted || adopting };
+    const desired = documentOf(input, context, selection, written, summary.reason);
+    return { ...unbuilt, ...summary, built: true, groups: selection.groups, flags: next, desired };
+  };
+  const plan = build(kept);
+  // Ejections of instances that are gone are dropped with a write that is needed anyway.
+  const recorded = labels.readFlags(stored?.labels ?? {}).ejected;
+  const ejected = new Set([...flags.ejected].filter((id) => !(ejections.gone.has(id) && recorded.has(id))));
+  const collects = ejected.size < flags.ejected.size && plan.desired?.fingerprint !== stored?.fingerprint;
+  return collects ? build({ ...kept, ejected }) : plan;
+}
+
+function documentOf(input: PlanInput, context: Context, selection: Selection, flags: Flags, reason: Reason): Document {
+  const { owner, choice, stored, wall, evacuations, lastDesired } = input;
+  const { declaration } = context;
   const heading = { name: declaration.name, hash: declaration.hash, places: choice.places };
   const ourLabels = Object.assign(
-    labels.headingLabels(owner, heading, summary.reason),
-    labels.flagLabels({ ...flags, served: flags.served || nodes.length > 0, adopted: flags.adopted || adopting }),
-    retirementLabels(input, verdicts),
-    ...groups.map(labels.groupLabels),
+    labels.headingLabels(owner, declaration.upstreamId, heading, reason),
+    labels.flagLabels(flags),
+    labels.evacuationLabels(evacuations),
+    labels.retirementLabels(retiredOf(stored, selection, context)),
+    ...selection.groups.map(labels.groupLabels),
   );
-  return {
-    ...unbuilt,
-    ...summary,
-    built: true,
-    groups,
-    desired: buildDocument(declaration.upstream, ourLabels, nodes, input.lastDesired),
-  };
+  return buildDocument(declaration, ourLabels, selection.nodes, { stored, wall, last: lastDesired });
 }
 
 /** They go out with the write that removes the node, so that a lagging listing cannot bring it back after a restart. */
-function retirementLabels({ now, stored, evidence }: PlanInput, verdicts: readonly SourceVerdict[]): labels.Labels {
-  const recorded = [...labels.readRetirements(stored?.labels ?? {})];
-  const ids = new Set([
-    ...verdicts.flatMap(({ verdict }) => (verdict.reason === 'Retired' ? (verdict.instanceId ?? []) : [])),
-    ...(stored?.nodes.flatMap(({ instanceId }) => instanceId ?? []) ?? []),
-    ...recorded.flatMap(([id, { announcedAt }]) => (now < announcedAt + RETIRED_MS ? id : [])),
-  ]);
-  const retired = [...ids].flatMap((id) => {
-    const retirement = evidence.retirement(id);
-    return retirement ? [[id, retirement] as const] : [];
-  });
-  return labels.retirementLabels(retired.slice(0, MAX_RETIRED));
+function retiredOf(stored: Document | undefined, selection: Selection, context: Context): Map<string, Retirement> {
+  const retired = new Map<string, Retirement>();
+  if (context.retirements.size === 0) return retired;
+  const recent = [...labels.readRetirements(stored?.labels ?? {})].filter(
+    ([, { announcedAt }]) => context.wall < announcedAt + RETIRED_MS,
+  );
+  const ids = new Set([...recent.map(([id]) => id), ...(stored?.nodes.map(identityOf) ?? [])]);
+  for (const { verdict } of selection.verdicts) if (verdict.reason === 'Retired') ids.add(verdict.instanceId ?? '');
+  for (const node of selection.nodes) ids.delete(identityOf(node));
+  for (const id of ids) {
+    const retirement = retirementOf(id, undefined, context);
+    if (retirement) retired.set(id, retirement);
+  }
+  return retired;
+}
+
+/** An ejected instance is gone once it is terminated, or neither a listing nor a lookup knows it. */
+function reviewEjections({ resolutions }: Selection, context: Context): { gone: Set<string>; needs: Need[] } {
+  const { flags, evidence, now, declaration } = context;
+  const unlisted = new Set(flags.ejected);
+  const gone = new Set<string>();
+  for (const { state } of unlisted.size > 0 ? resolutions : []) {
+    for (const { id, state: phase } of state.listing?.instances ?? []) {
+      if (unlisted.delete(id) && phase === 'terminated') gone.add(id);
+    }
+  }
+  const [scope, ...others] = declaration.sources;
+  if (!scope || resolutions.some(({ state }) => !state.listing)) return { gone, needs: [] };
+  const isOneScope = others.every((other) => scopeKey(other) === scopeKey(scope));
+  for (const id of unlisted) {
+    const lookup = evidence.lookups.get(id);
+    if (lookup && (lookup.instance ? lookup.instance.state === 'terminated' : isOneScope)) gone.add(id);
+  }
+  const at = now - EJECTED_LOOKUP_MS;
+  return { gone, needs: [...unlisted].map((instanceId) => ({ kind: 'lookup', scope, instanceId, at })) };
 }

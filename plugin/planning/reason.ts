@@ -1,26 +1,38 @@
-/** One reason and one sentence for a whole upstream: the most pressing of what its sources have to say. */
-
+/** An upstream in words: its most pressing reason, what keeps it from being whole, and what looks unintended. */
 import { groupBy } from '../lib/collections.js';
 import { count } from '../lib/words.js';
-import type { Reason } from '../model/reasons.js';
-import { describeSelector } from '../model/selector.js';
+import type { Summary } from '../model/reasons.js';
+import { describeSelector, GROUP_TAG, type Source } from '../model/selector.js';
+import { evacuatedZoneOf } from './floor.js';
+import { standingOf } from './health.js';
 import { HOLD_MS } from './losses.js';
-import type { Resolution } from './source.js';
+import type { Context } from './model.js';
+import type { Selection } from './nodes.js';
 
-export interface Summary {
-  readonly reason: Reason;
-  readonly message: string;
-}
-
-export function summarise(resolutions: readonly Resolution[], nodes: number, objections: readonly string[]): Summary {
+export function summarise(selection: Selection, { choice: { objections }, wall }: Context): Summary {
+  const { resolutions, groups, nodes, floor, waiting, health } = selection;
   if (objections.length > 0) {
     return { reason: 'Conflict', message: `the declaration in effect stays; ${objections.slice(0, 5).join('; ')}` };
   }
-  for (const { source, failure } of resolutions) {
-    const where = resolutions.length > 1 ? `${describeSelector(source)} in ${source.region}: ` : '';
-    if (failure) return { reason: failure.reason, message: where + failure.message };
+  const failed = resolutions.find(({ failure }) => failure);
+  const where = failed && resolutions.length > 1 ? `${describe(failed.source)}: ` : '';
+  const failure = failed?.failure && { reason: failed.failure.reason, message: where + failed.failure.message };
+
+  const outgoing = groups.filter(({ handover }) => handover);
+  const old = outgoing.reduce((total, group) => total + group.nodes.length, 0);
+  const progress = `${nodes.length - old} of the ${floor} needed are in, and ${waiting} on their way`;
+  const handover = `${count(old, 'old node')} will serve until successors can: ${failure?.message ?? progress}`;
+  if (outgoing.some((group) => wall >= (group.handover?.stallsAt ?? Infinity))) {
+    return { reason: 'Stalled', message: `${handover}; mend or undo the edit, or approve` };
   }
-  const held = resolutions.reduce((total, { group }) => total + group.holds.size, 0);
+  const sick = nodes.filter((node) => standingOf(node, health) === 'unhealthy');
+  if (sick.length > 0 && nodes.length - sick.length < floor) {
+    const problem = health.get(sick[0]?.instanceId ?? '')?.problem ?? 'recovering';
+    const message = `${sick.length} of ${count(nodes.length, 'node')} fail the health check (${problem})`;
+    return { reason: 'Unhealthy', message: `${message}, and the floor is ${floor}` };
+  }
+  if (failure) return failure;
+  const held = groups.reduce((total, { holds, handover }) => total + (handover ? 0 : holds.size), 0);
   if (held > 0) {
     const wait = `they leave at the first listing ${HOLD_MS / 1000} s later, or on approval`;
     return {
@@ -28,21 +40,60 @@ export function summarise(resolutions: readonly Resolution[], nodes: number, obj
       message: `${count(held, 'node')} went missing at once, and not for certain; ${wait}`,
     };
   }
-  const until = resolutions.find(({ group }) => group.handover)?.group.handover?.until;
-  if (until !== undefined) {
-    const latest = new Date(until).toISOString();
-    return { reason: 'HandingOver', message: `the old nodes stay until a new instance is ready, or until ${latest}` };
-  }
+  if (old > 0) return { reason: 'HandingOver', message: handover };
   if (resolutions.some(({ state }) => state.listedAt === undefined)) {
     return { reason: 'Pending', message: 'the first listing has not come back yet' };
   }
-  if (nodes > 0) return { reason: 'Discovered', message: count(nodes, 'node') };
-
+  if (nodes.length > 0) {
+    const message = count(nodes.length, 'node') + (sick.length > 0 ? `, ${sick.length} unhealthy` : '');
+    return { reason: 'Discovered', message };
+  }
   const verdicts = resolutions.flatMap((resolution) => resolution.verdicts);
   const tally = [...groupBy(verdicts, ({ reason }) => reason)].map(([reason, { length }]) => `${length} ${reason}`);
-  const selectors = resolutions.map(({ source }) => `${describeSelector(source)} in ${source.region}`).join(', or ');
+  const selectors = resolutions.map(({ source }) => describe(source)).join(', or ');
   return {
-    reason: verdicts.some(({ waiting }) => waiting) ? 'NotReady' : 'NoMatchingInstances',
+    reason: waiting > 0 ? 'NotReady' : 'NoMatchingInstances',
     message: `no instance ${tally.length > 0 ? `can serve (${tally.join(', ')}) for` : 'matches'} ${selectors}`,
   };
+}
+
+/** What `wait --strict` waits for. */
+export function unmetOf({ resolutions, groups, nodes, floor, waiting, health }: Selection): string[] {
+  const filled = new Set(nodes.map(({ source }) => (groups[source]?.handover ? undefined : source)));
+  const empty = resolutions.filter(({ source }, index) => source.share !== 0 && !filled.has(index));
+  const standing = groupBy(health.size > 0 ? nodes : [], (node) => standingOf(node, health));
+  const [sick, unknown] = [standing.get('unhealthy')?.length, standing.get('unknown')?.length];
+  return [
+    ...empty.map(({ source }) => `no node comes from ${describe(source)}`),
+    waiting > 0 && `${count(waiting, 'instance')} still on the way`,
+    groups.some(({ handover }) => handover) && 'old nodes are still handing over',
+    sick && `${count(sick, 'node')} unhealthy`,
+    unknown && `the health of ${count(unknown, 'node')} is not known yet`,
+    nodes.length > 0 && nodes.length < floor && `${count(nodes.length, 'node')}, where min_ready asks for ${floor}`,
+  ].filter((each) => typeof each === 'string');
+}
+
+export function warningsOf({ nodes }: Selection, context: Context): string[] {
+  const { declaration } = context;
+  const unchecked = ({ source, instance }: Selection['nodes'][number]): boolean =>
+    declaration.sources[source]?.requireInService === false && instance?.tags.has(GROUP_TAG) === true;
+  const group = declaration.declaresInService ? undefined : nodes.find(unchecked)?.instance?.tags.get(GROUP_TAG);
+  const evacuated = groupBy(nodes, (node) => evacuatedZoneOf(node, context));
+  evacuated.delete(undefined);
+  return [
+    ...declaration.warnings,
+    ...[...evacuated].map(
+      ([zone, kept]) => `keeps ${count(kept.length, 'node')} in the evacuated ${zone}, for its floor`,
+    ),
+    ...(group === undefined
+      ? []
+      : [
+          `it selects members of the Auto Scaling group ${JSON.stringify(group)}, which would serve in Standby or a ` +
+            'warm pool too; declare require_in_service as true, or as false if that is meant',
+        ]),
+  ];
+}
+
+function describe(source: Source): string {
+  return `${describeSelector(source)} in ${source.region}`;
 }

@@ -1,8 +1,9 @@
 /** Lists all upstreams with one call, to find edits by others (G7), late writes (G2), and upstreams left behind. */
-import type { AdminApi, Entry } from '../../admin-client/wire.js';
+
 import { backoffMs, type Clock } from '../lib/clock.js';
 import { type Log, messageOf } from '../lib/log.js';
 import { Loop } from '../lib/loop.js';
+import type { Listed, StoredUpstream, UpstreamStore } from '../model/ports.js';
 import type { Budget } from './budget.js';
 import { RECHECK_WINDOW_MS } from './late-writes.js';
 
@@ -13,12 +14,12 @@ const REPAIR_MS = 2000;
 interface Ports {
   readonly clock: Clock;
   readonly log: Log;
-  readonly gateway: AdminApi;
+  readonly store: UpstreamStore;
   readonly budget: Budget;
   refreshIntervalMs(): number;
   /** Whether more upstreams await late writes than can be read one by one. */
   hasRecheckOverflow(): boolean;
-  onAudit(entries: readonly Entry[], startedAt: number): void;
+  onAudit(listed: Listed<StoredUpstream>, startedAt: number): void;
   onFailure(error: string): void;
 }
 
@@ -30,6 +31,7 @@ export class Auditor {
   #startedAt = -Infinity;
   #failures = 0;
   #error: string | undefined;
+  #gaps: readonly string[] = [];
   #stopped = false;
 
   constructor(ports: Ports) {
@@ -39,6 +41,10 @@ export class Auditor {
 
   get error(): string | undefined {
     return this.#error;
+  }
+
+  get gaps(): readonly string[] {
+    return this.#gaps;
   }
 
   /** Whether every upstream of ours is known. */
@@ -70,11 +76,11 @@ export class Auditor {
   }
 
   async #run(): Promise<number> {
-    const { clock, log, gateway, budget } = this.#ports;
+    const { clock, log, store, budget } = this.#ports;
     this.#startedAt = clock.now();
-    let entries: readonly Entry[];
+    let listed: Listed<StoredUpstream>;
     try {
-      entries = await gateway.list('upstreams');
+      listed = await store.list();
     } catch (error) {
       if (this.#stopped) return Infinity;
       if (this.#error === undefined) log.warn({ error: messageOf(error) }, 'cannot list upstreams; waiting');
@@ -88,7 +94,9 @@ export class Auditor {
     this.#error = undefined;
     this.#failures = 0;
     this.#recheckUntil ??= clock.now() + RECHECK_WINDOW_MS;
-    this.#ports.onAudit(entries, this.#startedAt);
+    for (const gap of listed.gaps) if (!this.#gaps.includes(gap)) log.warn({ problem: gap }, 'passed over');
+    this.#gaps = listed.gaps;
+    this.#ports.onAudit(listed, this.#startedAt);
     return this.#dueAt();
   }
 }

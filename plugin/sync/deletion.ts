@@ -6,7 +6,7 @@ const MAX_WITHOUT_APPROVAL = 5;
 
 export interface Orphan {
   readonly since: number;
-  approval: 'needless' | 'awaited' | 'given';
+  readonly approval: 'needless' | 'awaited' | 'given';
 }
 
 export type Deletion =
@@ -24,11 +24,15 @@ export function deletionOf(upstreamId: string, orphan: Orphan, scan: Scan): Dele
   return scan.startedAt >= scanAt && scan.hasStreamRoutes ? { kind: 'due' } : { kind: 'waiting', scanAt };
 }
 
-/** Too many at once look like a restore of etcd or a wrong file, more than like a decision. Gives how many it held. */
-export function holdMassDeletion(orphans: readonly Orphan[], stillDeclared: number, now: number): number {
-  const recent = orphans.filter(({ since, approval }) => approval !== 'given' && now - since <= GRACE_MS);
-  if (recent.length <= MAX_WITHOUT_APPROVAL || recent.length <= stillDeclared) return 0;
-  const newlyHeld = recent.filter(({ approval }) => approval === 'needless');
-  for (const orphan of newlyHeld) orphan.approval = 'awaited';
-  return newlyHeld.length;
+/** Too many at once look like a restore of etcd or a wrong file, more than like a decision. Gives those to hold. */
+export function massDeletion<Each extends { readonly orphan: Orphan | undefined }>(
+  upstreams: readonly Each[],
+  stillDeclared: number,
+  now: number,
+): Each[] {
+  const recent = upstreams.filter(
+    ({ orphan }) => orphan && orphan.approval !== 'given' && now - orphan.since <= GRACE_MS,
+  );
+  if (recent.length <= MAX_WITHOUT_APPROVAL || recent.length <= stillDeclared) return [];
+  return recent.filter(({ orphan }) => orphan?.approval === 'needless');
 }

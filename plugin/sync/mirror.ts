@@ -1,5 +1,5 @@
-/** What we know of one upstream in the gateway, and how sure we are of it. Only reads change what it holds (G7). */
-import type { Entry } from '../../admin-client/wire.js';
+/** What we know of one upstream in the store, and how sure we are of it. Only reads change what it holds (G7). */
+import type { StoredUpstream } from '../model/ports.js';
 import { type Document, readDocument } from '../planning/document.js';
 import { LateWrites } from './late-writes.js';
 
@@ -7,29 +7,48 @@ export function fingerprintOrAbsent(document: Document | undefined): string {
   return document?.fingerprint ?? 'absent';
 }
 
-export class Mirror {
+/** A deletion has no document. */
+export interface Write {
+  readonly document: Document | undefined;
+}
+
+export interface Known {
   /** As last read; `undefined` if it is absent, or was never read. */
-  stored: Document | undefined;
+  readonly stored?: Document;
   /** The same, but for a late write of ours: then the newer document that it replaced. */
-  trusted: Document | undefined;
-  readAt: number | undefined;
+  readonly trusted?: Document;
+  readonly readAt?: number;
   /** Of the latest attempt to read it, alone or in a list. */
-  readError: string | undefined;
+  readonly readError?: string;
   /** Who changed it since it last was as desired. */
-  drift: 'late-write' | 'rival' | undefined;
-  /** The write in flight; a deletion has no document. */
-  sending: { readonly document: Document | undefined } | undefined;
-  /** What the gateway may hold in place of `stored`: the last write, until a read follows it. */
-  unread: Document | undefined;
-  readonly lateWrites = new LateWrites();
-  #version = '';
+  readonly drift?: 'late-write' | 'rival';
+  /** The write in flight. */
+  readonly sending?: Write;
+  /** What the store may hold in place of `stored`, until a read follows: our last write, and what an audit showed. */
+  readonly unread?: Document;
+  readonly listed?: Document;
+}
+
+export class Mirror {
+  readonly #lateWrites = new LateWrites();
+  readonly #owns: (document: Document | undefined) => boolean;
+  #known: Known = {};
+  #version: string | undefined;
   #revision: number | undefined;
-  /** Reasons to think that it has changed are counted, so that a read answers only those from before it began. */
+  /** Counts the reasons to think that it has changed, so that a read answers only those from before it began. */
   #generation = 1;
   #observedGeneration = 0;
   #hintedRevision: number | undefined;
   /** Of the last write, until it is read back. */
   #unconfirmed: { readonly fingerprint: string; readonly accepted: boolean } | undefined;
+
+  constructor(owns: (document: Document | undefined) => boolean) {
+    this.#owns = owns;
+  }
+
+  get known(): Known {
+    return this.#known;
+  }
 
   get isStale(): boolean {
     return this.#generation > this.#observedGeneration;
@@ -40,65 +59,82 @@ export class Mirror {
     return this.#generation;
   }
 
-  /** etcd's watch has told of a write. */
+  /** Whether a write may yet land late, so that it is to be read every second. */
+  inRecheck(now: number): boolean {
+    return this.#lateWrites.inRecheck(now);
+  }
+
+  /** A watch has told of a write. */
   hint(revision: number): void {
     if (revision === this.#revision) return;
     this.#generation += 1;
     this.#hintedRevision = revision;
   }
 
-  /** A list is read outside the mutex and may be older than what we know, so it can only raise a doubt. */
-  compare(entry: Entry | undefined, listedAt: number): void {
-    this.readError = undefined;
-    if (this.readAt === undefined || versionOf(entry) !== this.#version) this.#generation += 1;
-    else this.readAt = Math.max(this.readAt, listedAt);
+  /** A list is read outside the mutex and may be older than what we know, so it can only ask for a read. */
+  compare(entry: StoredUpstream | undefined, listedAt: number): void {
+    const { readAt } = this.#known;
+    const isSame = readAt !== undefined && entry?.version === this.#version;
+    if (!isSame) this.#generation += 1;
+    const news = isSame ? { readAt: Math.max(readAt, listedAt) } : { listed: entry && readDocument(entry.value) };
+    this.#update({ ...news, readError: undefined });
   }
 
-  sent(document: Document | undefined, outcome: 'accepted' | 'refused' | 'failed', durationMs: number): void {
+  unreadable(readError: string): void {
+    this.#update({ readError });
+  }
+
+  settled(): void {
+    this.#update({ drift: undefined });
+  }
+
+  sending(write: Write): void {
+    this.#update({ sending: write });
+  }
+
+  sent(outcome: 'accepted' | 'refused' | 'failed', durationMs: number): void {
+    const document = this.#known.sending?.document;
     const fingerprint = fingerprintOrAbsent(document);
-    this.sending = undefined;
+    this.#update({ sending: undefined });
     if (outcome === 'refused') return;
-    this.unread = document;
-    this.lateWrites.sent(fingerprint, outcome === 'failed', durationMs);
+    this.#update({ unread: document });
+    this.#lateWrites.sent(fingerprint, outcome === 'failed', durationMs);
     this.#unconfirmed = { fingerprint, accepted: outcome === 'accepted' };
     this.#generation += 1;
   }
 
   /** Tells whether this read confirms the last write. */
-  observe(entry: Entry | undefined, generation: number, now: number): boolean {
-    const before = this.readAt === undefined ? undefined : fingerprintOrAbsent(this.stored);
+  observe(entry: StoredUpstream | undefined, generation: number, now: number): boolean {
+    let { stored, trusted, drift, readAt } = this.#known;
+    const before = readAt === undefined ? undefined : fingerprintOrAbsent(stored);
     const read = entry && readDocument(entry.value);
+    const fingerprint = fingerprintOrAbsent(read);
     // The same object for the same document, so that a pass can tell that it found nothing new.
-    if (versionOf(entry) !== this.#version || fingerprintOrAbsent(read) !== before) this.stored = read;
-    this.unread = undefined;
-    this.#version = versionOf(entry);
-    this.#revision = entry?.modifiedIndex;
-    this.#observedGeneration = generation;
+    if (entry?.version !== this.#version || fingerprint !== before) stored = read;
+    this.#version = entry?.version;
+    this.#revision = entry?.revision;
     // The watch tells of our own writes too, and one more read would only show the same.
-    if (this.#generation === generation + 1 && entry && entry.modifiedIndex === this.#hintedRevision)
-      this.#observedGeneration += 1;
+    const isEcho = this.#generation === generation + 1 && entry && entry.revision === (this.#hintedRevision ?? -1);
+    this.#observedGeneration = isEcho ? this.#generation : generation;
     this.#hintedRevision = undefined;
-    this.readAt = now;
-    this.readError = undefined;
-    this.lateWrites.read(now);
+    this.#lateWrites.read(now);
 
-    const fingerprint = fingerprintOrAbsent(this.stored);
     const confirms = fingerprint === this.#unconfirmed?.fingerprint;
     if (confirms) {
-      this.lateWrites.confirmed();
-      this.drift = undefined;
+      this.#lateWrites.confirmed();
+      drift = undefined;
     } else if (before !== undefined && fingerprint !== before) {
-      this.drift = this.lateWrites.isOurs(fingerprint) ? 'late-write' : 'rival';
+      drift = this.#lateWrites.isOurs(fingerprint) ? 'late-write' : 'rival';
     } else if (this.#unconfirmed?.accepted) {
-      this.drift = 'rival';
+      drift = 'rival';
     }
     if (confirms || this.#unconfirmed?.accepted) this.#unconfirmed = undefined;
-    if (!this.lateWrites.isOvertaken(fingerprint) || this.trusted === undefined) this.trusted = this.stored;
+    if (!this.#lateWrites.isOvertaken(fingerprint) || !this.#owns(trusted)) trusted = stored;
+    this.#known = { stored, trusted, drift, readAt: now };
     return confirms;
   }
-}
 
-/** With the time, since a restore of etcd makes revisions repeat. */
-function versionOf(entry: Entry | undefined): string {
-  return entry ? `${entry.modifiedIndex}/${entry.value.update_time}` : '';
+  #update(change: Known): void {
+    this.#known = { ...this.#known, ...change };
+  }
 }

@@ -1,29 +1,19 @@
 /** The one place that decides what a failure leads to: when an upstream may next be read or written, and why not now. */
-import { AdminError, type AdminErrorKind } from '../../admin-client/errors.js';
+
 import { backoffMs, type Clock } from '../lib/clock.js';
 import { messageOf } from '../lib/log.js';
+import type { WriteRefused } from '../model/ports.js';
 import type { Summary } from '../model/reasons.js';
 
-/** The gateway did not write, and would say the same again. */
-const REFUSALS: readonly AdminErrorKind[] = [
-  'refused',
-  'in-use',
-  'document-too-large',
-  'etcd-full',
-  'unauthorized',
-  'viewer-role',
-  'not-allowed',
-];
 /** A gateway that comes back must find its stale nodes replaced within two seconds. */
 const LONGEST_RETRY_MS = 1000;
 /** This many repairs in a row mean that someone is writing against us. */
 const RIVAL_REPAIRS = 4;
 /** A person at work makes another edit each time, so of those this many go uncounted. */
 const UNCOUNTED_EDITS = 8;
-
-export function isRefusal(error: unknown): error is AdminError {
-  return error instanceof AdminError && REFUSALS.includes(error.kind);
-}
+/** Each write costs etcd the whole document. So additions wait this long after a write, for each of its nodes. */
+const BATCH_MS_PER_NODE = 3;
+const LONGEST_BATCH_MS = 5000;
 
 export class Pacing {
   readonly #clock: Clock;
@@ -40,6 +30,10 @@ export class Pacing {
   readonly #edits = new Set<string>();
   /** If the last repair stands until then, the rival has given up. */
   #peaceAt = -Infinity;
+  #batchUntil = -Infinity;
+  #crashes = 0;
+  #crash: Summary | undefined;
+  #replanAt = -Infinity;
 
   constructor(clock: Clock) {
     this.#clock = clock;
@@ -47,7 +41,16 @@ export class Pacing {
 
   /** What keeps the gateway from holding the desired document. */
   get trouble(): Summary | undefined {
-    return this.#failure ?? this.#refusal;
+    return this.#crash ?? this.#failure ?? this.#refusal;
+  }
+
+  /** A bug was thrown, and no plan has been made since. */
+  get hasCrashed(): boolean {
+    return this.#crash !== undefined;
+  }
+
+  get isBatching(): boolean {
+    return this.#clock.now() < this.#batchUntil;
   }
 
   get isRefused(): boolean {
@@ -61,20 +64,40 @@ export class Pacing {
   /** The next time at which something becomes allowed. */
   get wakeAt(): number {
     const now = this.#clock.now();
-    return Math.min(...[this.#retryAt, ...this.#blocked.values()].filter((at) => at > now));
+    const peaceAt = this.hasRival ? this.#peaceAt : -Infinity;
+    return Math.min(
+      ...[this.#retryAt, this.#replanAt, this.#batchUntil, peaceAt, ...this.#blocked.values()].filter((at) => at > now),
+    );
+  }
+
+  mayPlan(): boolean {
+    return this.#clock.now() >= this.#replanAt;
   }
 
   mayPass(): boolean {
-    return this.#clock.now() >= this.#retryAt;
+    return this.#clock.now() >= this.#retryAt && this.mayPlan();
   }
 
   maySend(fingerprint: string): boolean {
     return this.#clock.now() >= (this.#blocked.get(fingerprint) ?? -Infinity);
   }
 
-  failed(error: unknown): void {
+  crashed(error: unknown): void {
+    this.#crash = { reason: 'InternalError', message: `a bug, whose stack is in the log: ${messageOf(error)}` };
+    this.#replanAt = this.#clock.now() + backoffMs(this.#clock, ++this.#crashes, 1000, 30_000);
+  }
+
+  planned(): void {
+    this.#crash = undefined;
+  }
+
+  wrote(nodes: number): void {
+    this.#batchUntil = this.#clock.now() + Math.min(LONGEST_BATCH_MS, nodes * BATCH_MS_PER_NODE);
+  }
+
+  failed(message: string): void {
     this.#failures += 1;
-    this.#failure = { reason: 'GatewayError', message: messageOf(error) };
+    this.#failure = { reason: 'GatewayError', message };
     this.#retryAt = this.#clock.now() + backoffMs(this.#clock, this.#failures, 250, LONGEST_RETRY_MS);
   }
 
@@ -83,14 +106,15 @@ export class Pacing {
     this.#failure = undefined;
   }
 
-  refused(fingerprint: string, error: AdminError, refreshIntervalMs: number): void {
+  refused(fingerprint: string, error: WriteRefused, refreshIntervalMs: number): void {
     this.#refusals += 1;
-    this.#refusal = { reason: error.kind === 'in-use' ? 'InUse' : 'WriteRefused', message: error.message };
+    this.#refusal = { reason: error.inUse ? 'InUse' : 'WriteRefused', message: error.message };
     this.#block(fingerprint, backoffMs(this.#clock, this.#refusals, 1000, refreshIntervalMs));
   }
 
   /** The gateway holds what is desired. */
   settled(): void {
+    this.#crashes = 0;
     this.#refusals = 0;
     this.#refusal = undefined;
   }
@@ -113,6 +137,7 @@ export class Pacing {
   /** Someone may have mended the cause, so the next attempt need not wait. */
   resetBackoff(): void {
     this.#blocked.clear();
+    this.#batchUntil = -Infinity;
   }
 
   #block(fingerprint: string, waitMs: number): void {

@@ -1,43 +1,60 @@
 /**
- * Keeps the set of upstreams, and moves each toward its plan. Whatever happens only flags an upstream as dirty.
- * Planning follows in the next turn and needs no I/O, and only an upstream with something to read or write is queued.
+ * Keeps the set of upstreams, and moves each toward its plan. Whatever happens only marks an upstream as dirty.
+ * Planning follows in a later turn and needs no I/O, and only an upstream with something to read or write is queued.
  */
-import { type Entry, isJsonObject } from '../../admin-client/wire.js';
 import type { Scan } from '../declarations/catalog.js';
 import type { Discovery } from '../discovery/discovery.js';
 import { Alarm } from '../lib/clock.js';
 import { getOrInsert } from '../lib/collections.js';
+import { FairQueue } from '../lib/fair.js';
+import type { OnBug } from '../lib/guard.js';
 import { WorkQueue } from '../lib/queue.js';
-import { ownership, readRetirements } from '../planning/labels.js';
-import type { Node } from '../planning/model.js';
-import { deletionOf, holdMassDeletion } from './deletion.js';
+import type { StoredUpstream } from '../model/ports.js';
+import { labelsOf, originalOf, ownership } from '../planning/labels.js';
+import type { Orders } from '../planning/model.js';
+import { massDeletion } from './deletion.js';
 import { type PassPorts, pass } from './pass.js';
 import { Upstream } from './upstream.js';
+import type { View } from './view.js';
 
-/** Plans in one turn of the event loop. */
-const SLICE = 8;
+/** One turn of the event loop plans for about this many instances, and a plan costs as much as `PLAN_COST` more. */
+const SLICE = 240;
+const PLAN_COST = 20;
+/** Routine news of a large upstream is planned no oftener than this for each instance, so that it arrives in batches. */
+const REST_MS = 0.025;
 /** G2: each second, this many of the upstreams that await a late write are read. Audits cover any others. */
 const RECHECK_MS = 1000;
 const MAX_RECHECKS = 8;
 
-interface Ports extends Pick<PassPorts, 'clock' | 'log' | 'observe' | 'gateway' | 'refreshIntervalMs'> {
+interface Ports extends Pick<PassPorts, 'clock' | 'log' | 'observe' | 'store' | 'refreshIntervalMs'> {
   readonly owner: string;
   readonly discovery: Discovery;
+  readonly onBug: OnBug;
+  /** For a preview: only these upstreams are planned, and none is read again or written. */
+  readonly only?: (view: View) => boolean;
+  orders(): Orders;
   requestScan(at: number): void;
   onRecheckOverflow(): void;
-  onRouted(nodes: readonly Node[]): void;
+  onView(before: View | undefined, view: View): void;
+}
+
+interface Entry {
+  readonly upstream: Upstream;
+  readonly wake: Alarm;
+  view: View;
+  plannedAt: number;
 }
 
 export class Reconciler {
-  readonly upstreams = new Map<string, Upstream>();
   readonly #ports: Ports;
+  readonly #entries = new Map<string, Entry>();
   readonly #queue: WorkQueue;
-  readonly #dirty = new Set<Upstream>();
+  readonly #dirty = new FairQueue<Entry>();
   readonly #planning: Alarm;
   readonly #rechecks: Alarm;
-  readonly #wakes = new Map<Upstream, Alarm>();
   readonly #writes = new Set<Promise<unknown>>();
   #scan: Scan | undefined;
+  #copies: readonly string[] = [];
   /** Passes wait for the first audit, which reads all upstreams with one call. */
   #state: 'starting' | 'running' | 'stopped' = 'starting';
 
@@ -48,74 +65,91 @@ export class Reconciler {
     this.#rechecks = new Alarm(ports.clock, () => this.#recheck());
   }
 
-  get hasOrphans(): boolean {
-    return [...this.upstreams.values()].some(({ orphan, isOurs }) => orphan && isOurs);
+  get views(): View[] {
+    return Array.from(this.#entries.values(), ({ view }) => view);
+  }
+
+  /** A sentence for each upstream that only has our labels because someone copied it. */
+  get copies(): readonly string[] {
+    return this.#copies;
   }
 
   get hasRecheckOverflow(): boolean {
     return this.#inRecheck().length > MAX_RECHECKS;
   }
 
+  view(id: string): View | undefined {
+    return this.#entries.get(id)?.view;
+  }
+
   onScan(scan: Scan): void {
     if (this.#state === 'stopped') return;
     this.#scan = scan;
-    for (const id of scan.claims.keys()) this.#upstream(id);
-    for (const upstream of this.upstreams.values()) {
-      const claims = scan.claims.get(upstream.id) ?? [];
-      if (claims.length === upstream.claims.length && claims.every((c, index) => c === upstream.claims[index]))
+    for (const id of scan.claims.keys()) this.#entry(id);
+    for (const [id, { view }] of this.#entries) {
+      const claims = scan.claims.get(id) ?? [];
+      if (claims.length === view.claims.length && claims.every((claim, index) => claim === view.claims[index]))
         continue;
-      const before = upstream.choice.objections;
-      upstream.declare(claims);
-      this.#subscribe(upstream);
-      for (const problem of upstream.choice.objections.filter((objection) => !before.includes(objection))) {
-        this.#ports.log.warn({ upstream: upstream.id, problem }, 'declaration set aside');
-      }
+      this.apply(id, (upstream) => upstream.declare(claims));
+      const known = new Set(view.choice.objections);
+      const news = this.view(id)?.choice.objections.filter((objection) => !known.has(objection)) ?? [];
+      for (const problem of news.slice(0, 5)) this.#ports.log.warn({ upstream: id, problem }, 'declaration set aside');
     }
     this.#reviewOrphans();
   }
 
-  onAudit(entries: readonly Entry[], startedAt: number): void {
-    for (const { id, value } of entries) {
-      if (isJsonObject(value.labels) && ownership(value.labels, this.#ports.owner) === 'ours') this.#upstream(id);
+  /** An upstream that a list with gaps lacks may be there all the same. */
+  onAudit(items: readonly StoredUpstream[], hasGaps: boolean, startedAt: number): void {
+    const ours = items.filter(({ value }) => ownership(labelsOf(value), this.#ports.owner) === 'ours');
+    this.#copies = ours.flatMap(({ id, value }) => {
+      const original = this.#scan?.claims.has(id) ? undefined : originalOf(labelsOf(value), id);
+      if (original === undefined) this.#entry(id);
+      return original
+        ? `upstreams/${id} is a copy of ${original}, and its nodes are never updated; use the original`
+        : [];
+    });
+    const byId = new Map(items.map((item) => [item.id, item]));
+    for (const [id, entry] of this.#entries) {
+      // No pass has run yet, so nothing that we know is newer. A watch event may be, so it stays marked for a read.
+      if (this.#state === 'starting' && (byId.has(id) || !hasGaps)) entry.upstream.observe(byId.get(id), 1);
+      else entry.upstream.audited(byId.get(id), startedAt);
     }
-    const byId = new Map(entries.map((entry) => [entry.id, entry]));
-    for (const upstream of this.upstreams.values()) {
-      const { id, mirror } = upstream;
-      // No pass has run yet, so nothing that we know is newer. A hint may be, so its doubt stays.
-      if (this.#state === 'starting') upstream.observe(byId.get(id), 1);
-      else mirror.compare(byId.get(id), startedAt);
-      if (this.#state === 'starting' || mirror.isStale) this.touch(id);
-    }
-    this.#state = 'running';
+    this.#run();
     this.#reviewOrphans();
   }
 
   onAuditFailure(error: string): void {
-    for (const { id, mirror } of this.upstreams.values()) {
-      mirror.readError = error;
-      if (this.#state === 'starting') this.touch(id);
-    }
-    this.#state = 'running';
+    for (const { upstream } of this.#entries.values()) upstream.unreadable(error);
+    this.#run();
   }
 
   onHint(id: string, revision: number): void {
-    const mirror = this.upstreams.get(id)?.mirror;
-    mirror?.hint(revision);
-    if (mirror?.isStale) this.touch(id);
+    const entry = this.#entries.get(id);
+    entry?.upstream.hint(revision);
+    if (entry) this.#schedule(entry);
   }
 
-  /** Something about this upstream has changed. */
-  touch(id: string): void {
-    const upstream = this.upstreams.get(id);
-    if (upstream === undefined || this.#state === 'stopped') return;
-    this.#dirty.add(upstream);
-    this.#planning.advance(this.#ports.clock.now());
+  /** Makes a transition that the plan must follow at once. */
+  apply(id: string, transition: (upstream: Upstream) => void): void {
+    const entry = this.#entries.get(id);
+    if (entry) transition(entry.upstream);
+    this.touch(id, true);
   }
 
-  /** The same upstream, with a plan that takes in all that has happened. */
-  current(upstream: Upstream): Upstream {
-    if (this.#dirty.has(upstream)) this.#advance(upstream);
-    return upstream;
+  /** Something that its plan depends on has changed. `urgent`: traffic waits for it. */
+  touch(id: string, urgent = false): void {
+    const entry = this.#entries.get(id);
+    if (entry === undefined || this.#state === 'stopped') return;
+    entry.upstream.invalidate();
+    this.#publish(entry);
+    const { clock } = this.#ports;
+    const restsUntil = entry.plannedAt + Math.floor((entry.view.plan?.verdicts.length ?? 0) / 200) * 200 * REST_MS;
+    if (urgent || restsUntil <= clock.now()) {
+      this.#dirty.add(entry, { owner: id, urgent: urgent || !entry.view.plan?.built });
+      this.#planning.advance(clock.now());
+    } else {
+      entry.wake.advance(restsUntil);
+    }
   }
 
   /** Resolves when the writes in flight have been answered. */
@@ -123,107 +157,147 @@ export class Reconciler {
     this.#state = 'stopped';
     this.#queue.clear();
     this.#dirty.clear();
-    for (const alarm of [this.#planning, this.#rechecks, ...this.#wakes.values()]) alarm.set(Infinity);
+    for (const alarm of [this.#planning, this.#rechecks]) alarm.set(Infinity);
+    for (const { wake } of this.#entries.values()) wake.set(Infinity);
     await Promise.allSettled(this.#writes);
   }
 
-  #upstream(id: string): Upstream {
-    return getOrInsert(this.upstreams, id, () => new Upstream(id, this.#ports.owner, this.#ports.clock));
+  #entry(id: string): Entry {
+    return getOrInsert(this.#entries, id, () => {
+      const { clock, owner } = this.#ports;
+      const upstream = new Upstream(id, owner, clock);
+      return { upstream, view: upstream.view(), wake: new Alarm(clock, () => this.touch(id)), plannedAt: -Infinity };
+    });
   }
 
-  #subscribe({ id, choice }: Upstream): void {
-    this.#ports.discovery.subscribe(id, choice.declaration?.sources ?? []);
-    this.touch(id);
+  #run(): void {
+    this.#state = 'running';
+    for (const entry of this.#entries.values()) this.#schedule(entry);
+  }
+
+  #publish(entry: Entry): void {
+    const { discovery, only, onView } = this.#ports;
+    const [before, view] = [entry.view, entry.upstream.view()];
+    entry.view = view;
+    if (view.choice !== before.choice && this.#state !== 'stopped' && (only?.(view) ?? true)) {
+      discovery.subscribe(view.id, view.choice.declaration?.sources ?? []);
+    }
+    onView(before, view);
   }
 
   #reviewOrphans(): void {
     const { clock, log } = this.#ports;
-    const scan = this.#scan;
-    if (scan === undefined) return;
-    const orphaned = [...this.upstreams.values()].filter((each) => each.orphan && (each.isOurs || !each.plan));
-    const orphans = orphaned.flatMap(({ orphan }) => orphan ?? []);
-    const held = holdMassDeletion(orphans, scan.claims.size, clock.now());
-    if (held > 0) log.warn({ upstreams: held }, 'many declarations vanished at once; deletions wait for approval');
-    for (const { id } of orphaned) this.touch(id);
+    if (this.#scan === undefined) return;
+    const orphaned = [...this.#entries.values()].filter(
+      ({ upstream, view }) => upstream.orphan && (view.isOurs || !view.plan),
+    );
+    const held = massDeletion(
+      orphaned.map(({ upstream }) => upstream),
+      this.#scan.claims.size,
+      clock.now(),
+    );
+    for (const upstream of held) upstream.awaitApproval();
+    if (held.length > 0)
+      log.warn({ upstreams: held.length }, 'many declarations vanished at once; deletions wait for approval');
+    for (const { upstream } of orphaned) this.touch(upstream.id);
   }
 
   #planSlice(): void {
-    let room = SLICE;
-    for (const upstream of this.#dirty) {
-      if (room-- === 0) break;
-      this.#advance(upstream);
+    for (let room = SLICE; room > 0; ) {
+      const entry = this.#dirty.take();
+      if (entry === undefined) return;
+      this.#replan(entry);
+      this.#schedule(entry);
+      room -= PLAN_COST + (entry.view.plan?.verdicts.length ?? 0);
     }
-    if (this.#dirty.size > 0) this.#planning.advance(this.#ports.clock.now());
+    this.#planning.advance(this.#ports.clock.now());
   }
 
-  #advance(upstream: Upstream): void {
-    this.#replan(upstream);
-    this.#schedule(upstream);
-  }
-
-  #replan(upstream: Upstream): void {
-    const { discovery } = this.#ports;
-    const { id, orphan, mirror } = upstream;
-    this.#dirty.delete(upstream);
-    if (mirror.readAt === undefined || this.#state === 'stopped') return;
-    if (upstream.isOurs) this.#ports.onRouted(mirror.stored?.nodes ?? []);
-    if (upstream.plan === undefined) {
-      // The first read may have settled a conflict another way, and it tells what the last process had heard.
-      discovery.subscribe(id, upstream.choice.declaration?.sources ?? []);
-      discovery.retirements.recall(readRetirements((upstream.isOurs && mirror.stored?.labels) || {}));
+  #replan(entry: Entry): void {
+    const { clock, log, discovery, only, orders, onBug } = this.#ports;
+    const { upstream } = entry;
+    const { id } = upstream;
+    this.#dirty.delete(entry);
+    try {
+      // A first read can bring orders from its labels, and settle a conflict another way.
+      this.#publish(entry);
+      if (!entry.view.isDirty || only?.(entry.view) === false) return;
+      const plan = upstream.replan(discovery.evidence(id), orders(), this.#scan);
+      if (plan === undefined) return;
+      entry.plannedAt = clock.now();
+      this.#dirty.delete(entry);
+      this.#publish(entry);
+      const { deletion, isSettled } = entry.view;
+      if (deletion?.kind === 'waiting') this.#ports.requestScan(deletion.scanAt);
+      discovery.fulfil(id, plan.needs);
+      const { reason, waiting, floor } = plan;
+      log.debug({ upstream: id, reason, nodes: plan.desired?.nodes.length, waiting, floor, isSettled }, 'planned');
+    } catch (error) {
+      upstream.crashed(error);
+      onBug(error);
     }
-    upstream.deletion = orphan && this.#scan && upstream.isOurs ? deletionOf(id, orphan, this.#scan) : undefined;
-    if (upstream.deletion?.kind === 'waiting') this.#ports.requestScan(upstream.deletion.scanAt);
-    discovery.fulfil(id, upstream.replan(discovery.evidence(id)).needs);
   }
 
-  #schedule(upstream: Upstream): void {
-    if (this.#state !== 'running') return;
-    const { clock } = this.#ports;
-    const { id, plan, mirror } = upstream;
-    const inRecheck = mirror.lateWrites.inRecheck(clock.now());
-    const wake = getOrInsert(this.#wakes, upstream, () => new Alarm(clock, () => this.touch(id)));
-    if (upstream.orphan && !upstream.isOurs && upstream.isSettled && !inRecheck) {
+  /** Publishes the latest transitions, and sees to what they make due. */
+  #schedule(entry: Entry): void {
+    const { upstream, wake } = entry;
+    if (this.#state !== 'running' || this.#entries.get(upstream.id) !== entry) return;
+    this.#publish(entry);
+    const { id, isOurs, isSettled, isDirty, readAt, stored, plan, trouble } = entry.view;
+    const inRecheck = upstream.inRecheck();
+    if (upstream.orphan && !isOurs && isSettled && !inRecheck) {
       wake.set(Infinity);
-      this.#wakes.delete(upstream);
-      this.upstreams.delete(id);
+      this.#dirty.delete(entry);
+      this.#entries.delete(id);
       return;
     }
-    const times = plan?.needs.flatMap((need) => (need.kind === 'wake' ? need.at : [])) ?? [];
-    wake.set(times.reduce((earliest, at) => Math.min(earliest, at), upstream.pacing.wakeAt));
-    if (inRecheck) this.#rechecks.advance(clock.now() + RECHECK_MS);
-    if (upstream.needsPass) this.#queue.add(id);
+    wake.set(upstream.wakeAt);
+    if (
+      isDirty &&
+      readAt !== undefined &&
+      trouble?.reason !== 'InternalError' &&
+      this.#ports.only?.(entry.view) !== false
+    ) {
+      this.touch(id);
+    }
+    if (inRecheck) this.#rechecks.advance(this.#ports.clock.now() + RECHECK_MS);
+    if (this.#ports.only || !upstream.needsPass()) return;
+    this.#queue.add(id, (plan?.desired?.nodes.length ?? 0) < (stored?.nodes.length ?? 0));
   }
 
   async #pass(id: string): Promise<void> {
-    const upstream = this.upstreams.get(id);
-    if (!upstream?.needsPass) return;
-    const isCurrent = (): boolean => this.#state === 'running' && this.upstreams.get(id) === upstream;
-    await pass(upstream, {
+    const entry = this.#entries.get(id);
+    if (!entry?.upstream.needsPass()) return;
+    const isCurrent = (): boolean => this.#state === 'running' && this.#entries.get(id) === entry;
+    await pass(entry.upstream, {
       ...this.#ports,
-      replan: () => isCurrent() && this.#replan(upstream),
+      replan: () => this.#replan(entry),
+      publish: () => this.#publish(entry),
       isStopping: () => !isCurrent(),
       awaited: (write) => {
         this.#writes.add(write);
         return write.finally(() => this.#writes.delete(write));
       },
+    }).catch((error: unknown) => {
+      entry.upstream.crashed(error);
+      this.#ports.onBug(error);
     });
-    if (isCurrent()) this.#schedule(upstream);
+    if (isCurrent()) this.#replan(entry);
+    this.#schedule(entry);
   }
 
-  #inRecheck(): Upstream[] {
-    const now = this.#ports.clock.now();
-    return [...this.upstreams.values()].filter(({ mirror }) => mirror.lateWrites.inRecheck(now));
+  #inRecheck(): Entry[] {
+    return [...this.#entries.values()].filter(({ upstream }) => upstream.inRecheck());
   }
 
   #recheck(): void {
-    const inRecheck = this.#inRecheck().sort((a, b) => (a.mirror.readAt ?? 0) - (b.mirror.readAt ?? 0));
-    for (const upstream of inRecheck.slice(0, MAX_RECHECKS)) {
-      upstream.recheck = true;
-      this.#schedule(upstream);
+    const inRecheck = this.#inRecheck().sort((a, b) => (a.view.readAt ?? 0) - (b.view.readAt ?? 0));
+    for (const entry of inRecheck.slice(0, MAX_RECHECKS)) {
+      entry.upstream.requestRead();
+      this.#schedule(entry);
     }
     if (inRecheck.length > MAX_RECHECKS) this.#ports.onRecheckOverflow();
     // Those that are neither declared nor stored were kept only for this.
-    for (const each of this.upstreams.values()) if (each.orphan && !each.isOurs) this.#schedule(each);
+    for (const entry of this.#entries.values()) if (entry.upstream.orphan && !entry.view.isOurs) this.#schedule(entry);
   }
 }

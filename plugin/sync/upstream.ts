@@ -1,211 +1,327 @@
-/** All that the controller remembers of one upstream, and what should next be written to it. It does no I/O. */
-import type { Entry } from '../../admin-client/wire.js';
-import type { Claim } from '../declarations/catalog.js';
+/**
+ * All that the controller remembers of one upstream, and what should next be written to it. It does no I/O. Its state
+ * changes only through the methods below, and others read its `view`.
+ */
+import type { Claim, Scan } from '../declarations/catalog.js';
 import { type Choice, choose, type Incumbent, incumbentOf } from '../declarations/choice.js';
 import { sameDeclaration } from '../declarations/declaration.js';
 import type { Clock } from '../lib/clock.js';
 import type { Evidence } from '../model/evidence.js';
-import type { Change, Difference } from '../model/status.js';
+import type { StoredUpstream, WriteRefused } from '../model/ports.js';
+import { type Change, timestampOf } from '../model/status.js';
 import { differenceOf } from '../planning/difference.js';
-import { amend, type Document, groupsOf } from '../planning/document.js';
-import { isOurs, ownership, readFlags, readHeading } from '../planning/labels.js';
-import { releaseHolds } from '../planning/losses.js';
-import { type Flags, type Group, identityOf } from '../planning/model.js';
-import { leaveAsStored, type Plan, planUpstream } from '../planning/plan.js';
-import type { Deletion, Orphan } from './deletion.js';
-import { fingerprintOrAbsent, Mirror } from './mirror.js';
+import { type Document, groupsOf } from '../planning/document.js';
+import { ownership, readFlags, readHeading } from '../planning/labels.js';
+import { approved } from '../planning/losses.js';
+import { type Flags, type Group, identityOf, type Orders } from '../planning/model.js';
+import { type Plan, planUpstream } from '../planning/plan.js';
+import { fallbacksOf, onlyAdds, remainsOf } from '../planning/stored.js';
+import { type Deletion, deletionOf, type Orphan } from './deletion.js';
+import { EMPTY_JOURNAL, explained, planned, written } from './journal.js';
+import { fingerprintOrAbsent, Mirror, type Write } from './mirror.js';
 import { Pacing } from './pacing.js';
+import { summaryOf, type View } from './view.js';
 
-const NO_FLAGS: Flags = { frozen: false, ejected: new Set(), served: false, adopted: false };
-const MAX_CHANGES = 10;
-
-/** A deletion has no document. */
-export interface Write {
-  readonly document: Document | undefined;
-}
+const NO_FLAGS: Flags = { frozen: false, ejected: new Set(), served: false, adopted: false, partial: false };
 
 export class Upstream {
   readonly id: string;
-  readonly mirror = new Mirror();
-  readonly pacing: Pacing;
-  claims: readonly Claim[] = [];
-  choice: Choice = choose([]);
-  /** While nothing claims it. */
-  orphan: Orphan | undefined;
-  deletion: Deletion | undefined;
-  /** `undefined` until the gateway has been read. */
-  plan: Plan | undefined;
-  /** G2 asks for another read, though nothing says that it has changed. */
-  recheck = false;
-  /** The last write, which becomes one of `changes` when a read confirms it. */
-  lastWrite: Change | undefined;
-  changes: readonly Change[] = [];
-  writtenAt: number | undefined;
   readonly #clock: Clock;
   readonly #owner: string;
+  readonly #mirror = new Mirror((document) => this.#owns(document));
+  readonly #pacing: Pacing;
+  #claims: readonly Claim[] = [];
+  #choice: Choice = choose([]);
   #declaredAt: number;
+  /** While nothing claims it. */
+  #orphan: Orphan | undefined;
+  #deletion: Deletion | undefined;
+  #plan: Plan | undefined;
+  #isDirty = false;
   #groups: readonly Group[] | undefined;
-  /** Read from the gateway once. From then on memory is right, and the labels are repaired like anything else. */
+  /** Read from the store once. From then on memory is right, and the labels are repaired like anything else. */
   #flags: Flags | undefined;
-  /** What carries out an operator's orders while the gateway refuses the desired document. */
-  #fallback: (() => Document | undefined) | undefined;
-  /** Why each node comes or goes. The plan that drops a node is the last to know, and its write may come later. */
-  readonly #why = new Map<string, string>();
+  /** The stored `served` label is of an earlier life of this name. */
+  #isReborn = false;
+  #fallbacks: () => readonly Document[] = () => [];
+  /** G2 asks for another read, though nothing says that it has changed. */
+  #recheck = false;
+  /** The last write, until a read confirms it. */
+  #change: Change | undefined;
+  #journal = EMPTY_JOURNAL;
 
   constructor(id: string, owner: string, clock: Clock) {
     this.id = id;
-    this.pacing = new Pacing(clock);
     this.#clock = clock;
     this.#owner = owner;
+    this.#pacing = new Pacing(clock);
     this.#declaredAt = clock.now();
-    this.orphan = { since: clock.now(), approval: 'needless' };
+    this.#orphan = { since: clock.now(), approval: 'needless' };
   }
 
-  get name(): string {
-    const name = this.choice.declaration?.name ?? this.claims[0]?.name;
-    return name ?? readHeading(this.mirror.stored?.labels ?? {}).name ?? this.id;
-  }
-
-  get flags(): Flags {
-    return this.#flags ?? NO_FLAGS;
-  }
-
-  /** Whether the gateway holds it, under our labels. */
-  get isOurs(): boolean {
-    return this.#owns(this.mirror.stored);
-  }
-
-  /** Whether the last read shows what is desired, and nothing has cast doubt on that read. */
-  get isSettled(): boolean {
-    const { stored, isStale, sending, readError } = this.mirror;
-    const sure = this.plan !== undefined && !isStale && sending === undefined && readError === undefined;
-    return sure && fingerprintOrAbsent(stored) === fingerprintOrAbsent(this.#target());
-  }
-
-  get needsPass(): boolean {
-    return this.pacing.mayPass() && (this.mirror.isStale || this.recheck || this.nextWrite() !== undefined);
-  }
-
-  declare(claims: readonly Claim[], incumbent = incumbentOf(this.choice) ?? this.#storedIncumbent()): void {
-    const before = this.choice.declaration;
-    this.claims = claims;
-    this.choice = choose(claims, incumbent);
-    const after = this.choice.declaration;
-    if (after && !(before && sameDeclaration(before, after))) this.#declaredAt = this.#clock.now();
-    this.orphan = claims.length > 0 ? undefined : (this.orphan ?? { since: this.#clock.now(), approval: 'needless' });
-    if (this.orphan === undefined) this.deletion = undefined;
-    else if (!this.isOurs) this.#flags = undefined;
-  }
-
-  /** Takes in a read, and tells whether it confirms the last write. */
-  observe(entry: Entry | undefined, generation: number): boolean {
-    const first = this.mirror.readAt === undefined;
-    const confirms = this.mirror.observe(entry, generation, this.#clock.now());
-    const { stored, trusted } = this.mirror;
-    if (!this.#owns(trusted)) this.mirror.trusted = stored;
-    if (stored && this.isOurs) {
-      const flags = readFlags(stored.labels);
-      const known = this.#flags ?? flags;
-      this.#flags = { ...known, served: known.served || flags.served, adopted: known.adopted || flags.adopted };
-    } else if (this.orphan) {
-      this.#flags = undefined;
-    }
-    // Among rival declarations, the one that was in effect before a restart stays in effect (G10).
-    if (first) this.declare(this.claims, this.#storedIncumbent());
-    if (confirms && this.lastWrite) {
-      this.changes = [this.lastWrite, ...this.changes].slice(0, MAX_CHANGES);
-      this.writtenAt = this.#clock.now();
-    }
-    return confirms;
-  }
-
-  replan(evidence: Evidence): Plan {
-    const input = {
-      now: this.#clock.now(),
-      owner: this.#owner,
-      choice: this.choice,
-      declaredAt: this.#declaredAt,
-      stored: this.mirror.trusted,
-      groups: this.#groups,
-      lastDesired: this.plan?.desired,
-      flags: this.flags,
-      evidence,
+  view(): View {
+    const { stored, sending, unread, listed, readAt, readError } = this.#mirror.known;
+    const [plan, deletion, flags] = [this.#plan, this.#deletion, this.#flags ?? NO_FLAGS];
+    const unreadable = readError === undefined ? undefined : ({ reason: 'GatewayError', message: readError } as const);
+    const trouble = this.#pacing.trouble ?? unreadable;
+    const isSure = !this.#mirror.isStale && sending === undefined;
+    const name = this.#choice.declaration?.name ?? this.#claims[0]?.name;
+    return {
+      id: this.id,
+      name: name ?? readHeading(stored?.labels ?? {}).name ?? this.id,
+      claims: this.#claims,
+      choice: this.#choice,
+      plan,
+      isDirty: this.#isDirty,
+      flags,
+      deletion,
+      stored,
+      routed: [stored, sending?.document, unread, listed, plan?.desired].filter((each) => this.#owns(each)),
+      isOurs: this.#owns(stored),
+      isSure,
+      isSettled: isSure && plan !== undefined && readError === undefined && this.#isAsDesired(),
+      isBusy: sending !== undefined || this.needsPass() || (this.#pacing.isBatching && !this.#isAsDesired()),
+      summary: summaryOf({ plan, trouble, deletion, flags }, this.#pacing.hasRival),
+      trouble,
+      readAt,
+      since: this.#journal.since,
+      why: this.#journal.why,
+      changes: this.#journal.changes,
+      writtenAt: this.#journal.writtenAt,
     };
-    const plan = planUpstream(input);
-    this.plan = plan;
-    // Stored nodes become memory only from a read that has seen our last write.
-    if (this.#groups || !(this.mirror.sending || this.mirror.unread)) this.#groups = plan.groups;
-    this.#fallback = () => leaveAsStored(input, 'WriteRefused');
-    if (fingerprintOrAbsent(this.#target()) === fingerprintOrAbsent(this.mirror.stored)) {
-      this.pacing.settled();
-      this.mirror.drift = undefined;
-      this.#why.clear();
-    } else {
-      this.#rememberWhy(plan);
-    }
-    return plan;
   }
 
-  mark(change: Partial<Pick<Flags, 'frozen' | 'ejected'>>): void {
-    this.#flags = { ...this.flags, ...change };
+  get orphan(): Orphan | undefined {
+    return this.#orphan;
   }
 
-  releaseHolds(): void {
-    for (const { holds } of this.#groups ?? []) for (const id of holds.keys()) this.#why.set(id, 'removal approved');
-    this.#groups = this.#groups?.map(releaseHolds);
+  /** When a read, a write or a plan becomes due by time alone. */
+  get wakeAt(): number {
+    const needs = this.#plan?.needs ?? [];
+    const now = this.#clock.now();
+    const earliest = (at: number, next: number): number =>
+      this.#pacing.mayPlan() || next > now ? Math.min(at, next) : at;
+    return needs.reduce((at, need) => (need.kind === 'wake' ? earliest(at, need.at) : at), this.#pacing.wakeAt);
+  }
+
+  inRecheck(): boolean {
+    return this.#mirror.inRecheck(this.#clock.now());
+  }
+
+  needsPass(): boolean {
+    return this.#pacing.mayPass() && (this.#mirror.isStale || this.#recheck || this.nextWrite() !== undefined);
   }
 
   nextWrite(): Write | undefined {
-    if (this.plan === undefined) return undefined;
-    const stored = fingerprintOrAbsent(this.mirror.stored);
-    const candidates = [this.#target(), ...(this.pacing.isRefused ? [this.#fallback?.()] : [])];
-    for (const document of candidates) {
-      if (fingerprintOrAbsent(document) === stored) return undefined;
-      if (this.pacing.maySend(fingerprintOrAbsent(document))) return { document };
+    if (this.#plan === undefined || this.#isAsDesired() || this.#pacing.hasCrashed) return undefined;
+    const { stored, drift } = this.#mirror.known;
+    for (const document of [this.#target(), ...(this.#pacing.isRefused ? this.#fallbacks() : [])]) {
+      if (fingerprintOrAbsent(document) === fingerprintOrAbsent(stored)) return undefined;
+      if (this.#pacing.isBatching && !drift && stored && document && onlyAdds(stored, document)) return undefined;
+      if (this.#pacing.maySend(fingerprintOrAbsent(document))) return { document };
     }
     return undefined;
   }
 
-  describe({ document }: Write): Difference {
-    return differenceOf(this.mirror.stored, document, this.#why);
+  // What is declared, and what an operator orders.
+
+  declare(claims: readonly Claim[], incumbent = incumbentOf(this.#choice) ?? this.#storedIncumbent()): void {
+    const before = this.#choice.declaration;
+    this.#claims = claims;
+    this.#choice = choose(claims, incumbent);
+    const after = this.#choice.declaration;
+    if (after && !(before && sameDeclaration(before, after))) this.#declaredAt = this.#clock.now();
+    if (claims.length === 0) {
+      this.#orphan ??= { since: this.#clock.now(), approval: 'needless' };
+      if (!this.#owns(this.#mirror.known.stored)) this.#flags = undefined;
+      return;
+    }
+    // Its routes may have gone back to their own upstreams, which must then serve until this has nodes again.
+    if (this.#orphan && this.#flags) [this.#flags, this.#isReborn] = [{ ...this.#flags, served: false }, true];
+    this.#orphan = this.#deletion = undefined;
   }
 
-  /** The same upstream without our labels, if we adopted it. Otherwise nothing remains. */
-  remains(): Document | undefined {
-    const { stored } = this.mirror;
-    if (stored === undefined || !this.flags.adopted) return undefined;
-    return amend(stored, Object.fromEntries(Object.entries(stored.labels).filter(([key]) => !isOurs(key))));
+  awaitApproval(): void {
+    this.#orphan &&= { ...this.#orphan, approval: 'awaited' };
   }
 
-  /** Whether the gateway sends traffic to this instance, or is about to. */
-  routesTo(instanceId: string): boolean {
-    const { stored, sending, unread } = this.mirror;
-    const documents = [stored, sending?.document, unread, this.plan?.desired];
-    return documents.some((each) => this.#owns(each) && each?.nodes.some((node) => node.instanceId === instanceId));
+  approve(): void {
+    this.#orphan &&= { ...this.#orphan, approval: 'given' };
+    const held = this.#groups?.flatMap(({ holds, handover, nodes }) =>
+      handover ? nodes.map(identityOf) : [...holds.keys()],
+    );
+    this.#journal = explained(this.#journal, held ?? [], 'removal approved');
+    this.#groups &&= approved(this.#groups);
+  }
+
+  order(change: Partial<Pick<Flags, 'frozen' | 'ejected'>>): void {
+    this.#flags = { ...(this.#flags ?? NO_FLAGS), ...change };
+  }
+
+  resetBackoff(): void {
+    this.#pacing.resetBackoff();
+  }
+
+  // Planning.
+
+  invalidate(): void {
+    this.#isDirty = true;
+  }
+
+  /** Gives `undefined` while it cannot be planned. */
+  replan(evidence: Evidence, orders: Orders, scan: Scan | undefined): Plan | undefined {
+    const { stored, trusted, readAt, sending, unread } = this.#mirror.known;
+    if (readAt === undefined || !this.#pacing.mayPlan()) return undefined;
+    this.#deletion = this.#orphan && scan && this.#owns(stored) ? deletionOf(this.id, this.#orphan, scan) : undefined;
+    const input = {
+      ...orders,
+      now: this.#clock.now(),
+      wall: this.#clock.wall(),
+      owner: this.#owner,
+      choice: this.#choice,
+      declaredAt: this.#declaredAt,
+      stored: trusted,
+      groups: this.#groups,
+      lastDesired: this.#plan?.desired,
+      flags: this.#flags ?? NO_FLAGS,
+      evidence,
+    };
+    const plan = planUpstream(input);
+    [this.#plan, this.#isDirty] = [plan, false];
+    this.#pacing.planned();
+    // Stored nodes become memory only from a read that has seen our last write.
+    if (this.#groups || !(sending || unread)) this.#groups = plan.groups;
+    if (plan.flags !== input.flags && plan.built) this.#flags = plan.flags;
+    let fallbacks: readonly Document[] | undefined;
+    this.#fallbacks = () => (fallbacks ??= fallbacksOf(trusted, plan, input));
+    this.#journal = planned(this.#journal, plan, stored, input.wall);
+    if (this.#isAsDesired()) {
+      this.#pacing.settled();
+      this.#mirror.settled();
+      if (plan.built) this.#isReborn = false;
+      this.#takeFlags();
+    }
+    return plan;
+  }
+
+  crashed(error: unknown): void {
+    this.#pacing.crashed(error);
+    this.invalidate();
+  }
+
+  // Reading.
+
+  hint(revision: number): void {
+    this.#mirror.hint(revision);
+  }
+
+  audited(entry: StoredUpstream | undefined, startedAt: number): void {
+    this.#mirror.compare(entry, startedAt);
+  }
+
+  unreadable(error: string): void {
+    this.#mirror.unreadable(error);
+  }
+
+  requestRead(): void {
+    this.#recheck = true;
+  }
+
+  /** Gives what `observe` takes with the answer. */
+  beginRead(): number {
+    this.#recheck = false;
+    return this.#mirror.generation;
+  }
+
+  /** Tells whether it is the first of a run of failures. */
+  readFailed(error: string): boolean {
+    const isFirst = this.#mirror.known.readError === undefined;
+    this.#mirror.unreadable(error);
+    this.#pacing.failed(error);
+    this.#recheck = true;
+    return isFirst;
+  }
+
+  /** Takes in a read, and gives the write that it confirms. */
+  observe(entry: StoredUpstream | undefined, generation: number): Change | undefined {
+    const before = this.#mirror.known;
+    const confirms = this.#mirror.observe(entry, generation, this.#clock.now());
+    const { stored, trusted } = this.#mirror.known;
+    this.#takeFlags();
+    if (this.#orphan && !this.#owns(stored)) this.#flags = undefined;
+    // Among rival declarations, the one that was in effect before a restart stays in effect (G10).
+    if (before.readAt === undefined) this.declare(this.#claims, this.#storedIncumbent());
+    // Most of G2's reads find nothing new.
+    if (stored !== before.stored || trusted !== before.trusted || !this.#plan || !this.#isAsDesired())
+      this.invalidate();
+    if (!confirms || this.#change === undefined) return undefined;
+    this.#journal = written(this.#journal, this.#change, this.#clock.now());
+    return this.#change;
+  }
+
+  passed(): void {
+    this.#pacing.passed();
+  }
+
+  // Writing.
+
+  beginWrite(write: Write): Change {
+    const { stored, drift } = this.#mirror.known;
+    const cause = drift ? 'repair' : stored ? 'update' : 'create';
+    const change = {
+      at: timestampOf(this.#clock.wall()),
+      cause,
+      ...differenceOf(stored, write.document, this.#journal.why),
+    } as const;
+    this.#mirror.sending(write);
+    return change;
+  }
+
+  writeAccepted(change: Change, durationMs: number, refreshIntervalMs: number): void {
+    const { stored, drift, sending } = this.#mirror.known;
+    this.#mirror.sent('accepted', durationMs);
+    this.#change = change;
+    this.#pacing.wrote(sending?.document?.nodes.length ?? 0);
+    if (drift !== 'rival') return;
+    this.#pacing.repaired(fingerprintOrAbsent(sending?.document), fingerprintOrAbsent(stored), refreshIntervalMs);
+  }
+
+  writeRefused(error: WriteRefused, refreshIntervalMs: number): void {
+    this.#pacing.refused(fingerprintOrAbsent(this.#mirror.known.sending?.document), error, refreshIntervalMs);
+    this.#mirror.sent('refused', 0);
+  }
+
+  /** It may still land. */
+  writeFailed(change: Change, error: string): void {
+    this.#mirror.sent('failed', 0);
+    this.#change = change;
+    this.#pacing.failed(error);
+  }
+
+  #takeFlags(): void {
+    const { stored } = this.#mirror.known;
+    if (!this.#owns(stored)) return;
+    const { served, adopted, ...orders } = readFlags(stored.labels);
+    const known = this.#flags ?? { ...orders, served, adopted };
+    this.#flags = { ...known, served: known.served || (served && !this.#isReborn), adopted: known.adopted || adopted };
   }
 
   #target(): Document | undefined {
-    return this.deletion?.kind === 'due' && this.plan?.reason === 'Undeclared' ? this.remains() : this.plan?.desired;
+    const isDue = this.#deletion?.kind === 'due' && this.#plan?.reason === 'Undeclared';
+    return isDue ? remainsOf(this.#mirror.known.stored, this.#flags ?? NO_FLAGS) : this.#plan?.desired;
   }
 
-  #owns(document: Document | undefined): boolean {
+  #isAsDesired(): boolean {
+    return fingerprintOrAbsent(this.#mirror.known.stored) === fingerprintOrAbsent(this.#target());
+  }
+
+  #owns(document: Document | undefined): document is Document {
     return document !== undefined && ownership(document.labels, this.#owner) === 'ours';
   }
 
   #storedIncumbent(): Incumbent | undefined {
-    const { stored } = this.mirror;
-    if (stored === undefined || !this.isOurs) return undefined;
+    const { stored } = this.#mirror.known;
+    if (!this.#owns(stored)) return undefined;
     return { ...readHeading(stored.labels), credentials: groupsOf(stored).map(({ scope }) => scope?.credentials) };
-  }
-
-  #rememberWhy({ desired, verdicts }: Plan): void {
-    const stored = new Set(this.mirror.stored?.nodes.map(identityOf));
-    const wanted = new Set(desired?.nodes.map(identityOf));
-    for (const id of this.#why.keys()) if (stored.has(id) === wanted.has(id)) this.#why.delete(id);
-    for (const { verdict } of verdicts) {
-      const { instanceId: id = '', node, message } = verdict;
-      if (stored.has(id) !== wanted.has(id) && wanted.has(id) === (node !== undefined)) this.#why.set(id, message);
-    }
-    for (const id of this.flags.ejected) if (stored.has(id)) this.#why.set(id, 'an operator ejected it');
   }
 }

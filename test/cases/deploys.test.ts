@@ -43,7 +43,7 @@ describe('make before break (G9)', () => {
     },
   };
 
-  it.each(Object.keys(mishaps))('case 4: A to B and back never passes through none when %s', async (mishap) => {
+  it.each(Object.keys(mishaps))('A to B and back never passes through none when %s', async (mishap) => {
     const { world, blue, green } = await blueAndGreen();
     const step = async (expected) => {
       mishaps[mishap](world);
@@ -123,7 +123,7 @@ describe('readiness', () => {
     expect(world.callsOf('probe')).toHaveLength(16);
   });
 
-  it('case 19: 110 of 120 running members serve, and still do when Auto Scaling fails', async () => {
+  it('110 of 120 running members serve, and still do when Auto Scaling fails', async () => {
     const world = new World({ refresh_interval: '30s' });
     const inService = world.launchMany('i-a', 110, {}, { group: 'web' });
     world.launchMany('i-w', 8, {}, { group: 'web', lifecycle: 'Warmed:Running' });
@@ -150,7 +150,7 @@ describe('readiness', () => {
     expect(world.instances('g0')).toEqual(['i-0']);
   });
 
-  it('case 20: leaves out instances with a malformed weight or port tag, each with its reason', async () => {
+  it('leaves out instances with a malformed weight or port tag, each with its reason', async () => {
     const world = new World();
     const tagged = {
       abc: { w: 'abc' },

@@ -6,7 +6,7 @@ import { World } from './world.js';
 setFlagsFromString('--expose-gc');
 const collectGarbage = runInNewContext('gc');
 
-it('case 22: heap and timers are flat over 2,000 refreshes and 100 reloads', async () => {
+it('heap and timers are flat over 2,000 refreshes and 100 reloads', async () => {
   const world = new World({ refresh_interval: '1s' });
   let instances = [];
   /** Each round replaces the fleet, its selector and its upstream, so that whatever is kept of the old ones shows. */

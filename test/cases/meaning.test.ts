@@ -18,7 +18,7 @@ async function serving(config, declaration = orders) {
 }
 
 describe('a new or changed declaration (G3, G4)', () => {
-  it('case 1: a new declaration lands within seconds, in one write, and lists no other', async () => {
+  it('a new declaration lands within seconds, in one write, and lists no other', async () => {
     const world = await serving();
     world.calls = [];
     world.declare({ name: 'billing', tags: { app: 'billing' } });
@@ -33,7 +33,7 @@ describe('a new or changed declaration (G3, G4)', () => {
     [{ port: 9000 }, 'port', [9000, 9000]],
     [{ port_tag: 'port' }, 'port', [9001, 8080]],
     [{ address_type: 'public' }, 'host', ['127.200.0.2', '127.200.0.3']],
-  ])('case 1: the change %j lands within seconds, with no AWS call', async (change, field, expected) => {
+  ])('the change %j lands within seconds, with no AWS call', async (change, field, expected) => {
     const world = await serving();
     world.calls = [];
     world.declare({ ...orders, ...change });
@@ -42,7 +42,7 @@ describe('a new or changed declaration (G3, G4)', () => {
     expect(world.callsOf('describeInstances')).toEqual([]);
   });
 
-  it('case 1: a credential change while listing fails keeps the nodes', async () => {
+  it('a credential change while listing fails keeps the nodes', async () => {
     const credentials = { main: { access_key_id: 'one', secret_access_key: 'one' } };
     const world = await serving({ credentials }, { ...orders, credentials: 'main' });
     world.intercept.describeInstances = failWith('CredentialError');
@@ -55,7 +55,7 @@ describe('a new or changed declaration (G3, G4)', () => {
   });
 
   it.each([{ tags: { app: 'billing' } }, { region: 'eu-west-1' }])(
-    'case 1: the change %j while listing fails clears the nodes',
+    'the change %j while listing fails clears the nodes',
     async (change) => {
       const world = await serving();
       world.intercept.describeInstances = failWith('DiscoveryError');
@@ -65,7 +65,7 @@ describe('a new or changed declaration (G3, G4)', () => {
     },
   );
 
-  it('case 1: failed refreshes back off, up to the refresh interval', async () => {
+  it('failed refreshes back off, up to the refresh interval', async () => {
     const world = await serving({ refresh_interval: '30s' });
     world.intercept.describeInstances = failWith('Throttled');
     world.calls = [];
@@ -136,7 +136,7 @@ describe('a new or changed declaration (G3, G4)', () => {
     expect(world.instances('orders')).toEqual(['i-a', 'i-b']);
   });
 
-  it('case 5: after a run of edits under slow scans, listings and writes, the last stands', async () => {
+  it('after a run of edits under slow scans, listings and writes, the last stands', async () => {
     const world = await serving();
     let turn = 0;
     const slowly = async (proceed) => {
@@ -159,7 +159,7 @@ describe('a new or changed declaration (G3, G4)', () => {
 });
 
 describe('failure removes nothing (G5, G11)', () => {
-  it('case 6: ten failed refreshes, with a restart at the fifth, write nothing', async () => {
+  it('ten failed refreshes, with a restart at the fifth, write nothing', async () => {
     const world = await serving({ refresh_interval: '30s' });
     const { listed_at } = world.status('orders');
     world.intercept.describeInstances = failWith('DiscoveryError');
@@ -189,7 +189,7 @@ describe('failure removes nothing (G5, G11)', () => {
   it.each([
     ['is denied', failWith('AuthorizationError'), 'AuthorizationError'],
     ['hangs', never, 'Discovered'],
-  ])('case 11: while one role %s, the other fleet grows on time', async (_how, fault, reason) => {
+  ])('while one role %s, the other fleet grows on time', async (_how, fault, reason) => {
     const world = await serving({ refresh_interval: '30s', credentials: { pay: role('111122223333') } });
     world.launch('i-p', { app: 'orders' }, { account: '111122223333' });
     world.declare({ ...orders, name: 'pay', credentials: 'pay' });

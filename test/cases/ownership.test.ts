@@ -39,7 +39,7 @@ describe('only ours (G10)', () => {
     [{ filter: [{ name: 'vpc-id', values: ['v'] }] }, 'routes/bad: filter: unknown field; did you mean "filters"?'],
     [{ tags: {} }, 'routes/bad: tags: must not be empty'],
     [{ tags: { app: [] } }, 'routes/bad: tags.app: must not be empty'],
-  ])('case 10: %j is refused with its place and field, and AWS is not called', async (selector, message) => {
+  ])('%j is refused with its place and field, and AWS is not called', async (selector, message) => {
     const world = await serving();
     world.calls = [];
     world.declare({ name: 'bad', ...selector });

@@ -14,7 +14,7 @@ async function fleetOf(amount) {
 }
 
 describe('dead nodes leave, down to zero (G6)', () => {
-  it('case 8: one listing that shows all 20 without tags removes none', async () => {
+  it('one listing that shows all 20 without tags removes none', async () => {
     const { world, ids, update } = await fleetOf(20);
     update(ids, { tags: {} });
     await world.run(30_000);
@@ -29,7 +29,7 @@ describe('dead nodes leave, down to zero (G6)', () => {
     ['are terminated', { state: 'terminated' }],
     ['are terminated and have lost their tags', { state: 'terminated', tags: {} }],
     ['carry another value', { tags: { app: 'billing' } }],
-  ])('case 8: 15 of 20 that %s leave at once', async (_what, change) => {
+  ])('15 of 20 that %s leave at once', async (_what, change) => {
     const { world, ids, update } = await fleetOf(20);
     update(ids.slice(5), change);
     await world.run(29_000);
@@ -84,7 +84,7 @@ describe('dead nodes leave, down to zero (G6)', () => {
     await expect(world.command('orders', 'approve')).rejects.toThrow('no held removal');
   });
 
-  it('case 9: scales to zero in one write, and gives no traffic to the next holder of an address', async () => {
+  it('scales to zero in one write, and gives no traffic to the next holder of an address', async () => {
     const { world, ids, update } = await fleetOf(2);
     const { privateIp } = world.aws.get(ids[0]);
     update(ids, { state: 'terminated', privateIp: undefined });

@@ -1,7 +1,7 @@
 /** The production controller in virtual time, with a gateway and an AWS that a test scripts call by call. */
 
 import { readDelete, readEntry, readList, readPut } from '../../admin-client/replies.js';
-import { Inventory, tagsOf } from '../../examples/sandbox/aws/inventory.js';
+import { Inventory, passes, tagsOf, zoneId } from '../../examples/sandbox/aws/inventory.js';
 import { ADMIN_KEY, GatewayState } from '../../examples/sandbox/gateway-state.js';
 import { gatewayPorts } from '../../plugin/adapters/gateway/ports.js';
 import { loadSettings } from '../../plugin/config/load.js';
@@ -9,7 +9,7 @@ import { Controller } from '../../plugin/controller/controller.js';
 import { preview } from '../../plugin/controller/preview.js';
 import { sleep } from '../../plugin/lib/clock.js';
 import { CloudError } from '../../plugin/model/cloud.js';
-import { VirtualClock } from '../support/virtual-clock.js';
+import { TestClock } from '../support/clock.js';
 
 export const never = () => new Promise(() => {});
 export const failWith = (reason) => () => Promise.reject(new CloudError(reason, `AWS says ${reason}`));
@@ -18,7 +18,7 @@ const ENV = { APISIX_ADMIN_URL: 'http://127.0.0.1:9180', APISIX_ADMIN_KEY: ADMIN
 const LATENCY_MS = 5;
 
 export class World {
-  clock = new VirtualClock();
+  clock = new TestClock();
   aws = new Inventory();
   /** By the name of a port's method: `(proceed, ...arguments)` answers in its place. */
   intercept = {};
@@ -27,6 +27,10 @@ export class World {
   /** Each document that the controller stored, as `{id, instances}`. */
   writes = [];
   logs = [];
+  observed = [];
+  history = [];
+  /** The desired capacity of a group, where it is more than its members in service or pending. */
+  desired = {};
   /** Instances whose probe fails, and hooks that wait, as `hook/instance`. */
   booting = new Set();
   hooks = new Set();
@@ -37,11 +41,11 @@ export class World {
 
   constructor(config = {}, gateway = {}) {
     this.config = { refresh_interval: '5m', ...config };
-    this.gateway = new GatewayState({ now: () => this.clock.now(), ...gateway });
+    this.gateway = new GatewayState({ now: () => this.clock.wall(), ...gateway });
   }
 
   launch(id, tags, rest = {}) {
-    return this.aws.launch({ id, tags, launchedAt: this.clock.now(), ...rest });
+    return this.aws.launch({ id, tags, launchedAt: this.clock.wall(), ...rest });
   }
 
   /** Gives the ids, in order. */
@@ -131,13 +135,14 @@ export class World {
   #ports(life) {
     const clock = {
       now: () => this.clock.now(),
-      wall: () => this.clock.now() + this.clockErrorMs,
+      wall: () => this.clock.wall() + this.clockErrorMs,
       random: () => 0.5,
       after: (ms, action) => this.clock.after(ms, () => life.alive && action()),
     };
     const port = (method, answer) => {
       return async (...args) => {
         this.calls.push({ method, args, at: clock.now() });
+        args[2]?.onSent?.(true);
         await sleep(clock, LATENCY_MS);
         const proceed = async () => answer(...args);
         const outcome = (this.intercept[method] ?? proceed)(proceed, ...args);
@@ -151,7 +156,9 @@ export class World {
     return {
       clock,
       log: { debug: line('debug'), info: line('info'), warn: line('warn'), error: line('error') },
-      observe: () => {},
+      observe: (event) => this.observed.push(event),
+      record: (event) => this.history.push(event),
+      followers: this.followers,
       cache: this.cache,
       ...gatewayPorts(ports(this.#gatewayAnswers())),
       cloud: ports(this.#awsAnswers(clock)),
@@ -163,7 +170,7 @@ export class World {
     const call = (method, path, body) =>
       this.gateway.handle({ method, path: `/apisix/admin/${path}`, key: ADMIN_KEY, body: JSON.stringify(body) });
     return {
-      list: (collection) => readList(call('GET', collection)),
+      list: (collection, onUnreadable) => readList(call('GET', collection), '', onUnreadable),
       get: (collection, id) => readEntry(call('GET', `${collection}/${id}`), id),
       delete: (collection, id) => readDelete(call('DELETE', `${collection}/${id}`)),
       put: (collection, id, document) => {
@@ -179,14 +186,27 @@ export class World {
       return [...this.aws.walk({ account, region })].map(([machine]) => machine);
     };
     return {
-      describeInstances: (scope, filters) =>
+      describeInstances: (scope, filters, { instanceIds } = {}) =>
         machines(scope)
+          .filter(({ id }) => instanceIds?.includes(id) ?? true)
           .filter((machine) => filters.every((filter) => passes(machine, filter)))
           .map(instanceOf),
-      describeMembers: (scope, { instanceIds: ids } = {}) =>
-        machines(scope)
-          .filter(({ id, group, state }) => group && state !== 'terminated' && (ids?.includes(id) ?? true))
-          .map(({ id, group, lifecycle }) => ({ instanceId: id, group, lifecycle })),
+      describeMembers: (scope, { instanceIds, groups } = {}) => {
+        const members = machines(scope).filter(({ group, state }) => group && state !== 'terminated');
+        const staying = (name) => members.filter((m) => m.group === name && /^(InService|Pending)/.test(m.lifecycle));
+        return members
+          .filter(({ id, group }) => (instanceIds?.includes(id) ?? true) && (groups?.includes(group) ?? true))
+          .map(({ id, group, lifecycle }) => ({
+            instanceId: id,
+            group,
+            lifecycle,
+            vacancies: instanceIds
+              ? undefined
+              : group in this.desired
+                ? this.desired[group] - staying(group).length
+                : 0,
+          }));
+      },
       heartbeat: (_scope, { hook, instanceId }) => this.hooks.has(`${hook}/${instanceId}`),
       completeHook: (_scope, { hook, instanceId }) => this.hooks.delete(`${hook}/${instanceId}`),
       receive: async () => {
@@ -211,16 +231,16 @@ export function instanceOf(machine) {
     public: i.publicIp,
     ipv6: i.ipv6,
   }));
-  return { id, state, account, zone, launchedAt, tags: new Map(Object.entries(tagsOf(machine))), interfaces };
-}
-
-/** As EC2 judges a filter. */
-export function passes(machine, { name, values }) {
-  const fields = { 'instance-id': machine.id, 'instance-type': machine.type };
-  const value = name.startsWith('tag:') ? tagsOf(machine)[name.slice(4)] : fields[name];
-  const expression = (text) =>
-    text.replace(/\\?./gs, (token) => ({ '*': '.*', '?': '.' })[token] ?? token.at(-1).replace(/\W/, '\\$&'));
-  return value !== undefined && values.some((text) => new RegExp(`^${expression(text)}$`, 's').test(value));
+  return {
+    id,
+    state,
+    account,
+    zone,
+    zoneId: zoneId(zone),
+    launchedAt,
+    tags: new Map(Object.entries(tagsOf(machine))),
+    interfaces,
+  };
 }
 
 function instancesOf({ nodes }) {

@@ -42,7 +42,7 @@ describe('the newest document stands (G1, G2)', () => {
   };
   const pairs = Object.keys(fates).flatMap((first) => Object.keys(fates).map((second) => [first, second]));
 
-  it.each(pairs)('case 2: two nodes remain when the first write %s and the second %s', async (first, second) => {
+  it.each(pairs)('two nodes remain when the first write %s and the second %s', async (first, second) => {
     const world = new World();
     await world.start(130_000);
     const turns = [fates[first], fates[second]];
@@ -95,7 +95,7 @@ describe('the newest document stands (G1, G2)', () => {
     expect(world.clock.pending).toBe(0);
   });
 
-  it('case 15: when one of ten is refused, nine keep updating and the tenth shows why', async () => {
+  it('when one of ten is refused, nine keep updating and the tenth shows why', async () => {
     const { world, names } = await tenUpstreams();
     await world.start();
     world.intercept.put = (proceed, _collection, id) =>
@@ -108,7 +108,7 @@ describe('the newest document stands (G1, G2)', () => {
     expect(world.callsOf('put').length).toBeLessThan(10 + 9 + 20);
   });
 
-  it('case 16: killed after 5 of 10 writes, it writes only the other 5', async () => {
+  it('killed after 5 of 10 writes, it writes only the other 5', async () => {
     const { world, names } = await tenUpstreams();
     world.intercept.put = (proceed) => (world.writes.length < 5 ? proceed() : never());
     await world.start();
@@ -135,32 +135,29 @@ describe.each(['3.9.1', '3.18.0'])('status is what the gateway holds, on %s (G7,
     desc: ['one', 'two'],
   };
 
-  it.each(Object.entries(fields))(
-    'case 3: %s, added, changed and removed, takes one write each',
-    async (field, values) => {
-      const world = await serving({ refresh_interval: '10s' }, orders, { version });
-      const { update_time: _time, ...original } = world.stored('orders');
-      for (const value of [...values, undefined]) {
-        world.writes = [];
-        world.declare({ ...orders, upstream: { [field]: value } });
-        await world.run(15_000);
-        await world.start(15_000);
-        expect(world.writes).toHaveLength(1);
-        expect(world.status('orders').synced).toBe(true);
-        const stored = world.stored('orders')[field];
-        if (typeof value === 'number') expect(stored).toBeCloseTo(value, 12);
-        else if (value) expect({ stored }).toMatchObject({ stored: value });
-      }
-      expect(world.stored('orders')).toEqual({ ...original, update_time: expect.any(Number) });
-    },
-  );
+  it.each(Object.entries(fields))('%s, added, changed and removed, takes one write each', async (field, values) => {
+    const world = await serving({ refresh_interval: '10s' }, orders, { version });
+    const { update_time: _time, ...original } = world.stored('orders');
+    for (const value of [...values, undefined]) {
+      world.writes = [];
+      world.declare({ ...orders, upstream: { [field]: value } });
+      await world.run(15_000);
+      await world.start(15_000);
+      expect(world.writes).toHaveLength(1);
+      expect(world.status('orders').synced).toBe(true);
+      const stored = world.stored('orders')[field];
+      if (typeof value === 'number') expect(stored).toBeCloseTo(value, 12);
+      else if (value) expect({ stored }).toMatchObject({ stored: value });
+    }
+    expect(world.stored('orders')).toEqual({ ...original, update_time: expect.any(Number) });
+  });
 
   it.each([
     ['other nodes', (world) => world.edit('orders', { nodes: { '127.0.0.9:80': 1 } })],
     ['another field', (world) => world.edit('orders', { retries: 9 })],
     ['another label', (world) => world.edit('orders', { labels: { ...world.stored('orders').labels, by: 'hand' } })],
     ['a deletion', (world) => world.gateway.remove('upstreams', 'ec2-orders')],
-  ])('case 3: %s by someone else is repaired within one refresh interval', async (_what, meddle) => {
+  ])('%s by someone else is repaired within one refresh interval', async (_what, meddle) => {
     const world = await serving({ refresh_interval: '30s' }, orders, { version });
     await world.run(200_000);
     const { create_time: _created, update_time: _updated, ...original } = world.stored('orders');
@@ -174,7 +171,7 @@ describe.each(['3.9.1', '3.18.0'])('status is what the gateway holds, on %s (G7,
     expect(world.status('orders').changes.map(({ cause }) => cause)).toEqual(['repair', 'create']);
   });
 
-  it('case 3: a write that did not take is never synced', async () => {
+  it('a write that did not take is never synced', async () => {
     const world = await serving({}, orders, { version });
     world.intercept.put = async () => {};
     world.declare({ ...orders, port: 81 });
@@ -200,22 +197,19 @@ describe('a rival writer, and many routes', () => {
   it.each([
     ['the same', () => ({ nodes: [] })],
     ['another', (step) => ({ desc: `apply ${step}` })],
-  ])(
-    'case 17: shows Conflict and bounds its writes against %s edit, until the rival gives up',
-    async (_which, edit) => {
-      const world = await serving({ refresh_interval: '1s' });
-      for (let step = 0; step < 1200; step++) {
-        world.edit('orders', edit(step));
-        await world.run(500);
-      }
-      expect(world.status('orders').reason).toBe('Conflict');
-      expect(world.writes.length).toBeLessThan(32);
-      await world.run(180_000);
-      expect(world.status('orders')).toMatchObject({ reason: 'Discovered', synced: true, nodes: { length: 1 } });
-    },
-  );
+  ])('shows Conflict and bounds its writes against %s edit, until the rival gives up', async (_which, edit) => {
+    const world = await serving({ refresh_interval: '1s' });
+    for (let step = 0; step < 1200; step++) {
+      world.edit('orders', edit(step));
+      await world.run(500);
+    }
+    expect(world.status('orders').reason).toBe('Conflict');
+    expect(world.writes.length).toBeLessThan(32);
+    await world.run(180_000);
+    expect(world.status('orders')).toMatchObject({ reason: 'Discovered', synced: true, nodes: { length: 1 } });
+  });
 
-  it('case 21: with 50 routes of one name, a launch is one upstream write and no route write', async () => {
+  it('with 50 routes of one name, a launch is one upstream write and no route write', async () => {
     const world = await serving({ refresh_interval: '30s' });
     for (let n = 0; n < 49; n++) world.declare(orders, `route${n}`);
     await world.run(5000);

@@ -1,0 +1,123 @@
+/** The nodes that an edit takes out though they may still run, and what is known of each. The floor decides on them. */
+import type { Need } from '../model/evidence.js';
+import { admit, barred, outOfService } from './admission.js';
+import type { Placed } from './document.js';
+import { HOLD_MS } from './losses.js';
+import { type Context, type Group, identityOf, type Node, out, type Verdict, wakeAtWall } from './model.js';
+import type { Resolution } from './source.js';
+
+export const STALL_MS = 300_000;
+/** No listing speaks for these nodes, so they are looked up this often. */
+const LOOKUP_MS = 10_000;
+const UNKNOWN_HASHES = { selector: '-', address: '-', port: '-' };
+
+export interface Outgoing {
+  /** With the nodes that could stay. */
+  readonly group: Group;
+  /** On all of them. */
+  readonly verdicts: readonly Verdict[];
+  readonly needs: readonly Need[];
+}
+
+/** `verdicts` are those of the declaration as it now stands, and `placed` the nodes of the last document. */
+export function outgoingOf(
+  earlier: readonly Group[],
+  resolutions: readonly Resolution[],
+  verdicts: readonly Verdict[],
+  placed: readonly Placed[],
+  main: Resolution | undefined,
+  context: Context,
+): Outgoing[] {
+  const { addressHash, portHash, weight } = context.declaration;
+  const isPaired = (group: Group): boolean => resolutions.some(({ before }) => before === group);
+  const isRederived = ({ hashes }: Group): boolean =>
+    hashes !== undefined && (hashes.address !== addressHash || hashes.port !== portHash);
+  const mayHaveAny = (group: Group): boolean => !isPaired(group) || isRederived(group) || weight === 0;
+  if (!earlier.some(mayHaveAny) && !resolutions.some(({ source }) => source.share === 0)) return [];
+
+  const judged = new Map(verdicts.map((verdict) => [verdict.instanceId, verdict]));
+  const taken = new Set(verdicts.flatMap(({ node }) => (node ? identityOf(node) : [])));
+  const isEditedOut = (group: Group, { instanceId }: Node): boolean => {
+    const reason = judged.get(instanceId)?.reason;
+    if (!isPaired(group) || reason === 'ZeroShare' || (reason === 'ZeroWeight' && weight === 0)) return true;
+    return isRederived(group) && (reason === 'Outdated' || reason === 'NoAddress' || reason === 'BadPortTag');
+  };
+  const groups = earlier.flatMap((group) => {
+    const nodes = group.nodes.filter((node) => !taken.has(identityOf(node)) && isEditedOut(group, node));
+    for (const node of nodes) taken.add(identityOf(node));
+    return nodes.length > 0 ? { ...group, nodes } : [];
+  });
+  const successor = main && isEstablished(main, earlier) ? main.source.selectorHash : undefined;
+  return begin(groups, placed, context).map((group) => review(group, successor, judged, context));
+}
+
+/** Whether it has been listed, or means what it meant before. A failure to list it is then G5's, and not G4's. */
+export function isEstablished({ source, state, before, verdicts }: Resolution, earlier: readonly Group[]): boolean {
+  const isRecorded = earlier.some(({ handover }) => handover?.successor === source.selectorHash);
+  const isUnchanged = before !== undefined && !verdicts.some(({ reason }) => reason === 'Outdated');
+  return state.listedAt !== undefined || isUnchanged || isRecorded;
+}
+
+/** The shares that weighed these nodes are gone, so their weights take the proportions in, and traffic stays put. */
+function begin(groups: readonly Group[], placed: readonly Placed[], { wall }: Context): Group[] {
+  const was = new Map(placed.map((node) => [identityOf(node), node]));
+  const top = placed.reduce((highest, { priority }) => Math.max(highest, priority), -Infinity);
+  const entering = groups.flatMap(({ nodes, handover }) => (handover ? [] : nodes));
+  const leading = entering.flatMap((node) => was.get(identityOf(node)) ?? []).filter((node) => node.priority === top);
+  const total = (key: 'weight' | 'scaledWeight'): number => leading.reduce((sum, node) => sum + node[key], 0);
+  const scale = total('weight') / (total('scaledWeight') || 1);
+  const stalls = groups.map(({ handover }) => handover?.stallsAt ?? Infinity);
+  const stallsAt = Math.min(...stalls, Math.floor((wall + STALL_MS) / 1000) * 1000);
+  return groups.map((group) => {
+    if (group.handover) return group;
+    const priority = group.nodes.map((node) => was.get(identityOf(node))?.priority).find((each) => each !== undefined);
+    const nodes = group.nodes.map((node) => {
+      const old = was.get(identityOf(node));
+      return old?.priority === top ? { ...node, weight: Math.ceil(old.scaledWeight * scale - 1e-9) } : node;
+    });
+    const handover = { successor: undefined, stallsAt, priority: priority === top ? undefined : priority };
+    return { ...group, hashes: group.hashes ?? UNKNOWN_HASHES, nodes, holds: new Map(), handover };
+  });
+}
+
+function review(
+  group: Group,
+  successor: string | undefined,
+  judged: ReadonlyMap<string | undefined, Verdict>,
+  context: Context,
+): Outgoing {
+  const { now, wall, declaration, evidence } = context;
+  const { stallsAt = wall, priority } = group.handover ?? {};
+  const scope = group.scope ?? declaration.sources[0];
+  const checksService = declaration.sources.some(({ requireInService }) => requireInService);
+  const at = now - (now % LOOKUP_MS);
+  const needs: Need[] = [{ kind: 'wake', at: at + LOOKUP_MS }];
+  const holds = new Map<string, number>();
+
+  const refusalOf = ({ instanceId, instance }: Node): Verdict | undefined => {
+    if (instanceId === undefined || scope === undefined) return undefined;
+    const lookup = evidence.lookups.get(instanceId);
+    const state = lookup?.instance?.state ?? 'running';
+    if (state !== 'running') return out(instanceId, 'NotRunning', `is ${state}`);
+    if (judged.get(instanceId)?.reason === 'NotRunning') return judged.get(instanceId);
+    if (lookup && !lookup.instance) holds.set(instanceId, group.holds.get(instanceId) ?? now);
+    if (now >= (holds.get(instanceId) ?? Infinity) + HOLD_MS) return out(instanceId, 'NotListed', 'is unknown to AWS');
+    needs.push({ kind: 'lookup', scope, instanceId, at });
+    if (checksService) needs.push({ kind: 'lifecycle', scope, instanceId, urgent: false });
+    return (
+      barred(instanceId, lookup?.instance ?? instance, scope, context) ??
+      (checksService ? outOfService(instanceId, scope, context) : undefined)
+    );
+  };
+  // The node stays as it is: a new port or address type belongs to its successors.
+  const verdicts = group.nodes.map((node): Verdict => {
+    const verdict = refusalOf(node) ?? admit(node);
+    const message = 'is of the earlier declaration, and stays until its successors can take the traffic';
+    return verdict.node
+      ? { ...verdict, reason: 'Kept', message }
+      : out(node.instanceId, verdict.reason, verdict.message);
+  });
+  if (wall < stallsAt) needs.push(wakeAtWall(stallsAt, context));
+  const nodes = verdicts.flatMap(({ node }) => node ?? []);
+  return { group: { ...group, nodes, holds, handover: { successor, stallsAt, priority } }, verdicts, needs };
+}

@@ -1,0 +1,51 @@
+/** What one declaration has to say of instances that a launch hook holds. */
+import type { Need } from '../model/evidence.js';
+import { probeKey } from '../model/probe.js';
+import { derive, unfit } from './admission.js';
+import { targetOf, watchNodes } from './health.js';
+import type { Context, Node } from './model.js';
+import type { Resolution } from './source.js';
+
+/** How many serving nodes are probed beside a launch, to tell a bad instance from a controller that is cut off. */
+const WITNESSES = 5;
+const WITNESS_WATCH = { intervalMs: 2000, failures: 1 };
+
+export interface Launch {
+  /** `cut-off`: it fails, and so do the nodes that serve. */
+  readonly outcome: 'passed' | 'failed' | 'cut-off' | 'unknown';
+  readonly message: string;
+}
+
+export function judgeLaunches(
+  resolutions: readonly Resolution[],
+  serving: readonly Node[],
+  { launching, declaration, evidence }: Context,
+): { launches: ReadonlyMap<string, Launch>; needs: Need[] } {
+  const launches = new Map<string, Launch>();
+  const needs: Need[] = [];
+  if (launching.size === 0) return { launches, needs };
+  const { probe } = declaration;
+  const check = probe && { ...probe, successes: 1, watch: WITNESS_WATCH, key: `${probe.key} witness` };
+  const witnesses = watchNodes(serving.slice(0, WITNESSES), check, evidence);
+  const states = [...witnesses.health.values()];
+  const isCutOff = states.length > 0 && !states.some((state) => state?.health === 'healthy');
+
+  for (const { source, state } of resolutions) {
+    for (const instance of state.listing?.instances.filter(({ id }) => launching.has(id)) ?? []) {
+      const { node, reason, message } = unfit(instance, source) ?? derive(instance, declaration);
+      if (probe === undefined || reason === 'Excluded' || reason === 'ZeroWeight') {
+        if (!launches.has(instance.id)) launches.set(instance.id, { outcome: 'passed', message: 'needs no probe' });
+      } else if (node === undefined) {
+        launches.set(instance.id, { outcome: 'unknown', message });
+      } else {
+        const target = targetOf(node, probe);
+        const { health, problem } = evidence.probes.get(probeKey(target)) ?? {};
+        const failure = problem === undefined ? 'unknown' : isCutOff ? 'cut-off' : 'failed';
+        const outcome = health === 'healthy' ? 'passed' : failure;
+        launches.set(instance.id, { outcome, message: problem ? `failed its probe: ${problem}` : 'is being probed' });
+        needs.push({ kind: 'probe', target, urgent: true });
+      }
+    }
+  }
+  return { launches, needs: needs.length > 0 ? [...needs, ...witnesses.needs] : [] };
+}

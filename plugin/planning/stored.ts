@@ -1,0 +1,82 @@
+/** Documents made from the stored one: for when the declaration cannot be followed, or its document is refused. */
+import type { Reason } from '../model/reasons.js';
+import { retirementOf } from './admission.js';
+import { amend, type Document, groupsOf, type Placed, readDocument } from './document.js';
+import * as labels from './labels.js';
+import { addressOf, type Facts, type Flags, identityOf } from './model.js';
+
+/** The stored document, but for what an operator has ordered and, unless it is frozen, what AWS is taking away. */
+export function leaveAsStored(
+  stored: Document | undefined,
+  facts: Facts,
+  reason: Reason,
+  isGone: (node: Placed) => boolean = () => false,
+): Document | undefined {
+  const { owner, flags, evidence, evacuations } = facts;
+  if (stored === undefined || labels.ownership(stored.labels, owner) !== 'ours') return stored;
+  // Without a declaration no successor can come, so a drain has nothing to wait for.
+  const mayHold = facts.choice.declaration !== undefined;
+  const retired = new Map(
+    stored.nodes.flatMap((node) => {
+      const id = identityOf(node);
+      const retirement = flags.frozen ? undefined : retirementOf(id, evidence.lookups.get(id)?.instance, facts);
+      const stays = retirement?.recalled || (retirement?.hold && mayHold);
+      return retirement && (!stays || isGone(node)) ? [[id, retirement]] : [];
+    }),
+  );
+  return amend(
+    stored,
+    { ...labels.withOrders(stored.labels, flags, evacuations, reason), ...labels.retirementLabels(retired) },
+    (node) => !flags.ejected.has(identityOf(node)) && !retired.has(identityOf(node)) && !isGone(node),
+  );
+}
+
+/**
+ * What to try while `desired` is refused, best first: its nodes under the stored fields, for a field that the gateway
+ * does not take; then only its removals, for a document that has grown too large.
+ */
+export function fallbacksOf(
+  stored: Document | undefined,
+  plan: { readonly desired: Document | undefined; readonly built: boolean },
+  facts: Facts,
+): Document[] {
+  const { desired } = plan;
+  const { declaration } = facts.choice;
+  if (!stored || labels.ownership(stored.labels, facts.owner) !== 'ours') return [];
+  if (!plan.built || !desired || !declaration) return [leaveAsStored(stored, facts, 'WriteRefused') ?? stored];
+  const groups = groupsOf(stored);
+  // A new port may well need the new scheme.
+  const needsFields =
+    (stored.body.scheme ?? 'http') !== (desired.body.scheme ?? 'http') &&
+    groups.some(({ hashes }) => hashes?.port !== declaration.portHash);
+  const ourLabels = Object.entries(desired.labels).filter(([key]) => labels.isOurs(key));
+  const following = readDocument({
+    ...stored.body,
+    labels: { ...labels.withoutOurs(stored.labels), ...Object.fromEntries(ourLabels) },
+    nodes: desired.body.nodes,
+  });
+
+  // What an edit takes out stays, since its successors cannot be written.
+  const meant = new Set(declaration.sources.flatMap(({ share, selectorHash }) => (share === 0 ? [] : selectorHash)));
+  const wanted = new Set(desired.nodes.map(identityOf));
+  const isGone = (node: Placed): boolean =>
+    !wanted.has(identityOf(node)) && meant.has(groups[node.source]?.hashes?.selector ?? '');
+  const empties = wanted.size > 0 && stored.nodes.every(isGone);
+  const shrunk = leaveAsStored(stored, facts, 'WriteRefused', empties ? undefined : isGone);
+  return [needsFields ? undefined : following, shrunk].filter((document) => document !== undefined);
+}
+
+/** What is left once nothing declares it: the same upstream without our labels if we adopted it, or else nothing. */
+export function remainsOf(stored: Document | undefined, { adopted }: Flags): Document | undefined {
+  return stored && adopted ? amend(stored, labels.withoutOurs(stored.labels)) : undefined;
+}
+
+/** Whether the write would add nodes to those that serve, and do nothing that an operator or the traffic waits for. */
+export function onlyAdds(stored: Document, desired: Document): boolean {
+  if (stored.nodes.length === 0 || desired.nodes.length <= stored.nodes.length) return false;
+  const addresses = new Set(desired.nodes.map(addressOf));
+  return (
+    labels.sameSignificance(stored.labels, desired.labels) &&
+    stored.nodes.every((node) => addresses.has(addressOf(node)))
+  );
+}

@@ -1,0 +1,92 @@
+/**
+ * Which upstreams send traffic to each instance, or may, or are about to. A node that has left the store still counts
+ * until every gateway that follows the feed has said so.
+ */
+import type { Cancel } from '../lib/clock.js';
+import { getOrInsert } from '../lib/collections.js';
+import type { Followers } from '../model/ports.js';
+import { type Document, nodesOf } from '../planning/document.js';
+import type { View } from './view.js';
+
+const NONE: ReadonlySet<string> = new Set();
+
+export class Routing {
+  readonly #followers: Followers | undefined;
+  readonly #byUpstream = new Map<string, { documents: readonly Document[]; instances: ReadonlySet<string> }>();
+  readonly #byInstance = new Map<string, Set<string>>();
+  /** Upstreams whose gateways may have nodes that an earlier process removed. `undefined` before the first audit. */
+  #inherited: Set<string> | undefined;
+  readonly #watchers = new Map<string, Set<() => void>>();
+
+  constructor(followers: Followers | undefined) {
+    this.#followers = followers;
+    followers?.onChange((id) => this.#index(id, this.#byUpstream.get(id)?.documents ?? [], true));
+  }
+
+  upstreamsOf(instanceId: string): ReadonlySet<string> {
+    return this.#byInstance.get(instanceId) ?? NONE;
+  }
+
+  mayRouteTo(instanceId: string): boolean {
+    return this.#inherited?.size !== 0 || this.#byInstance.has(instanceId);
+  }
+
+  /** Calls `listener` whenever `mayRouteTo` may have changed. */
+  watch(instanceId: string, listener: () => void): Cancel {
+    const listeners = getOrInsert(this.#watchers, instanceId, () => new Set()).add(listener);
+    return () => void (listeners.delete(listener) && listeners.size === 0 && this.#watchers.delete(instanceId));
+  }
+
+  isApplied(upstreamId: string): boolean {
+    return this.#followers?.haveApplied(upstreamId) ?? true;
+  }
+
+  /** Every stored upstream of ours has been taken in. */
+  open(): void {
+    if (this.#inherited) return;
+    this.#followers?.open();
+    this.#inherited = new Set([...this.#byUpstream.keys()].filter((id) => !this.#isProven(id)));
+    this.#tell(this.#watchers.keys());
+  }
+
+  take(before: View | undefined, view: View): void {
+    const { id, name, stored, isOurs, flags, deletion } = view;
+    if (stored && isOurs && (stored !== before?.stored || flags.partial !== before.flags.partial)) {
+      this.#followers?.publish(id, { name, nodes: nodesOf(stored), partial: flags.partial });
+    }
+    // That a read finds none is no deletion: the store may have been lost.
+    if (!isOurs && before?.isOurs && (before.deletion ?? deletion)?.kind === 'due')
+      this.#followers?.publish(id, undefined);
+    this.#index(id, view.routed, false);
+  }
+
+  #isProven(upstreamId: string): boolean {
+    return this.isApplied(upstreamId) && (this.#followers?.haveReturned() ?? true);
+  }
+
+  #index(id: string, documents: readonly Document[], force: boolean): void {
+    if (this.#inherited?.has(id) && this.#isProven(id)) {
+      this.#inherited.delete(id);
+      if (this.#inherited.size === 0) this.#tell(this.#watchers.keys());
+    }
+    const { documents: were = [], instances: before = NONE } = this.#byUpstream.get(id) ?? {};
+    if (!force && documents.length === were.length && documents.every((each, index) => each === were[index])) return;
+    const instances = new Set(this.isApplied(id) ? [] : before);
+    for (const { nodes } of documents) for (const { instanceId } of nodes) if (instanceId) instances.add(instanceId);
+    if (documents.length > 0 || instances.size > 0) this.#byUpstream.set(id, { documents, instances });
+    else this.#byUpstream.delete(id);
+
+    const added = [...instances].filter((instanceId) => !before.has(instanceId));
+    const removed = [...before].filter((instanceId) => !instances.has(instanceId));
+    for (const instanceId of added) getOrInsert(this.#byInstance, instanceId, () => new Set()).add(id);
+    for (const instanceId of removed) {
+      const upstreams = this.#byInstance.get(instanceId);
+      if (upstreams?.delete(id) && upstreams.size === 0) this.#byInstance.delete(instanceId);
+    }
+    this.#tell([...added, ...removed]);
+  }
+
+  #tell(instanceIds: Iterable<string>): void {
+    for (const instanceId of [...instanceIds]) for (const listener of this.#watchers.get(instanceId) ?? []) listener();
+  }
+}

@@ -1,0 +1,75 @@
+/** All that others may know of an upstream. It never changes: a transition makes a new one. */
+import type { Claim } from '../declarations/catalog.js';
+import type { Choice } from '../declarations/choice.js';
+import type { Summary } from '../model/reasons.js';
+import type { Change } from '../model/status.js';
+import type { Document } from '../planning/document.js';
+import type { Flags } from '../planning/model.js';
+import type { Plan } from '../planning/plan.js';
+import type { Deletion } from './deletion.js';
+
+export interface View {
+  readonly id: string;
+  readonly name: string;
+  /** Empty for an orphan. */
+  readonly claims: readonly Claim[];
+  readonly choice: Choice;
+  /** `undefined` until the store has been read. */
+  readonly plan: Plan | undefined;
+  /** Something has happened that `plan` does not take in yet. */
+  readonly isDirty: boolean;
+  readonly flags: Flags;
+  /** For each instance that the plan judges, since when its reason has been the same, by the wall clock. */
+  readonly since: ReadonlyMap<string, { readonly reason: string; readonly at: number }>;
+  /** Why each node comes or goes. The plan that drops a node is the last to know, and its write may come later. */
+  readonly why: ReadonlyMap<string, string>;
+  readonly deletion: Deletion | undefined;
+  /** As last read. */
+  readonly stored: Document | undefined;
+  /** The documents of ours that the gateway serves from, may serve from, or is about to. */
+  readonly routed: readonly Document[];
+  /** Whether the store holds it, under our labels. */
+  readonly isOurs: boolean;
+  /** Nothing has cast doubt on the last read. */
+  readonly isSure: boolean;
+  /** That, and it shows what is desired. */
+  readonly isSettled: boolean;
+  /** A read or a write is due or under way. */
+  readonly isBusy: boolean;
+  /** The plan's reason, unless the store has a more pressing one. */
+  readonly summary: Summary;
+  /** What keeps the store from holding the desired document. */
+  readonly trouble: Summary | undefined;
+  /** Of the steady clock. */
+  readonly readAt: number | undefined;
+  readonly writtenAt: number | undefined;
+  /** Confirmed writes, newest first. */
+  readonly changes: readonly Change[];
+}
+
+export function summaryOf(
+  { plan, trouble, deletion, flags }: Pick<View, 'plan' | 'trouble' | 'deletion' | 'flags'>,
+  hasRival: boolean,
+): Summary {
+  if (plan === undefined || trouble?.reason === 'InternalError') {
+    return trouble ?? { reason: 'Pending', message: 'the gateway has not been read yet' };
+  }
+  const { reason, message } = plan;
+  if (reason === 'NotOwned' || reason === 'Frozen' || reason === 'Invalid') return { reason, message };
+  if (trouble) return trouble;
+  if (hasRival) {
+    return { reason: 'Conflict', message: 'our writes do not stand: someone else changes it again and again' };
+  }
+  const fate = flags.adopted ? 'released' : 'deleted';
+  switch (deletion?.kind) {
+    case 'in-use':
+      return { reason: 'InUse', message: `${message}, but ${deletion.place} uses it; its nodes are no longer updated` };
+    case 'held':
+      return { reason: 'RemovalHeld', message: `${message}, like many others at once; it is ${fate} on approval` };
+    case 'waiting':
+    case 'due':
+      return { reason, message: `${message}; it is ${fate} after 60 s of complete scans` };
+    default:
+      return { reason, message };
+  }
+}
