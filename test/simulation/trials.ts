@@ -10,7 +10,7 @@ import { CALLS_MS, ID, LIST_GAP_MS, plan, Trial } from './trial.js';
 import { editFromOutside } from './upsets.js';
 import { AWS_TIMEOUT_MS, SWAP_MS } from './world/cloud-port.js';
 import { bodyOf, idsOf, isOurs, nodesOf, type Stored } from './world/gateway.js';
-import { AWAY, HOME, UPSTREAM_FIELDS } from './world/specs.js';
+import { AWAY, HOME, plainSpec, UPSTREAM_FIELDS } from './world/specs.js';
 import { Violation, type World } from './world/world.js';
 
 const TRIALS = [
@@ -190,12 +190,14 @@ const TRIALS = [
     await trial.within(20_000 + AWS_TIMEOUT_MS + trial.refreshMs, 'G5');
   }),
 
-  plan('every declaration vanishes at once', 60, async (trial, world) => {
+  plan('every declaration vanishes at once', 1, async (trial, world) => {
+    for (const name of ['u', 'v', 'w', 'x', 'y'])
+      world.authors.declare(`file:${name}`, { name, spec: plainSpec(name, 'old') });
+    await world.run(world.now + trial.promptMs);
     const ours = (): Stored[] => world.gateway.list('upstreams').filter(({ value }) => isOurs(value));
     const declared = ours().filter(({ id }) =>
       [...world.authors.claims.values()].some(({ name }) => `ec2-${name}` === id),
     );
-    if (declared.length <= 5) return false;
     for (const place of [...world.authors.claims.keys()]) world.authors.declare(place, undefined);
     await world.run(world.now + 100_000);
     const gone = declared.find(({ id }) => !ours().some((stored) => stored.id === id));
@@ -208,17 +210,17 @@ const TRIALS = [
 export const TRIAL_NAMES = TRIALS.map(({ name }) => name);
 const LOTS = TRIALS.flatMap((trial) => Array<typeof trial>(trial.lots).fill(trial));
 
-/** Gives the name of the trial that it ran: the `wanted` one if that applies, and else one drawn by lot. */
-export async function runTrial(world: World, wanted?: string): Promise<string> {
+/** Runs one trial, drawn by lot, and gives its name. With `only`, it runs that one or, if it does not apply, none. */
+export async function runTrial(world: World, only?: string): Promise<string | undefined> {
   const trial = new Trial(world);
   world.queue.endOlderPolls();
   world.trace?.('run', 'trial: a new declaration');
   trial.edit({});
   await trial.within(trial.promptMs, 'G3');
   await trial.silent(CALLS_MS, 'G8');
-  for (let next = TRIALS.find(({ name }) => name === wanted); ; next = undefined) {
-    const { name, run } = next ?? world.random.pick(LOTS);
+  do {
+    const { name, run } = TRIALS.find((each) => each.name === only) ?? world.random.pick(LOTS);
     world.trace?.('run', `trial: ${name}`);
     if ((await run(trial, world)) !== false) return name;
-  }
+  } while (only === undefined);
 }
