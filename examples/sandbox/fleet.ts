@@ -1,31 +1,38 @@
 /**
- * Instances of the stand-in EC2 that really answer. All are on 127.0.0.1, the only loopback address of macOS, so tags
- * tell their ports: each runs two versions of a service, at the ports in `port-v1` and `port-v2`.
+ * Instances of the stand-in EC2 that really answer. All are on 127.0.0.1, the only loopback address of macOS, so the
+ * tag `port` tells them apart.
  */
 import { createServer, type Server } from 'node:http';
-import type { SandboxAws } from './aws.js';
+import type { Machine, SandboxAws } from './aws.js';
 import { listen, shut } from './gateway.js';
 
 export class Fleet {
   readonly #aws: SandboxAws;
-  readonly #servers: Server[] = [];
+  readonly #servers = new Map<string, Server>();
+  /** These answer 503 to everything, as an application that is starting or broken does. */
+  readonly sick = new Set<string>();
 
   constructor(aws: SandboxAws) {
     this.#aws = aws;
   }
 
-  /** It answers every request with its id and the version, such as `i-0a v1`. */
-  async launch(id: string, app: string): Promise<void> {
-    const tags: Record<string, string> = { app };
-    for (const version of ['v1', 'v2']) {
-      const server = createServer((_request, response) => response.end(`${id} ${version}`));
-      this.#servers.push(server);
-      tags[`port-${version}`] = String(await listen(server));
-    }
-    this.#aws.launch({ id, privateIp: '127.0.0.1', tags });
+  /** It answers every request with its id. */
+  async launch(id: string, spec: Partial<Machine>): Promise<void> {
+    const server = createServer((_request, response) => response.writeHead(this.sick.has(id) ? 503 : 200).end(id));
+    this.#servers.set(id, server);
+    const port = String(await listen(server));
+    this.#aws.launch({ ...spec, id, privateIp: '127.0.0.1', tags: { ...spec.tags, port } });
+  }
+
+  async terminate(id: string): Promise<void> {
+    const server = this.#servers.get(id);
+    this.#aws.terminate(id);
+    this.#servers.delete(id);
+    this.sick.delete(id);
+    if (server) await shut(server);
   }
 
   async close(): Promise<void> {
-    await Promise.all(this.#servers.map(shut));
+    await Promise.all([...this.#servers.values()].map(shut));
   }
 }

@@ -1,11 +1,12 @@
 /** What `npm start` shows. Every figure that it prints is measured; a step that does not come about is an error. */
 import { setTimeout as sleep } from 'node:timers/promises';
+import { isDeepStrictEqual } from 'node:util';
 import { z } from 'zod';
 import type { SandboxAws } from './aws.js';
 import type { Fleet } from './fleet.js';
 import type { Gateway } from './gateway.js';
 
-interface Sandbox {
+export interface Sandbox {
   readonly aws: SandboxAws;
   readonly gateway: Gateway;
   readonly fleet: Fleet;
@@ -19,54 +20,62 @@ const statusSchema = z.object({
   reason: z.string(),
   synced: z.boolean(),
   fresh: z.boolean(),
-  nodes: z.array(z.object({ instance_id: z.string(), port: z.number() })),
+  nodes: z.array(z.object({ instance_id: z.string() })),
 });
 type Status = z.infer<typeof statusSchema>;
 
 export async function tour(sandbox: Sandbox): Promise<void> {
   const { aws, gateway, fleet } = sandbox;
-  const serving = (version: string, ...ids: string[]) => {
-    const wanted = ids.map((id) => `${id}:${aws.instance(id).tags[`port-${version}`]}`).join();
-    return ({ synced, fresh, nodes }: Status) =>
-      synced &&
-      fresh &&
-      wanted ===
-        nodes
-          .map((node) => `${node.instance_id}:${node.port}`)
-          .sort()
-          .join();
-  };
+  const [blue, green] = [{ group: 'orders-blue' }, { group: 'orders-green' }];
+  const serving =
+    (reason: string, ...ids: string[]) =>
+    (status: Status) =>
+      status.synced &&
+      status.fresh &&
+      status.reason === reason &&
+      isDeepStrictEqual(status.nodes.map((node) => node.instance_id).sort(), ids);
 
-  console.log('\n1. Declare a route. i-0a, i-0b and i-0c are tagged app=orders, and i-0f app=billing.');
-  for (const id of ['i-0a', 'i-0b', 'i-0c']) await fleet.launch(id, 'orders');
-  await fleet.launch('i-0f', 'billing');
-  await declare(gateway, 'port-v1');
-  await show(sandbox, serving('v1', 'i-0a', 'i-0b', 'i-0c'));
+  console.log(
+    '\n1. Declare a route, with an Auto Scaling group, a probe and a floor. The group has i-0a, i-0b and i-0c.',
+  );
+  for (const id of ['i-0a', 'i-0b', 'i-0c']) await fleet.launch(id, blue);
+  await fleet.launch('i-0f', { group: 'billing' });
+  await declare(gateway, blue.group);
+  await show(sandbox, serving('Discovered', 'i-0a', 'i-0b', 'i-0c'));
 
   console.log('\n2. Launch i-0d.');
-  await fleet.launch('i-0d', 'orders');
-  await show(sandbox, serving('v1', 'i-0a', 'i-0b', 'i-0c', 'i-0d'));
+  await fleet.launch('i-0d', blue);
+  await show(sandbox, serving('Discovered', 'i-0a', 'i-0b', 'i-0c', 'i-0d'));
 
   console.log('\n3. Terminate i-0a.');
-  aws.terminate('i-0a');
-  await show(sandbox, serving('v1', 'i-0b', 'i-0c', 'i-0d'));
+  await fleet.terminate('i-0a');
+  await show(sandbox, serving('Discovered', 'i-0b', 'i-0c', 'i-0d'));
 
-  console.log("\n4. Change the route's port to that of version 2.");
-  await declare(gateway, 'port-v2');
-  await show(sandbox, serving('v2', 'i-0b', 'i-0c', 'i-0d'));
+  console.log('\n4. Deploy: name another group, whose i-1a and i-1b fail the probe so far. The old nodes serve on.');
+  for (const id of ['i-1a', 'i-1b']) {
+    fleet.sick.add(id);
+    await fleet.launch(id, green);
+  }
+  await declare(gateway, green.group);
+  await show(sandbox, serving('HandingOver', 'i-0b', 'i-0c', 'i-0d'));
 
-  console.log('\n5. AWS goes down, and answers 503 to everything. Meanwhile i-0e launches.');
+  console.log('\n5. They pass the probe, which meets the floor.');
+  fleet.sick.clear();
+  await show(sandbox, serving('Discovered', 'i-1a', 'i-1b'));
+
+  console.log('\n6. AWS goes down, and answers 503 to everything. Meanwhile i-1c launches.');
   aws.fail('unavailable');
-  await fleet.launch('i-0e', 'orders');
+  await fleet.launch('i-1c', green);
   await show(sandbox, ({ fresh, reason }) => !fresh && reason === 'DiscoveryError');
 
-  console.log('\n6. AWS comes back.');
+  console.log('\n7. AWS comes back.');
   aws.heal();
-  await show(sandbox, serving('v2', 'i-0b', 'i-0c', 'i-0d', 'i-0e'));
+  await show(sandbox, serving('Discovered', 'i-1a', 'i-1b', 'i-1c'));
 }
 
-async function declare(gateway: Gateway, portTag: string): Promise<void> {
-  const declaration = { name: 'orders', tags: { app: 'orders' }, port_tag: portTag };
+async function declare(gateway: Gateway, group: string): Promise<void> {
+  const safely = { health: { http_path: '/healthz' }, min_ready: { count: 2 } };
+  const declaration = { name: 'orders', auto_scaling_group: group, port_tag: 'port', ...safely };
   const body = JSON.stringify({ uri: '/orders/*', plugins: { 'ec2-upstream': declaration } });
   console.log(`   PUT /apisix/admin/routes/orders\n   ${body}`);
   const options = { method: 'PUT', headers: { 'x-api-key': gateway.key }, body };

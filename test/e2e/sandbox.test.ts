@@ -13,6 +13,7 @@ it("npm start follows the fleet, ends by itself, and leaves the caller's gateway
     APISIX_ADMIN_KEY: 'the-callers-key',
     AWS_ENDPOINT_URL: url,
     AWS_ENDPOINT_URL_EC2: url,
+    HTTP_PROXY: url,
     AWS_PROFILE: 'production',
   };
 
@@ -23,13 +24,14 @@ it("npm start follows the fleet, ends by itself, and leaves the caller's gateway
   expect(stderr).not.toContain('AWS SDK');
   expect(stdout).toContain('This is a sandbox');
   expect(stdout.match(/(?<=12 requests: ).*/g)).toEqual([
-    'i-0a v1 x4, i-0b v1 x4, i-0c v1 x4',
-    'i-0a v1 x3, i-0b v1 x3, i-0c v1 x3, i-0d v1 x3',
-    'i-0b v1 x4, i-0c v1 x4, i-0d v1 x4',
-    'i-0b v2 x4, i-0c v2 x4, i-0d v2 x4',
-    'i-0b v2 x4, i-0c v2 x4, i-0d v2 x4',
-    'i-0b v2 x3, i-0c v2 x3, i-0d v2 x3, i-0e v2 x3',
+    'i-0a x4, i-0b x4, i-0c x4',
+    'i-0a x3, i-0b x3, i-0c x3, i-0d x3',
+    'i-0b x4, i-0c x4, i-0d x4',
+    'i-0b x4, i-0c x4, i-0d x4',
+    'i-1a x6, i-1b x6',
+    'i-1a x6, i-1b x6',
+    'i-1a x4, i-1b x4, i-1c x4',
   ]);
-  expect(stdout.match(/(?<=writes so far: )\d+/g)).toEqual(['1', '2', '3', '4', '4', '5']);
+  expect(stdout.match(/(?<=writes so far: )\d+/g)).toEqual(['1', '2', '3', '4', '5', '5', '6']);
   expect(calls).toEqual([]);
 });

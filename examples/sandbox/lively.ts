@@ -1,0 +1,137 @@
+/** What `npm start -- --stay` plays, over and over: a few services, each with the troubles of its own. */
+import { randomBytes } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Sandbox } from './tour.js';
+
+const ZONES = ['us-east-1a', 'us-east-1b', 'us-east-1c'];
+const HEALTH = { health: { http_path: '/healthz', interval: '2s' } };
+
+/** For the controller's file. */
+export function livelySettings(queueUrl: string): object {
+  return {
+    events: { queue_url: queueUrl },
+    drain: { hooks: [{ name: 'drain', drain_time: '12s' }] },
+    launch: { hooks: [{ name: 'launch' }] },
+  };
+}
+
+export class Lively {
+  readonly #sandbox: Sandbox;
+  readonly #queueUrl: string;
+
+  constructor(sandbox: Sandbox, queueUrl: string) {
+    this.#sandbox = sandbox;
+    this.#queueUrl = queueUrl;
+  }
+
+  /** It ends only by failing. */
+  async play(): Promise<void> {
+    await Promise.all([this.#deploys(), this.#sickness(), this.#refreshes(), this.#evacuations()]);
+  }
+
+  /** Blue to a canary to green, and back. */
+  async #deploys(): Promise<void> {
+    const safely = { ...HEALTH, min_ready: { percent: 75 }, slow_start: '20s', zone_affinity: true };
+    let [live, next] = ['orders-blue', 'orders-green'];
+    let old = await this.#launch(live, 6);
+    this.#declare('orders', { auto_scaling_group: live, ...safely });
+    for (;;) {
+      await sleep(10_000);
+      const canary = await this.#launch(next, 1, 4000);
+      const sources = [{ auto_scaling_group: live }, { auto_scaling_group: next, share: 10 }];
+      this.#declare('orders', { sources, ...safely });
+      await sleep(20_000);
+      const rest = await this.#launch(next, 5, 20_000);
+      await sleep(3000);
+      this.#declare('orders', { auto_scaling_group: next, ...safely });
+      await sleep(30_000);
+      await Promise.all(old.map((id) => this.#drain(id)));
+      [live, next, old] = [next, live, [...canary, ...rest]];
+    }
+  }
+
+  /** One node falls sick, and then enough to break the floor. An operator takes one out. */
+  async #sickness(): Promise<void> {
+    const { sick } = this.#sandbox.fleet;
+    const [first = '', second = ''] = await this.#launch('payments', 4);
+    this.#declare('payments', { auto_scaling_group: 'payments', ...HEALTH, min_ready: { count: 3 } });
+    for (;;) {
+      await sleep(6000);
+      sick.add(first);
+      await sleep(15_000);
+      sick.add(second);
+      await sleep(20_000);
+      sick.delete(second);
+      await sleep(8000);
+      await this.#post('upstreams/payments/eject', { instance_id: first, reason: 'its disk is full' });
+      await sleep(15_000);
+      sick.delete(first);
+      await this.#post('upstreams/payments/restore', { instance_id: first, reason: 'cleaned up' });
+      await sleep(20_000);
+    }
+  }
+
+  /** An instance refresh: a launch hook waits for each new instance, and a drain lets each old one finish. */
+  async #refreshes(): Promise<void> {
+    const { aws } = this.#sandbox;
+    const members = await this.#launch('search', 3);
+    this.#declare('search', { auto_scaling_group: 'search', ...HEALTH, min_ready: { count: 2 } });
+    for (let turn = 0; ; turn++) {
+      await sleep(4000);
+      const id = await this.#launchOne('search', turn, 10_000);
+      const launched = aws.holdLaunch(id);
+      aws.announce(this.#queueUrl, 'launch-action', id, 'launch');
+      await launched;
+      members.push(id);
+      await this.#drain(members.shift() ?? id);
+    }
+  }
+
+  /** Two quiet services, one of them without a probe, and now and then a zone is emptied. */
+  async #evacuations(): Promise<void> {
+    await this.#launch('storefront', 9);
+    await this.#launch('reports', 2);
+    this.#declare('storefront', { auto_scaling_group: 'storefront', ...HEALTH, zone_affinity: true });
+    this.#declare('reports', { auto_scaling_group: 'reports' });
+    for (;;) {
+      await sleep(100_000);
+      await this.#post('evacuate', { zone: 'us-east-1c', duration: '30s', reason: 'packet loss in the zone' });
+      // The stand-in keeps every call for tests to look at, which a long run cannot afford.
+      this.#sandbox.aws.calls.length = 0;
+    }
+  }
+
+  #declare(name: string, fields: object): void {
+    const plugins = { 'ec2-upstream': { name, port_tag: 'port', ...fields } };
+    this.#sandbox.gateway.state.set('routes', name, { uri: `/${name}/*`, plugins });
+  }
+
+  #launch(group: string, size: number, bootMs = 0): Promise<string[]> {
+    return Promise.all(Array.from({ length: size }, (_, index) => this.#launchOne(group, index + size, bootMs)));
+  }
+
+  async #launchOne(group: string, turn: number, bootMs: number): Promise<string> {
+    const { fleet } = this.#sandbox;
+    const id = `i-0${randomBytes(8).toString('hex')}`;
+    fleet.sick.add(id);
+    await fleet.launch(id, { group, zone: ZONES[turn % ZONES.length] });
+    void sleep(bootMs).then(() => fleet.sick.delete(id));
+    return id;
+  }
+
+  async #drain(id: string): Promise<void> {
+    const { aws, fleet } = this.#sandbox;
+    const drained = aws.scaleIn(id);
+    aws.announce(this.#queueUrl, 'terminate-action', id);
+    await drained;
+    await fleet.terminate(id);
+    void sleep(30_000).then(() => aws.forget(id));
+  }
+
+  /** A refusal is passed over: whoever watches may be giving commands too. */
+  async #post(path: string, body: object): Promise<void> {
+    const { statusUrl, gateway } = this.#sandbox;
+    const headers = { 'x-api-key': gateway.key, 'content-type': 'application/json' };
+    await (await fetch(`${statusUrl}/v1/${path}`, { method: 'POST', headers, body: JSON.stringify(body) })).text();
+  }
+}
