@@ -50,7 +50,7 @@ export function Chart({ events, counts, range = '1h' }: Props): JSX.Element {
 
   // After every drawing of the page, so that it also follows the theme and turns grey with the rest.
   useEffect(() => {
-    const timeline = timelineOf([opened, ...events], counts, now);
+    const timeline = timelineOf(events.some((event) => event.counts) ? events : [opened, ...events], counts, now);
     const [times, , healthy, unhealthy] = timeline.lines;
     const max = now / 1000;
     const known = Math.max(60, 1.02 * (max - Math.min(times[0] ?? max, timeline.marks[0]?.seconds ?? max)));

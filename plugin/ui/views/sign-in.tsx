@@ -17,7 +17,8 @@ export function SignIn({ refused, onKey }: { refused: boolean; onKey(key: string
         <img src="icon.svg" alt="" width="40" height="40" />
         <h1>apisix-ec2</h1>
         <p class="muted">
-          Give the controller's <code>read_key</code>, or its <code>api_key</code>. It is kept in this tab only.
+          Give the controller's <code>read_key</code>, or its <code>api_key</code>, which by default is the gateway's
+          admin key. It is kept in this tab only.
         </p>
         <label for="key">Key</label>
         <input

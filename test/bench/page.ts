@@ -1,0 +1,95 @@
+/** How soon the page is usable before a large fleet, and what it costs the controller. See docs/performance.md. */
+import { setTimeout as sleep } from 'node:timers/promises';
+import { startAws } from '../../examples/sandbox/aws.js';
+import { launchBrowser, signIn } from '../support/browser.js';
+import { startController } from './support/controller.js';
+import { openGateway } from './support/gateway.js';
+import { atEnd, benchmark, percentile, printTable, until } from './support/run.js';
+
+const METER = new URL('./support/meter.mjs', import.meta.url).href;
+
+/** A controller at its default intervals, with `upstreams` that share the instances evenly. */
+async function setUp(upstreams, instances) {
+  const [aws, gateway] = [await startAws(), await openGateway()];
+  atEnd(() => aws.close());
+  let last = null;
+  for (let serial = 0; serial < instances; serial++) last = aws.launch({ tags: { service: `s${serial % upstreams}` } });
+  for (let serial = 0; serial < upstreams; serial++) {
+    await gateway.declare({ name: `s${serial}`, tags: { service: `s${serial}` } });
+  }
+  const controller = startController(gateway, aws, {}, { nodeFlags: ['--import', METER] });
+  const { url } = await until('the status API', () => controller.said('status API listening')[0]);
+  const serving = async () => {
+    const reply = await (await fetch(`${url}/v1/overview`, { headers: { 'x-api-key': gateway.key } })).json();
+    return reply.upstreams?.filter((each) => each.serving).length === upstreams && reply.upstreams;
+  };
+  const [{ name }] = await until('every upstream to serve', serving, { everyMs: 1000, limitMs: 300_000 });
+  const view =
+    upstreams > 1
+      ? { url: `${url}/ui/`, wanted: `service=s${upstreams - 1}`, full: 'tbody tr a' }
+      : { url: `${url}/ui/#upstream=${name}`, wanted: last.id, full: 'td.why:has-text("Admitted")' };
+  return { title: `${instances} nodes in ${upstreams}`, controller, key: gateway.key, ...view };
+}
+
+/** With an empty cache, from the address to a full table, and on until a search has found the last of the fleet. */
+async function open(browser, { url, key, wanted, full }) {
+  const page = await browser.newPage();
+  const startedAt = performance.now();
+  await page.goto(url);
+  await signIn(page, key);
+  await page.locator(full).first().waitFor();
+  const shownMs = performance.now() - startedAt;
+  await page.getByRole('searchbox').fill(wanted);
+  await page.waitForFunction(() => document.querySelectorAll('table:not(.u-legend) tbody tr').length === 1);
+  return { page, shownMs, searchedMs: performance.now() - startedAt };
+}
+
+async function percentOfCore({ controller }, seconds) {
+  const before = await controller.meter();
+  await sleep(seconds * 1000);
+  return (100 * ((await controller.meter()).cpuSeconds - before.cpuSeconds)) / seconds;
+}
+
+const options = { upstreams: 1000, instances: 10_000, loads: 5, seconds: 60 };
+await benchmark({ options, limitMinutes: 20 }, async ({ upstreams, instances, loads, seconds }) => {
+  const browser = await launchBrowser();
+  atEnd(() => browser.close());
+  const fleets = [await setUp(upstreams, instances), await setUp(1, instances)];
+  const timings = fleets.map(() => []);
+  for (let load = 0; load < loads; load++) {
+    for (const [index, fleet] of fleets.entries()) {
+      const { page, ...timing } = await open(browser, fleet);
+      timings[index].push(timing);
+      await page.close();
+    }
+  }
+
+  // The window opens with the page, so the first reads count too.
+  const [opened, tabs] = await Promise.all([
+    Promise.all(fleets.map((fleet) => percentOfCore(fleet, seconds))),
+    Promise.all(fleets.map((fleet) => open(browser, fleet))),
+  ]);
+  await Promise.all(tabs.map(({ page }) => page.close()));
+  const closed = await Promise.all(fleets.map((fleet) => percentOfCore(fleet, seconds)));
+
+  const spread = (field) =>
+    timings.map((each) =>
+      [50, 100]
+        .map((rank) =>
+          percentile(
+            each.map((timing) => timing[field]),
+            rank,
+          ).toFixed(0),
+        )
+        .join(', '),
+    );
+  const percents = (values) => values.map((value) => value.toFixed(2));
+  printTable([
+    ['', ...fleets.map(({ title }) => title)],
+    [`Shown, ms: median, worst of ${loads}`, ...spread('shownMs')],
+    ['Shown and searched, ms', ...spread('searchedMs')],
+    ['Controller with the page open, % of a core', ...percents(opened)],
+    ['Controller without it', ...percents(closed)],
+    ['The difference', ...percents(opened.map((value, index) => value - closed[index]))],
+  ]);
+});
