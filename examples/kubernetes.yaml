@@ -1,33 +1,59 @@
 # Two replicas: one leads, elected through the gateway's etcd, and the other stands by.
-# Set the image, the two addresses and the role, and then:
+# In a copy, set the image, the two addresses and the role, and then:
 #
 #   kubectl create secret generic apisix-ec2 --from-file=admin-key=./admin-key
-#   kubectl apply -f examples/kubernetes.yaml
+#   kubectl apply -f kubernetes.yaml
+#
+# Made by: helm template apisix-ec2 examples/helm/apisix-ec2 -f examples/helm/admin-values.yaml
+---
+# Source: apisix-ec2/templates/resources.yaml
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: apisix-ec2
+spec:
+  maxUnavailable: 1
+  selector:
+    matchLabels: { app.kubernetes.io/name: apisix-ec2 }
 
+---
+# Source: apisix-ec2/templates/resources.yaml
 apiVersion: v1
 kind: ServiceAccount
 metadata:
   name: apisix-ec2
   annotations:
-    # On EKS. The role's policy is in examples/aws.
     eks.amazonaws.com/role-arn: arn:aws:iam::111122223333:role/apisix-ec2
 ---
+# Source: apisix-ec2/templates/resources.yaml
 apiVersion: v1
 kind: ConfigMap
 metadata:
   name: apisix-ec2
 data:
   controller.yaml: |
-    gateway:
-      url: http://apisix-admin:9180
-      key_file: /etc/apisix-ec2/secret/admin-key
-    region: us-east-1
-    listen: 0.0.0.0:9280
     etcd:
-      endpoints: [http://apisix-etcd:2379]
-      prefix: /apisix
       advertise_url: http://${POD_IP}:9280
+      endpoints:
+      - http://apisix-etcd:2379
+      prefix: /apisix
+    gateway:
+      key_file: /etc/apisix-ec2/secret/admin-key
+      url: http://apisix-admin:9180
+    listen: '[::]:9280'
+    region: us-east-1
 ---
+# Source: apisix-ec2/templates/resources.yaml
+apiVersion: v1
+kind: Service
+metadata:
+  name: apisix-ec2
+spec:
+  selector: { app.kubernetes.io/name: apisix-ec2 }
+  ports:
+    - { name: status, port: 9280, targetPort: status }
+---
+# Source: apisix-ec2/templates/deployment.yaml
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -41,12 +67,13 @@ spec:
       labels: { app.kubernetes.io/name: apisix-ec2 }
     spec:
       serviceAccountName: apisix-ec2
-      # Otherwise the Service below would fill the environment with APISIX_EC2_* variables.
+      # Otherwise the Service would fill the environment with APISIX_EC2_* variables.
       enableServiceLinks: false
       # Above gateway.write_timeout (150 s), so that a write in flight is never abandoned.
       terminationGracePeriodSeconds: 180
       securityContext:
         runAsNonRoot: true
+        fsGroup: 1000
         seccompProfile: { type: RuntimeDefault }
       topologySpreadConstraints:
         - maxSkew: 1
@@ -68,14 +95,17 @@ spec:
             - { name: status, containerPort: 9280 }
           # /healthz stays green while AWS or the gateway is down, so an outage restarts nothing.
           livenessProbe:
-            httpGet: { path: /healthz, port: status }
+            httpGet: { path: /healthz, port: status, scheme: HTTP }
             timeoutSeconds: 5
           readinessProbe:
-            httpGet: { path: /readyz, port: status }
+            httpGet: { path: /readyz, port: status, scheme: HTTP }
             periodSeconds: 5
           resources:
-            requests: { cpu: 100m, memory: 256Mi }
-            limits: { memory: 1Gi }
+            limits:
+              memory: 1Gi
+            requests:
+              cpu: 100m
+              memory: 256Mi
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
@@ -89,21 +119,3 @@ spec:
           configMap: { name: apisix-ec2 }
         - name: secret
           secret: { secretName: apisix-ec2 }
----
-apiVersion: v1
-kind: Service
-metadata:
-  name: apisix-ec2
-spec:
-  selector: { app.kubernetes.io/name: apisix-ec2 }
-  ports:
-    - { name: status, port: 9280, targetPort: status }
----
-apiVersion: policy/v1
-kind: PodDisruptionBudget
-metadata:
-  name: apisix-ec2
-spec:
-  maxUnavailable: 1
-  selector:
-    matchLabels: { app.kubernetes.io/name: apisix-ec2 }
