@@ -13,7 +13,7 @@ import { ConfigDocument } from './document.js';
 import type { ConfigProblem } from './error.js';
 import { Findings } from './findings.js';
 import { type Context, resolveSettings } from './resolve.js';
-import { declarationsInResources, holdsResources, PLUGIN } from './resources.js';
+import { declarationsInResources, holdsResources, PLUGIN, type Proposal } from './resources.js';
 import { type ConfigInput, configSchema, IGNORED_KEYS } from './schema.js';
 import type { Settings } from './settings.js';
 import { type ReadText, readText } from './text.js';
@@ -67,17 +67,23 @@ export function checkFile(file: string, env: Environment): FileCheck {
           parseController(document.toValue(interpreter(configSchema, env, findings)), findings) ?? {},
           context,
         ).upstreams
-      : READERS[kind](document, context);
+      : READERS[kind](document, context).declarations;
   return { kind, declarations, warnings: findings.requireNoFault() };
 }
 
-/** For `plan`. Of a controller file only `upstreams` is read, so its secrets need not be at hand. */
-export function loadDeclarations(file: string, env: Environment = process.env): FileDeclaration[] {
+/**
+ * For `plan`. Of a controller file only `upstreams` is read, so its secrets need not be at hand. One that has other
+ * keys too is a whole file, and so stands in for `running`, whatever its name.
+ */
+export function loadProposal(file: string, env: Environment, running = file): Proposal {
   const document = new ConfigDocument(file);
   const findings = new Findings(document);
-  const declarations = READERS[kindOf(document.toValue())](document, { env, findings, ...origin(file) });
+  const root = withoutIgnoredKeys(document.toValue());
+  const kind = kindOf(root);
+  const isWhole = kind === 'controller' && Object.keys(root ?? {}).length > 1;
+  const proposal = READERS[kind](document, { env, findings, ...origin(isWhole ? running : file) });
   findings.requireNone();
-  return declarations;
+  return proposal;
 }
 
 function origin(file: string): Pick<Context, 'folder' | 'place'> {
@@ -102,17 +108,18 @@ function parseController(root: unknown, findings: Findings): ConfigInput | undef
     : undefined;
 }
 
-type Reader = (document: ConfigDocument, context: Pick<Context, 'env' | 'findings' | 'place'>) => FileDeclaration[];
+type Reader = (document: ConfigDocument, context: Pick<Context, 'env' | 'findings' | 'place'>) => Proposal;
 
 const READERS: Record<FileCheck['kind'], Reader> = {
   controller(document, { env, findings, place }) {
     const root = document.toValue(interpreter(configSchema.pick({ upstreams: true }), env, findings));
     if (!isJsonObject(root) || !Array.isArray(root.upstreams)) findings.fault(['upstreams'], 'expected a list');
-    return checkEach(root, findings).flatMap((input) => (input ? { place, input } : []));
+    const declarations = checkEach(root, findings).flatMap((input) => (input ? { place, input } : []));
+    return { declarations, places: [place] };
   },
   declaration(document, { env, findings, place }) {
     const root = withoutIgnoredKeys(document.toValue(interpreter(fileDeclarationSchema, env, findings)));
-    return readDeclaration(root, 'file', [], findings).map((input) => ({ place, input }));
+    return { declarations: readDeclaration(root, 'file', [], findings).map((input) => ({ place, input })), places: [] };
   },
   resources(document, { env, findings, place }) {
     // ADC expands variables too. Other plugins' are no concern of ours.

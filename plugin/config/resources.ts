@@ -5,7 +5,7 @@
 import { createHash } from 'node:crypto';
 import { isJsonObject, type JsonObject } from '../../admin-client/wire.js';
 import { upstreamIdOf } from '../declarations/declaration.js';
-import { bypassProblem, hasUpstream, isId, runsPlugins } from '../declarations/resources.js';
+import { bypassesIn, isId } from '../declarations/resources.js';
 import type { FileDeclaration } from '../declarations/settings.js';
 import { didYouMean, type Path } from '../lib/problems.js';
 import { readDeclaration } from './declarations.js';
@@ -20,9 +20,16 @@ export function holdsResources(root: unknown): boolean {
   return Array.isArray(root) || (isJsonObject(root) && MARKS.some((key) => key in root));
 }
 
+export interface Proposal {
+  readonly declarations: readonly FileDeclaration[];
+  /** Those that the file defines, whether or not they declare anything. */
+  readonly places: readonly string[];
+}
+
 /** `fallback` is the place of a resource whose id the file does not tell. */
-export function declarationsInResources(root: unknown, fallback: string, findings: Findings): FileDeclaration[] {
+export function declarationsInResources(root: unknown, fallback: string, findings: Findings): Proposal {
   const found: FileDeclaration[] = [];
+  const places: string[] = [];
   let mentioned = false;
 
   function search(value: unknown, path: Path, collection: string | undefined, parentName: string): void {
@@ -35,6 +42,7 @@ export function declarationsInResources(root: unknown, fallback: string, finding
     const kind = collection ?? ('uri' in value || 'uris' in value ? 'routes' : 'services');
     const id = value.id ?? (name && createHash('sha1').update(name).digest('hex'));
     const place = isId(id) ? `${kind}/${id}` : fallback;
+    if (place !== fallback) places.push(place);
     if (isJsonObject(value.plugins)) take(value.plugins, [...path, 'plugins'], kind, place, value);
     // ADC's global rules are a bare map of plugins.
     if (kind === 'global_rules') take(value, path, kind, place, {});
@@ -64,19 +72,5 @@ export function declarationsInResources(root: unknown, fallback: string, finding
 
   search(root, [], undefined, '');
   if (!mentioned) findings.fault([], `holds no ${PLUGIN} declaration`);
-  return found;
-}
-
-/** Of a route with a script, or of the routes that ADC lists under a service. */
-export function bypassesIn(resource: JsonObject, upstreamId: string): string[] {
-  const nested = (collection: string): [string, unknown][] =>
-    [resource[collection] ?? []].flat().map((route) => [collection, route]);
-  return [['routes', resource] as const, ...nested('routes'), ...nested('stream_routes')].flatMap(
-    ([collection, route]) => {
-      if (!isJsonObject(route) || runsPlugins(collection, route) || route.upstream_id === upstreamId) return [];
-      if (route !== resource && hasUpstream(route)) return [];
-      const name = [route.id, route.name].find(isId);
-      return bypassProblem(name === undefined ? 'the route' : `${collection}/${name}`, upstreamId);
-    },
-  );
+  return { declarations: found, places };
 }

@@ -44,7 +44,7 @@ export interface Declaration {
   readonly slowStartMs: number;
   readonly zoneAffinity: boolean;
   /** As it was declared. */
-  readonly input: JsonObject;
+  readonly input: DeclarationInput;
   /** What is valid, and most likely not meant. */
   readonly warnings: readonly string[];
   readonly hash: string;

@@ -40,18 +40,34 @@ export function hintsFor(input: DeclarationInput): Problem[] {
   return [...(selectors ?? selectorHints(input, [])), ...probeHints(input), ...upstreamHints(input)];
 }
 
-/** There the gateway takes only nodes from us. */
-export function* discoveryModeHints({ upstream = {}, health, ready }: DeclarationInput): Iterable<Problem> {
-  const cure = "in discovery mode; set it on the upstream in the gateway's own configuration";
-  for (const field of Object.keys(upstream)) {
-    const used = field === 'scheme' || ((health ?? ready) && (field === 'pass_host' || field === 'upstream_host'));
-    const effect = used ? 'shapes only default ports and probes' : 'has no effect';
-    yield { path: ['upstream', field], message: `${effect} ${cure}` };
-  }
-  if (health === undefined) return;
-  const message =
+const IN_DISCOVERY_MODE = "in discovery mode; set it on the upstream in the gateway's own configuration";
+
+/** In discovery mode the gateway takes only nodes from us. */
+export function discoveryModeHints(input: DeclarationInput): Problem[] {
+  const { upstream = {}, health } = input;
+  const shaping = Object.keys(upstream).filter((field) => shapesNodes(field, input));
+  const noChecks =
     'gives the gateway no checks in discovery mode; it keeps sick nodes unless its own upstream has checks';
-  yield { path: ['health'], message };
+  return [
+    ...idleFieldHints(input),
+    ...shaping.map((field) => ({
+      path: ['upstream', field],
+      message: `shapes only default ports and probes ${IN_DISCOVERY_MODE}`,
+    })),
+    ...(health ? [{ path: ['health'], message: noChecks }] : []),
+  ];
+}
+
+/** Those of them that nothing calls for, and that can be mended in the declaration. */
+export function idleFieldHints(input: DeclarationInput): Problem[] {
+  const idle = Object.keys(input.upstream ?? {}).filter((field) => !shapesNodes(field, input));
+  return idle.map((field) => ({ path: ['upstream', field], message: `has no effect ${IN_DISCOVERY_MODE}` }));
+}
+
+function shapesNodes(field: string, { health, ready }: DeclarationInput): boolean {
+  return (
+    field === 'scheme' || ((health ?? ready) !== undefined && (field === 'pass_host' || field === 'upstream_host'))
+  );
 }
 
 export function groupHints(groups: string | readonly string[], parent: Path): Problem[] {

@@ -1,5 +1,6 @@
 /** What we keep of a route, service, plugin config or stream route. */
-import { type Collection, type Entry, isJsonObject, type JsonObject } from '../../admin-client/wire.js';
+import { type Collection, isJsonObject, type JsonObject } from '../../admin-client/wire.js';
+import type { GatewayResource } from '../model/ports.js';
 
 export const DECLARING_COLLECTIONS = ['routes', 'services', 'plugin_configs'] as const;
 
@@ -17,7 +18,10 @@ export interface Resource {
   readonly references: readonly string[];
 }
 
-export function resourceOf(collection: Collection, { id, value, createdIndex }: Entry): Resource {
+export function resourceOf(
+  collection: Collection,
+  { id, value, createdIndex }: Omit<GatewayResource, 'collection'>,
+): Resource {
   const plugins = isJsonObject(value.plugins) ? value.plugins : {};
   const splits = objectsIn(plugins['traffic-split'], 'rules').flatMap((rule) => objectsIn(rule, 'weighted_upstreams'));
   return {
@@ -63,6 +67,20 @@ export function isId(value: unknown): value is string | number {
 
 export function bypassProblem(place: string, upstreamId: string): string {
   return `${place} runs no ec2-upstream plugin, as a stream route or a route with a script; give it upstream_id: ${upstreamId}`;
+}
+
+/** Of a route with a script, or of the routes that ADC lists under a service. */
+export function bypassesIn(resource: JsonObject, upstreamId: string): string[] {
+  const nested = (collection: string): [string, unknown][] =>
+    [resource[collection] ?? []].flat().map((route) => [collection, route]);
+  return [['routes', resource] as const, ...nested('routes'), ...nested('stream_routes')].flatMap(
+    ([collection, route]) => {
+      if (!isJsonObject(route) || runsPlugins(collection, route) || route.upstream_id === upstreamId) return [];
+      if (route !== resource && hasUpstream(route)) return [];
+      const name = [route.id, route.name].find(isId);
+      return bypassProblem(name === undefined ? 'the route' : `${collection}/${name}`, upstreamId);
+    },
+  );
 }
 
 function declaredBy(configuration: unknown): string | undefined {

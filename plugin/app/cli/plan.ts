@@ -2,22 +2,27 @@
 
 import { AdminClient, AdminError } from '../../../admin-client/index.js';
 import { AwsCloud } from '../../adapters/aws/index.js';
+import { NO_DECLARATIONS, readFileStore } from '../../adapters/files/store.js';
 import { gatewayPorts } from '../../adapters/gateway/ports.js';
-import { probe } from '../../adapters/probe/probe.js';
-import { loadDeclarations, loadSettings } from '../../config/load.js';
-import { preview } from '../../controller/preview.js';
+import { createProbe } from '../../adapters/probe/probe.js';
+import { loadProposal, loadSettings } from '../../config/load.js';
+import { preview, type Subject } from '../../controller/preview.js';
+import { reasonWarnings, reviewer } from '../../controller/warnings.js';
 import { systemClock } from '../../lib/clock.js';
 import { count } from '../../lib/words.js';
 import type { Reason } from '../../model/reasons.js';
 import type { Preview } from '../../model/status.js';
 import type { Context } from './context.js';
 import { CliError, EXIT, type ExitCode } from './exit.js';
+import { judgeBy } from './judge.js';
 import { printDifference, reasonText } from './report.js';
 import { type Terminal, toned } from './terminal.js';
 
 export interface PlanOptions {
   readonly name: string | undefined;
-  readonly file?: string;
+  readonly files: readonly string[];
+  /** Any warning fails it. */
+  readonly strict?: boolean;
   readonly exitCode?: boolean;
 }
 
@@ -29,6 +34,7 @@ const BLOCKING: readonly Reason[] = [
   'Throttled',
   'DiscoveryError',
   'GatewayError',
+  'InternalError',
   'Invalid',
   'Conflict',
   'NotOwned',
@@ -40,34 +46,61 @@ export async function plan(context: Context, options: PlanOptions): Promise<Exit
   if (options.name !== undefined && previews.length === 0) {
     throw new CliError('not-found', EXIT.notFound, `no upstream is declared as "${options.name}"`);
   }
-  if (options.file !== undefined && previews.length === 0) {
-    throw new CliError('not-found', EXIT.notFound, `${options.file} declares no upstream for this controller's owner`);
+  if (options.files.length > 0 && previews.length === 0) {
+    throw new CliError(
+      'not-found',
+      EXIT.notFound,
+      `no upstream of this controller's owner is declared in ${options.files.join(', ')}`,
+    );
   }
   if (context.json) context.terminal.json({ upstreams: previews });
   else printPlan(context.terminal, previews);
   if (previews.some(({ reason }) => BLOCKING.includes(reason))) return EXIT.failed;
+  if (options.strict && previews.some(({ warnings }) => warnings.length > 0)) return EXIT.failed;
   return options.exitCode && previews.some(({ action }) => action !== 'none') ? EXIT.changes : EXIT.ok;
 }
 
-async function previewAll({ config, env, terminal }: Context, { name, file }: PlanOptions): Promise<Preview[]> {
+async function previewAll({ config, env, terminal }: Context, { name, files }: PlanOptions): Promise<Preview[]> {
   const settings = loadSettings(config, env);
-  const proposed = file === undefined ? undefined : loadDeclarations(file, env);
-  const gateway = new AdminClient(settings.gateway);
+  const proposals = files.map((file) => loadProposal(file, env, config));
+  const proposed = proposals.flatMap(({ declarations }) => declarations);
+  const gateway = settings.gateway && new AdminClient(settings.gateway);
   const cloud = new AwsCloud(settings.aws, { clock: systemClock, observe: () => {} });
-  const onProgress = (instances: number): void => terminal.progress(`listing: ${count(instances, 'instance')} so far`);
+  const ports = {
+    ...(gateway
+      ? gatewayPorts(gateway)
+      : { declarations: NO_DECLARATIONS, store: readFileStore(settings.stateDir ?? '') }),
+    ...{ clock: systemClock, cloud, probe: createProbe(() => settings.probeTls) },
+  };
+  const review = reviewer({ cloud, proposed, isDiscoveryMode: gateway === undefined });
+  const judge = gateway && judgeBy(gateway);
+  const refusals = new Map<string, string | undefined>();
   try {
-    return await preview(
-      settings,
-      { clock: systemClock, ...gatewayPorts(gateway), cloud, probe },
-      { proposed, name, onProgress },
-    );
+    const previews = await preview(settings, ports, {
+      ...(files.length > 0 && { proposed, places: proposals.flatMap(({ places }) => places) }),
+      name,
+      onProgress: (instances) => terminal.progress(`listing: ${count(instances, 'instance')} so far`),
+      async review(subject: Subject) {
+        refusals.set(subject.view.id, await judge?.(subject.view.choice.declaration?.upstream ?? {}));
+        return review(subject);
+      },
+    });
+    return previews.map((each) => concluded(each, refusals.get(each.upstream_id)));
   } catch (cause) {
     if (!(cause instanceof AdminError)) throw cause;
     throw new CliError('gateway', EXIT.unavailable, `${cause.message}. See: apisix-ec2 doctor`, { cause });
   } finally {
     cloud.close();
-    await gateway.close();
+    await gateway?.close();
   }
+}
+
+function concluded(each: Preview, refusal: string | undefined): Preview {
+  const warnings = [...each.warnings, ...reasonWarnings(each)];
+  if (refusal === undefined) return { ...each, warnings };
+  const message = `the gateway would refuse it: ${refusal}`;
+  if (BLOCKING.includes(each.reason)) return { ...each, warnings: [...warnings, message] };
+  return { ...each, reason: 'WriteRefused', message, warnings };
 }
 
 function printPlan(terminal: Terminal, previews: readonly Preview[]): void {
@@ -83,5 +116,7 @@ function printPlan(terminal: Terminal, previews: readonly Preview[]): void {
     const amount = previews.filter((each) => each.action === action).length;
     return amount === 0 ? [] : `${amount} ${action === 'none' ? 'unchanged' : `to ${action}`}`;
   });
+  const warnings = previews.flatMap((each) => each.warnings).length;
+  if (warnings > 0) totals.push(count(warnings, 'warning'));
   terminal.line(`${totals.join(', ') || 'No upstream is declared'}. Nothing was written.`);
 }

@@ -124,15 +124,23 @@ function addLocalCommands(program: Command, perform: Perform): void {
 
   addCommand(program, 'plan', 'show what run would write, and write nothing', [
     '--config controller.yaml',
-    '--file route.json',
+    '--strict --file route.json --file service.json',
   ])
     .argument('[name]', 'only this upstream')
-    .option('-f, --file <file>', 'declarations that are not applied yet')
+    .option(
+      '-f, --file <file>',
+      'declarations that are not applied yet; may be repeated',
+      (file, files: string[] = []) => [...files, file],
+    )
+    .option('--strict', 'exit with 1 on any warning')
     .option('--exit-code', 'exit with 6 when there are changes')
     .addOption(configOption())
     .addOption(jsonOption())
-    .action((name: string | undefined, options: { file?: string; exitCode?: boolean }) =>
-      perform(async (context) => (await import('./plan.js')).plan(context, { name, ...options })),
+    .action(
+      (
+        name: string | undefined,
+        { file: files = [], ...options }: { file?: string[]; strict?: boolean; exitCode?: boolean },
+      ) => perform(async (context) => (await import('./plan.js')).plan(context, { name, files, ...options })),
     );
 
   addCommand(program, 'lua-path', "print the directory of the gateway's Lua plugin", [''])

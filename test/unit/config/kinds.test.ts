@@ -1,12 +1,13 @@
 // biome-ignore-all lint/suspicious/noTemplateCurlyInString: the configuration's own variables are under test.
 import { createHash } from 'node:crypto';
 import { describe, expect, it } from 'vitest';
-import { checkFile, loadDeclarations } from '../../../plugin/config/load.js';
+import { checkFile, loadProposal } from '../../../plugin/config/load.js';
 import { configFile } from './files.js';
 
 const input = { name: 'orders', tags: { app: 'orders' } };
 const plugins = { 'ec2-upstream': { ...input, _meta: { priority: 1 } } };
 const json = (value) => configFile(JSON.stringify(value, null, 2));
+const loadDeclarations = (file, env) => loadProposal(file, env).declarations;
 const sha1 = (text) => createHash('sha1').update(text).digest('hex');
 
 describe('declarations are found', () => {
