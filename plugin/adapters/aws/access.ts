@@ -1,15 +1,9 @@
 /** Tries each IAM action that we use on an instance or a message that cannot exist, so that nothing changes. */
-import { type Failure, failureOf } from '../../model/cloud.js';
-import {
-  completeAction,
-  describeGroupInstances,
-  describeGroups,
-  isNotWaiting,
-  recordHeartbeat,
-} from './auto-scaling.js';
+import { CloudError, type Failure, failureOf } from '../../model/cloud.js';
+import { completeAction, describeGroupInstances, describeGroups, recordHeartbeat } from './auto-scaling.js';
 import type { Connection, Request } from './connection.js';
 import { describeInstances } from './ec2.js';
-import { AwsError } from './errors.js';
+import { AwsError, RouteError } from './errors.js';
 import { deleteMessages, receiveMessages } from './sqs.js';
 
 /** A feature whose IAM actions are to be tried. */
@@ -41,6 +35,7 @@ function requestsFor(need: Need): Request<unknown>[] {
   }
 }
 
+/** It throws only a `RouteError`, which says nothing of any one action. */
 export function checkAccess(connection: Connection, need: Need): Promise<Access[]> {
   const tryOne = async (request: Request<unknown>): Promise<Access> => {
     const { action } = request;
@@ -48,7 +43,9 @@ export function checkAccess(connection: Connection, need: Need): Promise<Access[
       await connection.call(request);
       return { action, verdict: 'allowed' };
     } catch (error) {
-      const gotPastIam = isNotWaiting(error) || (error instanceof AwsError && error.code === 'ReceiptHandleIsInvalid');
+      if (error instanceof RouteError) throw error;
+      const noSuchAction = need.kind === 'hook' && error instanceof CloudError && error.invalid;
+      const gotPastIam = noSuchAction || (error instanceof AwsError && error.code === 'ReceiptHandleIsInvalid');
       if (gotPastIam) return { action, verdict: 'allowed' };
       const failure = failureOf(error);
       if (failure.reason !== 'AuthorizationError') return { action, verdict: 'unknown', ...failure };

@@ -17,7 +17,6 @@ export interface Hook {
   readonly heartbeatMs: number;
   /** How long it holds an instance at most, whatever the heartbeats. */
   readonly globalMs: number;
-  readonly defaultResult: string | undefined;
 }
 
 const MEMBER = ['InstanceId', 'LifecycleState', 'AutoScalingGroupName', 'AvailabilityZone', 'WeightedCapacity'].map(
@@ -29,8 +28,8 @@ const GROUP = [
   keep('Instances', [keep('member', MEMBER)]),
   keep('SuspendedProcesses', [keep('member', [keep('ProcessName')])]),
 ];
-const HOOK = ['LifecycleHookName', 'LifecycleTransition', 'HeartbeatTimeout', 'GlobalTimeout', 'DefaultResult'].map(
-  (name) => keep(name),
+const HOOK = ['LifecycleHookName', 'LifecycleTransition', 'HeartbeatTimeout', 'GlobalTimeout'].map((name) =>
+  keep(name),
 );
 
 function memberOf(element: Element, group = element.value('AutoScalingGroupName')): Member {
@@ -115,7 +114,7 @@ export function describeHooks(group: string): Request<Page<Hook>> {
     const transition = hook.value('LifecycleTransition')?.endsWith('LAUNCHING') ? 'launch' : 'terminate';
     const heartbeatMs = 1000 * Number(hook.value('HeartbeatTimeout'));
     const globalMs = 1000 * Number(hook.value('GlobalTimeout'));
-    return [[name, { name, transition, heartbeatMs, globalMs, defaultResult: hook.value('DefaultResult') }]];
+    return [[name, { name, transition, heartbeatMs, globalMs }]];
   };
   return {
     action: 'autoscaling:DescribeLifecycleHooks',

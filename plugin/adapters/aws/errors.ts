@@ -13,6 +13,16 @@ export class AwsError extends CloudError {
   }
 }
 
+/** A failure that the host's proxy, or the authorities that it trusts, may explain. */
+export class RouteError extends CloudError {
+  readonly setting: 'proxy' | 'authority';
+
+  constructor(setting: RouteError['setting'], message: string, reason: CloudReason = 'DiscoveryError') {
+    super(reason, message);
+    this.setting = setting;
+  }
+}
+
 /** AWS fails a whole call for instance ids that it does not know, and names them only in its words. */
 export class UnknownInstances extends CloudError {
   readonly ids: ReadonlySet<string>;
@@ -28,8 +38,7 @@ const failureSchema = z.object({ message: z.string(), code: z.string().catch('')
 /** A connection that failed, in words that say where. Its `code` is one by which the SDK knows whether to retry. */
 export class NetworkError extends Error {
   readonly code: string;
-  /** The other end's certificate was refused. */
-  readonly untrusted: boolean;
+  readonly setting: RouteError['setting'] | undefined;
 
   constructor(thrown: unknown, host: string, proxy: string | undefined) {
     const { message, code } = failureSchema.catch({ message: String(thrown), code: '' }).parse(thrown);
@@ -42,7 +51,7 @@ export class NetworkError extends Error {
     const hint = untrusted ? '. If a private authority signs for it, name that in AWS_CA_BUNDLE' : '';
     super(`no answer from ${host}${proxy ? ` through ${proxy}` : ''}: ${words}${hint}`);
     this.code = reset || code.endsWith('_TIMEOUT') ? 'ECONNRESET' : code;
-    this.untrusted = untrusted;
+    this.setting = untrusted ? 'authority' : proxy ? 'proxy' : undefined;
   }
 }
 
@@ -98,6 +107,7 @@ export function callError(error: unknown, action: string, where: string, secrets
     return new AwsError('AuthorizationError', `${action} is not allowed ${where} (${words})${hint}`, code);
   }
   const message = `${action} failed ${where}: ${words}`;
+  if (error instanceof NetworkError && error.setting) return new RouteError(error.setting, message);
   if (code.startsWith('InvalidInstanceID.')) return new UnknownInstances(message, String(error));
   return new AwsError('DiscoveryError', message, code);
 }
@@ -110,5 +120,7 @@ export function credentialError(error: unknown, what: string, secrets: readonly 
     code === 'AccessDenied'
       ? ". Check sts:AssumeRole, sts:TagSession under EKS Pod Identity, the role's trust policy and the external id"
       : '';
-  return new CloudError(throttled ? 'Throttled' : 'CredentialError', `could not ${what}: ${words}${hint}`);
+  const message = `could not ${what}: ${words}${hint}`;
+  if (error instanceof NetworkError && error.setting) return new RouteError(error.setting, message, 'CredentialError');
+  return new CloudError(throttled ? 'Throttled' : 'CredentialError', message);
 }

@@ -40,6 +40,7 @@ import { allPages } from './pages.js';
 import { sdk } from './sdk.js';
 import { deleteMessages, MAX_MESSAGES, receiveMessages } from './sqs.js';
 
+export { RouteError } from './errors.js';
 export type { Access, Hook, Need };
 
 /** 100,000 instances are 100 pages of 6 MB each. */

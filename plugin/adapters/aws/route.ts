@@ -4,7 +4,7 @@ import { readFile } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { createSecureContext, type SecureContext } from 'node:tls';
 import { messageOf } from '../../lib/log.js';
-import { CloudError } from '../../model/cloud.js';
+import { RouteError } from './errors.js';
 import { sdk } from './sdk.js';
 
 export interface HttpProxy {
@@ -43,8 +43,8 @@ export function proxyFor(target: URL): HttpProxy | undefined {
     !/^https?:$/.test(url.protocol) ||
     url.href.slice(url.href.indexOf(url.host)) !== `${url.host}/`
   ) {
-    throw new CloudError(
-      'DiscoveryError',
+    throw new RouteError(
+      'proxy',
       `${setting.name} is not an address such as http://proxy:3128, so AWS cannot be reached`,
     );
   }
@@ -60,8 +60,8 @@ export async function trustedAuthorities(profile: string | undefined): Promise<S
   const named = process.env.AWS_CA_BUNDLE;
   const path = named || (await parseKnownFiles({ ignoreCache: true }))[getProfileName({ profile })]?.ca_bundle;
   if (!path) return undefined;
-  const refuse = (why: string): CloudError =>
-    new CloudError('DiscoveryError', `${named ? 'AWS_CA_BUNDLE' : "the profile's ca_bundle"} names ${path}, ${why}`);
+  const refuse = (why: string): RouteError =>
+    new RouteError('authority', `${named ? 'AWS_CA_BUNDLE' : "the profile's ca_bundle"} names ${path}, ${why}`);
   const ca = await readFile(path.replace(/^~(?=\/)/, homedir()), 'utf8').catch((error: unknown) => {
     throw refuse(`which cannot be read (${messageOf(error)})`);
   });

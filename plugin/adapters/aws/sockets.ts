@@ -87,7 +87,7 @@ export class Sockets {
       if (thrown instanceof BadReply) throw thrown;
       signal.throwIfAborted();
       const error = new NetworkError(thrown, target.host, proxy?.name);
-      if (error.untrusted && forget()) dispatcher.close().catch(() => {});
+      if (error.setting === 'authority' && forget()) dispatcher.close().catch(() => {});
       throw error;
     }
   }

@@ -1,19 +1,31 @@
-/** Tries each identity, and each IAM action that the configuration and the declarations will use, and no others. */
+/**
+ * Tries each identity, and each IAM action that the configuration and the declarations will use, and no others. Then
+ * it holds the groups, hooks and probes that they name against what is there.
+ */
 
-import { type Access, AwsCloud, type Need } from '../../../adapters/aws/index.js';
+import { type Access, AwsCloud, type Need, RouteError } from '../../../adapters/aws/index.js';
+import { createProbe } from '../../../adapters/probe/probe.js';
 import type { Settings } from '../../../config/settings.js';
 import type { Declaration } from '../../../declarations/declaration.js';
 import { systemClock } from '../../../lib/clock.js';
 import { getOrInsert } from '../../../lib/collections.js';
 import { failureOf, type Scope, scopeKey } from '../../../model/cloud.js';
+import { inGroups, parsePattern } from '../../../model/selector.js';
+import { checkGroups, checkInService, checkProbes, type Declared, groupsNamedBy, listFleet } from './aws-fleet.js';
+import { checkHooks, hooksIn } from './aws-hooks.js';
 import { type Check, failed, ok, skipped, warning } from './check.js';
 
 interface Use {
   readonly scope: Scope;
-  /** By their JSON, so that each is tried once. */
-  readonly needs: Map<string, Need>;
+  readonly sources: Declared[];
+  /** Beyond those of its sources and hooks. */
+  readonly needs: Need[];
 }
 
+const ROUTE_MENDS: Record<RouteError['setting'], string> = {
+  proxy: "Correct HTTPS_PROXY, and have the proxy allow AWS's hosts; or name them in NO_PROXY.",
+  authority: 'Set AWS_CA_BUNDLE to a PEM file with every authority that signs for AWS here, or unset it.',
+};
 const REGION_MEND = "Set region in the controller's file, or AWS_REGION.";
 
 export async function checkAws(settings: Settings, declarations: readonly Declaration[]): Promise<Check[]> {
@@ -24,51 +36,88 @@ export async function checkAws(settings: Settings, declarations: readonly Declar
       : declarations.length > 0
         ? warning('aws-region', 'there is no default, so every declaration must name its own', REGION_MEND)
         : failed('aws-region', 'no region is set, and no declaration names one', REGION_MEND);
+  const unprobed = settings.launchHooks.length > 0 && !declarations.some(({ probe }) => probe);
+  const general = unprobed
+    ? [
+        region,
+        warning(
+          'aws-hooks',
+          'no declaration has a probe, so launch hooks stop no bad image',
+          'Declare health or ready.',
+        ),
+      ]
+    : [region];
   if (uses.length === 0) return [region, skipped('aws-credentials', 'there is no region to try them in')];
 
   const cloud = new AwsCloud(settings.aws, { clock: systemClock, observe: () => {} });
   try {
-    return [region, ...(await Promise.all(uses.map((use) => checkUse(cloud, settings, use)))).flat()];
+    // Scopes share the way to AWS, so each fault in it is told once.
+    const routeFaults = new Map<string, Check>();
+    const examine = (use: Use): Promise<Check[]> =>
+      checkUse(cloud, settings, use).catch((error: unknown) => {
+        if (!(error instanceof RouteError)) throw error;
+        routeFaults.set(error.setting, failed('aws-network', error.message, ROUTE_MENDS[error.setting]));
+        return [];
+      });
+    const checks = (await Promise.all(uses.map(examine))).flat();
+    return [...general, ...routeFaults.values(), ...checks];
   } finally {
     cloud.close();
   }
 }
 
-function usesOf({ region, aws, hooks, queue }: Settings, declarations: readonly Declaration[]): Use[] {
+function usesOf({ region, aws, hooks, launchHooks, queue }: Settings, declarations: readonly Declaration[]): Use[] {
   const uses = new Map<string, Use>();
-  const add = (scope: Scope, need: Need): void => {
-    getOrInsert(uses, scopeKey(scope), () => ({ scope, needs: new Map() })).needs.set(JSON.stringify(need), need);
-  };
-  for (const source of declarations.flatMap(({ sources }) => sources)) {
-    add(source, { kind: 'instances' });
-    if (source.requireInService) add(source, { kind: 'members' });
+  const useOf = (scope: Scope): Use => getOrInsert(uses, scopeKey(scope), () => ({ scope, sources: [], needs: [] }));
+  for (const declaration of declarations) {
+    for (const source of declaration.sources) useOf(source).sources.push({ ...source, declaration });
   }
   // With nothing declared yet, try what a first declaration would use.
   if (declarations.length === 0 && region !== undefined) {
     const names = aws.credentials.size === 0 ? [undefined] : [...aws.credentials.keys()];
-    for (const credentials of names) add({ region, credentials }, { kind: 'instances' });
+    for (const credentials of names) useOf({ region, credentials }).needs.push({ kind: 'instances' });
   }
-  for (const hook of hooks) {
-    add(hook, { kind: 'members' });
-    for (const group of hook.groups.length === 0 ? [undefined] : hook.groups) {
-      add(hook, { kind: 'hook', hook: hook.name, group });
-    }
-  }
-  if (queue !== undefined) add(queue, { kind: 'queue', url: queue.url });
+  for (const hook of [...hooks, ...launchHooks]) useOf(hook);
+  if (queue !== undefined) useOf(queue).needs.push({ kind: 'queue', url: queue.url });
   return [...uses.values()];
 }
 
-async function checkUse(cloud: AwsCloud, settings: Settings, { scope, needs }: Use): Promise<Check[]> {
+/** A hook's actions are tried on a real group of each pattern, since a policy may name its groups. */
+function needsOf(settings: Settings, { scope, sources, needs }: Use, groups: readonly string[]): Need[] {
+  const hooks = hooksIn(settings, scope);
+  const all = [...needs];
+  if (hooks.length > 0 || sources.some(({ requireInService }) => requireInService)) all.push({ kind: 'members' });
+  for (const { name, groups: patterns } of hooks) {
+    const real = patterns.map((pattern) => groups.find((group) => inGroups([pattern], group)) ?? pattern);
+    for (const group of real.length > 0 ? real : [undefined]) all.push({ kind: 'hook', hook: name, group });
+  }
+  return all;
+}
+
+async function checkUse(cloud: AwsCloud, settings: Settings, use: Use): Promise<Check[]> {
+  const { scope, sources } = use;
   const who = scope.credentials === undefined ? 'the default credentials' : `credentials ${scope.credentials}`;
   let account: string | undefined;
   try {
     ({ account } = await cloud.checkCredentials(scope));
   } catch (error) {
+    if (error instanceof RouteError) throw error;
     return [failed('aws-credentials', failureOf(error).message, credentialsMend(settings, scope))];
   }
-  const tries = [...needs.values()].map(async (need) =>
-    (await cloud.checkAccess(scope, need)).map((access) => ({ need, access })),
-  );
+  const hooks = hooksIn(settings, scope);
+  const named = [
+    ...sources.flatMap((source) => groupsNamedBy(source).map((pattern) => [source.declaration.name, pattern] as const)),
+    ...hooks.flatMap(({ name, groups }) => groups.map((group) => [`the hook ${name}`, parsePattern(group)] as const)),
+  ];
+  const [{ fleet, refusals }, groups] = await Promise.all([
+    listFleet(cloud, scope, sources),
+    // Where the controller needs this action too, its own check tells why it failed.
+    named.length + hooks.length > 0 ? cloud.groupNames(scope).catch(() => undefined) : undefined,
+  ]);
+  const needs = needsOf(settings, use, groups ?? []);
+  const listed = fleet.size > 0 && fleet.size === sources.length;
+  if (sources.length > 0 && !listed) needs.unshift({ kind: 'instances' });
+  const tries = needs.map(async (need) => (await cloud.checkAccess(scope, need)).map((access) => ({ need, access })));
   const results = (await Promise.all(tries)).flat();
   for (const { access } of results) {
     if (access.verdict === 'allowed' || access.reason !== 'CredentialError') continue;
@@ -77,17 +126,30 @@ async function checkUse(cloud: AwsCloud, settings: Settings, { scope, needs }: U
   }
   return [
     ok('aws-credentials', `found ${who} for ${scope.region}${account === undefined ? '' : `, in account ${account}`}`),
+    ...(listed ? [ok('ec2:DescribeInstances', `allowed in ${scope.region} with ${who}`)] : []),
     ...results.map(({ need, access }) => accessCheck(access, need, scope.region, who)),
+    ...refusals,
+    ...(groups ? [...checkGroups(named, groups, scope), ...(await checkHooks(cloud, settings, scope, groups))] : []),
+    ...checkInService(fleet),
+    ...(await checkProbes(
+      fleet,
+      createProbe(() => settings.probeTls),
+      scope,
+    )),
   ];
 }
 
 function credentialsMend({ aws }: Settings, { credentials }: Scope): string {
   const entry = credentials === undefined ? undefined : aws.credentials.get(credentials);
   if (entry === undefined) {
-    return 'Give this host an instance profile or a pod role, or set AWS_PROFILE or the AWS key variables.';
+    return 'Give this host an instance profile or a pod role, or set AWS_PROFILE or the AWS key variables. For SSO, run aws sso login.';
   }
-  if (entry.roleArn === undefined) return `Correct credentials.${credentials} in the controller's file.`;
-  return `Allow sts:AssumeRole on ${entry.roleArn}, and have the role trust this identity, with the same external_id.`;
+  if (entry.roleArn === undefined) {
+    const sso =
+      entry.profile === undefined ? '' : ` If its profile uses SSO, run aws sso login --profile ${entry.profile}.`;
+    return `Correct credentials.${credentials} in the controller's file.${sso}`;
+  }
+  return `Allow sts:AssumeRole on ${entry.roleArn}, and have the role trust this identity, with the same external_id. Under EKS Pod Identity, allow sts:TagSession in both places too.`;
 }
 
 function accessCheck(access: Access, need: Need, region: string, who: string): Check {
@@ -97,12 +159,17 @@ function accessCheck(access: Access, need: Need, region: string, who: string): C
   if (access.verdict === 'allowed')
     return ok(action, `allowed${target ? ` on ${target}` : ''} in ${region} with ${who}`);
   if (access.verdict === 'denied') {
-    return failed(action, access.message, `Allow ${action} on ${target ?? '"*"'} in the IAM policy of ${who}.`);
+    const key = action === 'sqs:ReceiveMessage' ? ", and kms:Decrypt on the queue's key if it has one," : '';
+    return failed(action, access.message, `Allow ${action} on ${target ?? '"*"'}${key} in the IAM policy of ${who}.`);
   }
   if (access.reason === 'Throttled') return warning(action, access.message, 'Try again, or lower aws.rate_share.');
   if (access.reason === 'AuthorizationError') {
     return warning(action, access.message, 'Name auto_scaling_group on the hook, so that it can be tried there.');
   }
   const first = need.kind === 'queue' ? 'events.queue_url' : `that ${region} is a region`;
-  return failed(action, access.message, `Check ${first}, and the way to AWS: DNS, VPC endpoints, AWS_ENDPOINT_URL.`);
+  return failed(
+    action,
+    access.message,
+    `Check ${first}, and the way to AWS: DNS, VPC endpoints, HTTPS_PROXY, AWS_ENDPOINT_URL.`,
+  );
 }
