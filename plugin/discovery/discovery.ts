@@ -1,130 +1,136 @@
-/** All that is known of AWS, for each upstream: it gives the planner evidence, and fetches what the planner needs. */
+/**
+ * All that is known of AWS and of the instances' health: it gives the planner evidence, and fetches what the planner
+ * needs. An upstream is told only of what changes its own evidence, and once for answers that arrive together.
+ */
 import type { ControllerSettings } from '../declarations/settings.js';
-import { sleep } from '../lib/clock.js';
+import { Alarm, sleep } from '../lib/clock.js';
 import { getOrInsert } from '../lib/collections.js';
-import { type Instance, type Member, type Scope, scopeKey } from '../model/cloud.js';
-import type { Evidence, Lookup, Need } from '../model/evidence.js';
+import { type Instance, type Scope, scopeKey } from '../model/cloud.js';
+import type { Evidence, Need } from '../model/evidence.js';
 import type { Probe } from '../model/probe.js';
-import type { Source } from '../model/selector.js';
+import { parsePattern, type Source } from '../model/selector.js';
 import type { HookSettings } from '../model/settings.js';
-import { Lifecycles } from './lifecycles.js';
-import { type ListingPorts, Listings, type QueryGroup } from './listings.js';
+import { type Context, nextMultiple, reportBug } from './context.js';
+import type { Group, MemberReader } from './groups.js';
+import { Lifecycles, type OnMembers } from './lifecycles.js';
+import { type ListingOptions, Listings } from './listings.js';
 import { Lookups } from './lookups.js';
-import type { Look } from './patch.js';
-import { Readiness } from './readiness.js';
+import { Probes } from './probes.js';
+import { type Shared, Subscriber } from './subscriber.js';
 
-/** The waits before each look at an instance that an event names, until EC2 has caught up with the event. */
+/** The longest waits between the lookups of an instance that an event names, until EC2 has caught up with the event. */
 const LOOK_AGAIN_MS = [1000, 2000, 4000];
-/** Uses the scopes of the terminate hooks. No upstream can have this id. */
-const HOOKS = ' hooks';
+/** The most events about instances that no listing holds that are looked into at once. Listings find the others. */
+const MAX_UNKNOWN = 5000;
+const NO_EVIDENCE: Evidence = { version: 0, sources: [], lifecycles: new Map(), lookups: new Map(), probes: new Map() };
+const HOOKS: MemberReader = { id: 'hooks', changed() {}, membersChanged() {}, groupRead() {} };
 
-interface PlannerLookup {
-  askedAt: number;
-  pending: boolean;
-  result: Lookup | undefined;
-}
-
-interface Ports extends ListingPorts {
+interface Ports extends Pick<Context, 'clock' | 'log' | 'observe' | 'cloud'>, ListingOptions {
   readonly probe: Probe;
-  onMembers(scope: Scope, members: readonly Member[], startedAt: number): void;
+  readonly onMembers: OnMembers;
+  onChange(upstreamId: string): void;
 }
 
 export class Discovery {
   readonly #ports: Ports;
-  readonly #listings: Listings;
-  readonly #lookups: Lookups;
-  readonly #readiness: Readiness;
+  readonly #shared: Shared;
+  readonly #subscribers = new Map<string, Subscriber>();
+  /** By `scopeKey`. */
   readonly #lifecycles = new Map<string, Lifecycles>();
-  /** By upstream id, then by instance id; only those that the last plan needed. */
-  readonly #sightings = new Map<string, ReadonlyMap<string, PlannerLookup>>();
-  readonly #applied = new WeakSet<Look>();
+  /** By when each upstream must be told of a change. */
+  readonly #untold = new Map<string, number>();
+  readonly #teller: Alarm;
   readonly #stopping = new AbortController();
-  readonly #sources = new Map<string, readonly Source[]>();
-  #version = 0;
+  #hookGroups = new Map<Group, Lifecycles>();
   #settings: ControllerSettings;
+  #version = 0;
+  #unknown = 0;
 
   constructor(settings: ControllerSettings, ports: Ports) {
+    const { clock, log, observe, cloud, cache, onProgress, onMembers } = ports;
     this.#settings = settings;
     this.#ports = ports;
-    this.#listings = new Listings(settings, ports);
-    this.#lookups = new Lookups(ports.clock, ports.cloud, this.#stopping.signal);
-    this.#readiness = new Readiness(ports);
+    this.#teller = new Alarm(clock, () => this.#tell());
+    const origin = clock.now();
+    const refreshIntervalMs = (): number => this.#settings.refreshIntervalMs;
+    const nextTick = (): number => origin + nextMultiple(clock.now() - origin, refreshIntervalMs());
+    const context: Context = { clock, log, observe, cloud, refreshIntervalMs, nextTick };
+    const lookups: Lookups = new Lookups(context, () => listings.all());
+    const listings = new Listings({
+      ...{ ...context, cache, onProgress },
+      credentials: (name) => this.#settings.aws.credentials.get(name),
+      recent: (key) => lookups.recent(key),
+    });
+    this.#shared = {
+      ...{ ...context, listings, lookups, probes: new Probes(context, ports.probe) },
+      lifecyclesOf: (scope) =>
+        getOrInsert(this.#lifecycles, scopeKey(scope), () => new Lifecycles(scope, context, onMembers)),
+      announce: (upstreamId, withinMs) => this.#announce(upstreamId, withinMs),
+    };
   }
 
   configure(settings: ControllerSettings): void {
     this.#settings = settings;
-    this.#listings.configure(settings);
-    for (const lifecycles of this.#lifecycles.values()) void lifecycles.refresh();
+    // Changed credentials give a selector another listing, and may be of another account.
+    for (const subscriber of this.#subscribers.values()) subscriber.subscribe(subscriber.sources);
+    this.#shared.listings.reschedule();
+    for (const { scope } of this.#lifecycles.values()) void this.refreshMembers(scope);
   }
 
+  /** Replaces this upstream's sources. Without any, its needs are dropped too. */
   subscribe(upstreamId: string, sources: readonly Source[]): void {
-    this.#listings.subscribe(upstreamId, sources);
-    if (sources.length > 0) this.#sources.set(upstreamId, sources);
-    else this.#sources.delete(upstreamId);
-    this.#useLifecycles(
-      upstreamId,
-      sources.filter((source) => source.requireInService),
-    );
+    const subscriber = this.#subscriber(upstreamId);
+    subscriber?.subscribe(sources);
     if (sources.length === 0) this.fulfil(upstreamId, []);
   }
 
-  /** Members of these scopes reach `onMembers`, whether or not an upstream uses them. */
+  /** The members of these hooks' groups reach `onMembers` at each refresh, whether or not an upstream uses them. */
   subscribeHooks(hooks: readonly HookSettings[]): void {
-    this.#useLifecycles(HOOKS, hooks);
+    const before = this.#hookGroups;
+    this.#hookGroups = new Map();
+    for (const hook of this.#stopping.signal.aborted ? [] : hooks) {
+      const lifecycles = this.#shared.lifecyclesOf(hook);
+      for (const name of hook.groups.length > 0 ? hook.groups : ['*']) {
+        this.#hookGroups.set(lifecycles.groups.want(HOOKS, parsePattern(name), true), lifecycles);
+      }
+    }
+    for (const [group, lifecycles] of before) if (!this.#hookGroups.has(group)) lifecycles.release(HOOKS, group);
   }
 
-  async refreshMembers(scope: Scope): Promise<void> {
-    await this.#lifecycles.get(scopeKey(scope))?.refresh();
-  }
-
+  /** It is cheap, and starts nothing. */
   evidence(upstreamId: string): Evidence {
-    const answered = [...(this.#sightings.get(upstreamId) ?? [])].filter(([, { result }]) => result);
-    return {
-      version: ++this.#version,
-      sources: (this.#sources.get(upstreamId) ?? []).map((source) => {
-        const lifecycles = source.requireInService ? this.#lifecycles.get(scopeKey(source)) : undefined;
-        const members = lifecycles && { complete: lifecycles.complete, failure: lifecycles.failure };
-        return { ...this.#listings.state(source), members };
-      }),
-      lifecycles: new Map([...this.#lifecycles].map(([key, { states }]) => [key, states])),
-      lookups: new Map(answered.map(([id, { result }]) => [id, { instance: result?.instance }])),
-      probes: this.#readiness.states(upstreamId),
-    };
+    return this.#subscribers.get(upstreamId)?.evidence() ?? NO_EVIDENCE;
   }
 
   /** Replaces what this upstream needs. */
   fulfil(upstreamId: string, needs: readonly Need[]): void {
-    const sightings = new Map<string, PlannerLookup>();
-    for (const need of needs) {
-      if (need.kind === 'listing') this.#listings.request(need.source, need.at);
-      if (need.kind === 'lookup') sightings.set(need.instanceId, this.#sight(upstreamId, need));
-    }
-    if (sightings.size > 0) this.#sightings.set(upstreamId, sightings);
-    else this.#sightings.delete(upstreamId);
-    this.#readiness.want(
-      upstreamId,
-      needs.flatMap((need) => (need.kind === 'probe' ? need.target : [])),
-    );
-    for (const [key, lifecycles] of this.#lifecycles) {
-      if (!lifecycles.users.has(upstreamId)) continue;
-      const ids = needs.flatMap((n) => (n.kind === 'lifecycle' && scopeKey(n.scope) === key ? n.instanceId : []));
-      lifecycles.follow(upstreamId, new Set(ids));
-    }
+    const subscriber = this.#subscriber(upstreamId);
+    subscriber?.fulfil(needs);
+    if (needs.length === 0 && subscriber?.sources.length === 0) this.#subscribers.delete(upstreamId);
   }
 
-  /** Whether a look-up that the planner asked for is still on its way. */
+  /** Whether a lookup that the planner asked for is still on its way. */
   isLooking(upstreamId: string): boolean {
-    return [...(this.#sightings.get(upstreamId)?.values() ?? [])].some(({ pending }) => pending);
+    return this.#subscribers.get(upstreamId)?.isLooking ?? false;
   }
 
-  /** Resolves when every read for one upstream, or for all, has succeeded or failed. */
+  /** Resolves when every read for one upstream, or for all, has succeeded or failed, and its news has been told. */
   async refresh(upstreamId?: string): Promise<void> {
-    const scopes = [...this.#lifecycles.values()].filter(({ users }) => !upstreamId || users.has(upstreamId));
-    await Promise.all([this.#listings.refresh(upstreamId), ...scopes.map((lifecycles) => lifecycles.refresh())]);
+    if (upstreamId !== undefined) await this.#subscribers.get(upstreamId)?.refresh(true);
+    else {
+      const hooks = [...this.#hookGroups].map(([group, { groups }]) => groups.refresh(group));
+      await Promise.all([...hooks, ...[...this.#subscribers.values()].map((each) => each.refresh(false))]);
+    }
+    this.#tell();
+  }
+
+  /** Resolves when a new read of the scope's wanted groups has succeeded or failed. Calls share reads. */
+  async refreshMembers(scope: Scope): Promise<void> {
+    await this.#lifecycles.get(scopeKey(scope))?.groups.refreshAll();
   }
 
   /**
-   * Looks at one instance in place of a listing, and again a few times while EC2 does not show what is expected.
+   * Looks one instance up in place of a listing, and again a few times while EC2 does not show what is expected.
    * Gives the instance if it did, once the listings have taken it in. It never rejects.
    */
   async lookAt(
@@ -132,8 +138,13 @@ export class Discovery {
     instanceId: string,
     expected: (instance: Instance) => boolean,
   ): Promise<Instance | undefined> {
-    const found = this.#listings.lanes(region).map((lane) => this.#lookAt(lane, instanceId, expected));
-    return (await Promise.all(found)).find((instance) => instance !== undefined);
+    const scopes = this.#shared.listings.scopes(region, instanceId);
+    const found = await Promise.all(
+      scopes.map(({ scope, holds }) =>
+        this.#lookAt(scope, instanceId, holds, expected).catch((error: unknown) => reportBug(this.#ports.clock, error)),
+      ),
+    );
+    return found.find((instance) => instance !== undefined) ?? undefined;
   }
 
   recheckLifecycle(region: string | undefined, instanceId: string): void {
@@ -143,56 +154,65 @@ export class Discovery {
   }
 
   stop(): void {
+    for (const upstreamId of this.#subscribers.keys()) this.subscribe(upstreamId, []);
+    this.subscribeHooks([]);
     this.#stopping.abort();
-    this.#listings.stop();
-    this.#readiness.stop();
+    this.#shared.lookups.stop();
     for (const lifecycles of this.#lifecycles.values()) lifecycles.stop();
+    this.#teller.set(Infinity);
   }
 
   async #lookAt(
-    lane: QueryGroup,
+    scope: Scope,
     instanceId: string,
+    ours: boolean,
     expected: (instance: Instance) => boolean,
   ): Promise<Instance | undefined> {
-    for (const waitMs of [...LOOK_AGAIN_MS, undefined]) {
-      const look = await this.#lookups.find(lane, instanceId);
-      if (look && !this.#applied.has(look)) {
-        this.#applied.add(look);
-        this.#listings.apply(lane, look);
+    if (!ours && this.#unknown >= MAX_UNKNOWN) return undefined;
+    this.#unknown += Number(!ours);
+    try {
+      for (const waitMs of [0, ...LOOK_AGAIN_MS]) {
+        // For the second half of its wait, a repeat joins any call that goes out anyway.
+        const patienceMs = waitMs / 2;
+        if (waitMs > 0) await sleep(this.#ports.clock, patienceMs, this.#stopping.signal);
+        const request = { scope, instanceId, ours, patienceMs, owner: 'events', urgent: true, corrects: true };
+        const instance = (await this.#shared.lookups.find(request))?.instance;
+        if (instance === undefined || !expected(instance)) continue;
+        this.#tell();
+        return instance;
       }
-      const instance = look?.found.get(instanceId);
-      if (instance && expected(instance)) return instance;
-      if (waitMs !== undefined) await sleep(this.#ports.clock, waitMs, this.#stopping.signal);
+      return undefined;
+    } finally {
+      this.#unknown -= Number(!ours);
     }
-    return undefined;
   }
 
-  #sight(upstreamId: string, { scope, instanceId, at }: Extract<Need, { kind: 'lookup' }>): PlannerLookup {
-    const known = this.#sightings.get(upstreamId)?.get(instanceId);
-    const lookup = known ?? { askedAt: -Infinity, pending: false, result: undefined };
-    if (lookup.askedAt >= at || lookup.pending) return lookup;
-    Object.assign(lookup, { askedAt: this.#ports.clock.now(), pending: true });
-    void this.#lookups.find({ ...scope, filters: [] }, instanceId).then((look) => {
-      Object.assign(lookup, {
-        pending: false,
-        result: look ? { instance: look.found.get(instanceId) } : lookup.result,
-      });
-      this.#ports.onChange(upstreamId);
-    });
-    return lookup;
+  #subscriber(upstreamId: string): Subscriber | undefined {
+    if (this.#stopping.signal.aborted) return undefined;
+    return getOrInsert(this.#subscribers, upstreamId, () => new Subscriber(upstreamId, this.#shared));
   }
 
-  #useLifecycles(user: string, scopes: readonly Scope[]): void {
-    const ports = { ...this.#ports, refreshIntervalMs: () => this.#settings.refreshIntervalMs };
-    for (const scope of scopes) {
-      const { users } = getOrInsert(this.#lifecycles, scopeKey(scope), () => new Lifecycles(scope, ports));
-      getOrInsert(users, user, () => new Set());
+  #announce(upstreamId: string, withinMs: number): number {
+    const at = this.#ports.clock.now() + withinMs;
+    if (at < (this.#untold.get(upstreamId) ?? Infinity) && !this.#stopping.signal.aborted) {
+      this.#untold.set(upstreamId, at);
+      this.#teller.advance(at);
     }
-    for (const [key, lifecycles] of this.#lifecycles) {
-      if (!scopes.some((scope) => scopeKey(scope) === key)) lifecycles.users.delete(user);
-      if (lifecycles.users.size > 0) continue;
-      lifecycles.stop();
-      this.#lifecycles.delete(key);
+    return ++this.#version;
+  }
+
+  #tell(): void {
+    const { clock, onChange } = this.#ports;
+    const now = clock.now();
+    this.#teller.set(Infinity);
+    for (const [upstreamId, at] of [...this.#untold]) {
+      if (at > now) this.#teller.advance(at);
+      if (at > now || !this.#untold.delete(upstreamId) || !this.#subscribers.has(upstreamId)) continue;
+      try {
+        onChange(upstreamId);
+      } catch (error) {
+        reportBug(clock, error);
+      }
     }
   }
 }

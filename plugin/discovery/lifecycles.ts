@@ -1,115 +1,157 @@
 /**
- * The Auto Scaling states of one scope's instances: all groups once per refresh, however many upstreams ask, and
- * more often the few instances that wait to be in service. A failure leaves the last known states in place (G5).
+ * The Auto Scaling states of one scope: its wanted groups, and single instances that are followed by id. Reads by id
+ * only hasten or add to those of groups, so their failure is no one's, and is only backed off from.
  */
-import { backoffMs, type Clock } from '../lib/clock.js';
-import type { Log } from '../lib/log.js';
-import { Loop } from '../lib/loop.js';
-import { type Cloud, type Failure, failureOf, type Member, type Scope } from '../model/cloud.js';
+import { getOrInsert } from '../lib/collections.js';
+import { failureOf, type Member, type Scope } from '../model/cloud.js';
+import { Batcher, type Reply } from './batcher.js';
+import { type Context, nextMultiple } from './context.js';
+import { type Group, Groups, type MemberReader, readersOf, retryAt } from './groups.js';
+import { isInWarmPool, Members } from './members.js';
+import { Schedule } from './schedule.js';
 
 const FOLLOW_MS = 5000;
-/** Beyond this many ids, a read of all groups takes fewer calls. */
+/** What AWS takes in one call. */
+const MAX_IDS = 50;
+/** Beyond this many followed instances, reading their groups takes fewer calls, and none is urgent any more. */
 const MAX_FOLLOWED = 100;
+/** How often an instance in a warm pool is confirmed to be still there. */
+const WARM_POOL_MS = 300_000;
 
-interface Ports {
-  readonly clock: Clock;
-  readonly log: Log;
-  readonly cloud: Cloud;
-  refreshIntervalMs(): number;
-  onChange(user: string): void;
-  onMembers(scope: Scope, members: readonly Member[], startedAt: number): void;
+interface Followed {
+  readonly instanceId: string;
+  /** With whether it is urgent to each. */
+  readonly readers: Map<MemberReader, boolean>;
 }
+
+export type OnMembers = (scope: Scope, members: readonly Member[], startedAt: number) => void;
 
 export class Lifecycles {
   readonly scope: Scope;
-  states = new Map<string, string>();
-  complete = false;
-  failure: Failure | undefined;
-  /** Each user, with the instances that it waits for. */
-  readonly users = new Map<string, ReadonlySet<string>>();
-  readonly #ports: Ports;
-  readonly #loop: Loop;
-  readonly #urgent = new Set<string>();
-  #dueAt = -Infinity;
+  readonly members = new Members();
+  readonly groups: Groups;
+  readonly #context: Context;
+  readonly #onMembers: OnMembers;
+  readonly #schedule: Schedule<Followed>;
+  readonly #followed = new Map<string, Followed>();
+  readonly #batchers: Record<'urgent' | 'routine' | 'unknown', Batcher<never>>;
   #failures = 0;
+  #pausedUntil = -Infinity;
 
-  constructor({ region, credentials }: Scope, ports: Ports) {
+  constructor({ region, credentials }: Scope, context: Context, onMembers: OnMembers) {
     this.scope = { region, credentials };
-    this.#ports = ports;
-    this.#loop = new Loop(ports.clock, () => this.#run());
-    this.#loop.request();
+    this.#context = context;
+    this.#onMembers = onMembers;
+    this.#schedule = new Schedule<Followed>(context.clock, ([followed]) => this.#follow(followed));
+    const batcher = (kind: string) => new Batcher<never>(context.clock, MAX_IDS, (ids) => this.#read(ids, kind));
+    this.#batchers = { urgent: batcher('urgent'), routine: batcher('routine'), unknown: batcher('unknown') };
+    this.groups = new Groups({
+      ...context,
+      scope: this.scope,
+      members: this.members,
+      onRead: (members, startedAt, changed) => {
+        this.#pausedUntil = Math.min(this.#pausedUntil, context.nextTick());
+        this.#announce(members, startedAt, changed);
+        this.#confirmWarmPools();
+      },
+    });
   }
 
-  follow(user: string, instanceIds: ReadonlySet<string>): void {
-    const before = this.users.get(user);
-    this.users.set(user, instanceIds);
-    for (const id of instanceIds) if (!before?.has(id) && !this.states.has(id)) this.recheck(id);
-    if (instanceIds.size > 0) this.#loop.request(this.#ports.clock.now() + FOLLOW_MS);
+  release(reader: MemberReader, group: Group): void {
+    if (this.groups.release(reader, group)) this.#forget(this.members.in(group.pattern).map(({ member }) => member));
   }
 
+  /** `patient`: a read of groups that may tell of it is on its way. */
+  follow(reader: MemberReader, instanceId: string, urgent: boolean, patient: boolean): void {
+    const now = this.#context.clock.now();
+    const followed = getOrInsert(this.#followed, instanceId, () => {
+      const created = { instanceId, readers: new Map() };
+      this.#schedule.add(created, patient || this.members.get(instanceId) ? nextMultiple(now, FOLLOW_MS) : now);
+      return created;
+    });
+    if (urgent && !followed.readers.get(reader)) this.#schedule.request(followed, nextMultiple(now, FOLLOW_MS));
+    followed.readers.set(reader, urgent);
+  }
+
+  unfollow(reader: MemberReader, instanceId: string): void {
+    const followed = this.#followed.get(instanceId);
+    if (!followed?.readers.delete(reader) || followed.readers.size > 0) return;
+    this.#followed.delete(instanceId);
+    this.#schedule.delete(followed);
+    const known = this.members.get(instanceId);
+    if (known) this.#forget([known.member]);
+  }
+
+  /** One read by id, after an event. */
   recheck(instanceId: string): void {
-    this.#urgent.add(instanceId);
-    this.#loop.request();
-  }
-
-  refresh(): Promise<void> {
-    this.#dueAt = -Infinity;
-    return this.#loop.runAgain();
+    const ours = this.#followed.has(instanceId) || this.members.get(instanceId) !== undefined;
+    const [anyGroup] = this.groups.all();
+    if (ours || anyGroup) void this.#batchers[ours ? 'urgent' : 'unknown'].ask(instanceId, 'events');
   }
 
   stop(): void {
-    this.users.clear();
-    this.#loop.stop();
+    for (const batcher of Object.values(this.#batchers)) batcher.stop();
   }
 
-  async #run(): Promise<number> {
-    const { clock } = this.#ports;
-    const followed = (): string[] => [...this.users.values()].flatMap((ids) => [...ids]);
-    const ids = new Set([...this.#urgent, ...followed()]);
-    const wasComplete = this.complete;
-    this.#urgent.clear();
-    if (clock.now() >= this.#dueAt || (ids.size > MAX_FOLLOWED && !this.failure)) await this.#readAll();
-    else if (ids.size > 0 && !this.failure) await this.#readSome([...ids]);
-    // The first read of all groups has just answered those who asked while it ran.
-    if (this.complete && !wasComplete) for (const id of this.states.keys()) this.#urgent.delete(id);
-    return Math.min(this.#dueAt, followed().length > 0 ? clock.now() + FOLLOW_MS : Infinity);
+  async #follow(followed: Followed): Promise<void> {
+    const { clock, nextTick } = this.#context;
+    const { instanceId, readers } = followed;
+    const urgent = [...readers.values()].includes(true);
+    const many = this.#followed.size > MAX_FOLLOWED;
+    const member = this.members.get(instanceId)?.member;
+    const [group] = member && !isInWarmPool(member) ? this.groups.matching(member.group) : [];
+    if (group === undefined || (urgent && !many)) {
+      const [reader] = readers.keys();
+      await this.#batchers[urgent && !many ? 'urgent' : 'routine'].ask(instanceId, reader?.id ?? '');
+    } else if (urgent && !group.failure) {
+      this.groups.request(group, clock.now());
+    }
+    this.#schedule.request(followed, urgent ? nextMultiple(clock.now(), FOLLOW_MS) : nextTick());
   }
 
-  async #readAll(): Promise<void> {
-    const { clock, log, cloud } = this.#ports;
-    const intervalMs = this.#ports.refreshIntervalMs();
-    const before = this.failure;
+  async #read(instanceIds: readonly string[], kind: string): Promise<Reply<never>> {
+    const { clock, cloud, log } = this.#context;
     const startedAt = clock.now();
-    this.#dueAt = clock.now() + intervalMs;
-    try {
-      const members = await cloud.describeMembers(this.scope);
-      const news = !this.complete || before !== undefined || members.length !== this.states.size;
-      this.complete = true;
-      this.failure = undefined;
-      this.#failures = 0;
-      this.#take(members, startedAt, new Map(), news);
-    } catch (error) {
-      this.failure = failureOf(error);
-      this.#failures += 1;
-      this.#dueAt = clock.now() + backoffMs(clock, this.#failures, 2000, intervalMs);
-      if (before?.reason === this.failure.reason) return;
-      log.warn({ ...this.scope, ...this.failure }, 'cannot read Auto Scaling groups; nodes stay as they are');
-      for (const user of this.users.keys()) this.#ports.onChange(user);
+    const answers = new Map<string, never>();
+    if (startedAt < this.#pausedUntil) return { answers, wasted: 0 };
+    const turn = { owner: `${kind} members`, urgent: kind !== 'routine' };
+    const answer = await cloud.describeMembers(this.scope, { instanceIds }, turn).catch(failureOf);
+    const fields = { ...this.scope, ids: instanceIds.length, first: instanceIds[0] };
+    log.debug({ ...fields, ...(Array.isArray(answer) ? { members: answer.length } : answer) }, 'read of members ended');
+    if (!Array.isArray(answer)) {
+      this.#pausedUntil = retryAt(this.#context, answer, ++this.#failures, false);
+      return { answers, wasted: 0 };
+    }
+    this.#failures = 0;
+    // Of an instance in a wanted group, an absence here may be lag. The next read of that group decides.
+    const expected = instanceIds
+      .flatMap((id) => this.members.get(id) ?? [])
+      .filter(({ member }) => isInWarmPool(member) || this.groups.matching(member.group).length === 0);
+    const wanted = answer.filter((member) => this.#isWanted(member));
+    this.#announce(answer, startedAt, this.members.take(wanted, startedAt, expected));
+    return { answers, wasted: kind === 'unknown' && wanted.length === 0 ? 1 : 0 };
+  }
+
+  #announce(members: readonly Member[], startedAt: number, changed: readonly Member[]): void {
+    const groups = [...new Set(changed.map(({ group }) => group))].flatMap((name) => this.groups.matching(name));
+    const followed = changed.flatMap(({ instanceId }) => this.#followed.get(instanceId) ?? []);
+    for (const reader of readersOf([...groups, ...followed])) reader.membersChanged();
+    this.#onMembers(this.scope, members, startedAt);
+  }
+
+  #confirmWarmPools(): void {
+    const oldestAt = this.#context.clock.now() - WARM_POOL_MS;
+    for (const { member, at } of this.members.all()) {
+      if (at < oldestAt && isInWarmPool(member)) void this.#batchers.routine.ask(member.instanceId, 'warm pools');
     }
   }
 
-  async #readSome(ids: readonly string[]): Promise<void> {
-    const startedAt = this.#ports.clock.now();
-    // This only hastens what the next read of all groups would find, so its failure is not the scope's.
-    const members = await this.#ports.cloud.describeMembers(this.scope, { instanceIds: ids }).catch(() => []);
-    this.#take(members, startedAt, new Map(this.states), false);
+  #isWanted({ instanceId, group }: Member): boolean {
+    return this.#followed.has(instanceId) || this.groups.matching(group).length > 0;
   }
 
-  #take(members: readonly Member[], startedAt: number, into: Map<string, string>, news: boolean): void {
-    const changed = news || members.some(({ instanceId, lifecycle }) => this.states.get(instanceId) !== lifecycle);
-    for (const { instanceId, lifecycle } of members) into.set(instanceId, lifecycle);
-    this.states = into;
-    if (changed) for (const user of this.users.keys()) this.#ports.onChange(user);
-    this.#ports.onMembers(this.scope, members, startedAt);
+  /** A state that no one reads any more is dropped, so that it cannot return when it is old. */
+  #forget(members: readonly Member[]): void {
+    for (const member of members) if (!this.#isWanted(member)) this.members.delete(member);
   }
 }

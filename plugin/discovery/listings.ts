@@ -1,249 +1,208 @@
 /**
- * Keeps a listing for each selector in use, keyed by what it means and by who asked (G4). A new selector is listed
- * at once and alone (G3); after that all are refreshed on one beat, so that they can share calls. A selector has one
- * call in flight at most, and a failure leaves its last listing in place (G5).
+ * Keeps a listing for each selector in use, keyed by what it means and by who asked (G4). A new selector is listed at
+ * once (G3); after that all are refreshed on one tick, so that they can share calls. A failure leaves the last listing
+ * in place (G5), and a selector that makes a shared call fail comes to be listed alone (G11).
  */
 import { LRUCache } from 'lru-cache';
-import { hashOf } from '../declarations/declaration.js';
-import type { ControllerSettings } from '../declarations/settings.js';
-import { Alarm, backoffMs, type Clock } from '../lib/clock.js';
+import { hashOf } from '../declarations/hash.js';
+import { backoffMs } from '../lib/clock.js';
 import { getOrInsert, groupBy } from '../lib/collections.js';
-import type { Log } from '../lib/log.js';
-import { type Cloud, type Failure, failureOf, type Instance, type Scope, scopeKey } from '../model/cloud.js';
-import type { Observer } from '../model/events.js';
-import type { Listing, SourceEvidence } from '../model/evidence.js';
+import { CloudError, type Failure, failureOf, type Instance, type Scope, scopeKey } from '../model/cloud.js';
+import { liftTagFilters } from '../model/filters.js';
 import type { Source } from '../model/selector.js';
-import { type Look, patch, withHalted } from './patch.js';
-import { deriveQueries, type Query, TagIndex } from './queries.js';
+import type { CredentialSettings } from '../model/settings.js';
+import { type Context, FIRST_RETRY_MS, isSameScope } from './context.js';
+import { deriveQueries, TagIndex } from './queries.js';
+import { Schedule } from './schedule.js';
+import { type ListingCache, type ListingReader, type Seen, Subscription } from './subscription.js';
+
+export type { ListingCache };
 
 const MAX_CACHED_INSTANCES = 2_000_000;
-const FIRST_RETRY_MS = 2000;
-/** How long a look-up is remembered, to correct listings that lag behind it. */
-const LOOK_MEMORY_MS = 120_000;
 
-export type ListingCache = LRUCache<string, Listing>;
-
-/** The selectors that one look-up by id can serve: those of one scope, with the same raw filters. */
-export type QueryGroup = Scope & Pick<Source, 'filters'>;
-
-export function queryGroupKey(lane: QueryGroup): string {
-  return `${scopeKey(lane)}/${JSON.stringify(lane.filters)}`;
-}
-
-interface Subscription extends QueryGroup, Pick<Source, 'tags'> {
-  readonly key: string;
-  readonly lane: string;
-  /** Upstream ids. */
-  readonly users: Set<string>;
-  dueAt: number;
-  attemptedAt: number;
-  inFlight: boolean;
-  failures: number;
-  failure: Failure | undefined;
-  listedAt: number | undefined;
-  account: string | undefined;
-  /** For the end of the next attempt. */
-  readonly waiting: (() => void)[];
-}
-
-export interface ListingPorts {
-  readonly clock: Clock;
-  readonly log: Log;
-  readonly observe: Observer;
-  readonly cloud: Cloud;
+export interface ListingOptions {
   readonly cache?: ListingCache;
   readonly onProgress?: (instances: number) => void;
-  onChange(upstreamId: string): void;
+}
+
+interface Ports extends Context, ListingOptions {
+  credentials(name: string): CredentialSettings | undefined;
+  /** The latest lookups of a scope, by instance id. */
+  recent(scopeKey: string): ReadonlyMap<string, Seen> | undefined;
 }
 
 export class Listings {
-  readonly #ports: ListingPorts;
+  readonly #ports: Ports;
   readonly #cache: ListingCache;
-  readonly #alarm: Alarm;
-  readonly #tickOrigin: number;
+  readonly #schedule: Schedule<Subscription>;
   readonly #subscriptions = new Map<string, Subscription>();
-  readonly #byUser = new Map<string, ReadonlySet<Subscription>>();
-  /** Recent look-ups by lane, oldest first. */
-  readonly #looks = new Map<string, Look[]>();
-  #keys = new WeakMap<Source, string>();
-  #settings: ControllerSettings;
+  /** When a listing last succeeded, by `scopeKey`. */
+  readonly #succeededAt = new Map<string, number>();
+  #cohorts = 0;
 
-  constructor(settings: ControllerSettings, ports: ListingPorts) {
-    this.#settings = settings;
+  constructor(ports: Ports) {
     this.#ports = ports;
     this.#cache =
       ports.cache ??
-      new LRUCache({ maxSize: MAX_CACHED_INSTANCES, sizeCalculation: ({ instances }) => instances.length + 1 });
-    this.#alarm = new Alarm(ports.clock, () => this.#listDue());
-    this.#tickOrigin = ports.clock.now();
-  }
-
-  /** Users must subscribe again afterwards, since changed credentials give a selector another key. */
-  configure(settings: ControllerSettings): void {
-    this.#settings = settings;
-    this.#keys = new WeakMap();
-    for (const subscription of this.#subscriptions.values()) this.#reschedule(subscription, this.#nextTick());
-  }
-
-  /** Replaces what this upstream uses. A listing that no one uses is dropped, so it cannot return when old. */
-  subscribe(user: string, sources: readonly Source[]): void {
-    const wanted = new Set(sources.map((source) => this.#subscription(source)));
-    for (const subscription of wanted) subscription.users.add(user);
-    for (const subscription of this.#byUser.get(user) ?? []) {
-      if (wanted.has(subscription)) continue;
-      subscription.users.delete(user);
-      if (subscription.users.size === 0) this.#drop(subscription);
-    }
-    if (wanted.size > 0) this.#byUser.set(user, wanted);
-    else this.#byUser.delete(user);
-  }
-
-  /** Of a source that is subscribed to. */
-  state(source: Source): Omit<SourceEvidence, 'members'> {
-    const { key, failure, listedAt, attemptedAt, inFlight, account } = this.#subscription(source);
-    return { listing: this.#cache.get(key), failure, listedAt, calledAt: inFlight ? attemptedAt : undefined, account };
-  }
-
-  /** Sees to one attempt that starts at `at` or later. Asking again changes nothing, so a failure cannot loop. */
-  request(source: Source, at: number): void {
-    const subscription = this.#subscription(source);
-    if (subscription.attemptedAt < at) this.#reschedule(subscription, at);
-  }
-
-  /** Lists one upstream's selectors, or all, and resolves when each has succeeded or failed. */
-  async refresh(user?: string): Promise<void> {
-    const subscriptions = user === undefined ? this.#subscriptions.values() : (this.#byUser.get(user) ?? []);
-    await Promise.all(
-      [...subscriptions].map((subscription) => {
-        this.#reschedule(subscription, this.#ports.clock.now());
-        return new Promise<void>((resolve) => subscription.waiting.push(resolve));
-      }),
+      new LRUCache({
+        maxSize: MAX_CACHED_INSTANCES,
+        sizeCalculation: ({ instances }) => instances.length + 1,
+        dispose: (_listing, key, reason) => {
+          if (reason === 'evict') for (const reader of this.#subscriptions.get(key)?.readers ?? []) reader.changed();
+        },
+      });
+    this.#schedule = new Schedule<Subscription>(
+      ports.clock,
+      (covers) => this.#list(covers),
+      (due) =>
+        [...groupBy(due, ({ queryGroup, cohort }) => `${cohort} ${queryGroup}`).values()]
+          .flatMap(deriveQueries)
+          .map(({ covers }) => covers),
     );
   }
 
-  /** Those that could hold an instance of this region. */
-  lanes(region: string | undefined): QueryGroup[] {
-    const inRegion = [...this.#subscriptions.values()].filter((each) => (region ?? each.region) === each.region);
-    return [...new Map(inRegion.map((subscription) => [subscription.lane, subscription])).values()];
+  all(): Iterable<Subscription> {
+    return this.#subscriptions.values();
   }
 
-  /** Brings the listings of a lane up to date with a look-up, and those that are still on their way too. */
-  apply(lane: QueryGroup, look: Look): void {
-    const key = queryGroupKey(lane);
-    getOrInsert(this.#looks, key, () => []).push(look);
-    for (const subscription of this.#subscriptions.values()) {
-      const listing = subscription.lane === key ? this.#cache.peek(subscription.key) : undefined;
-      const patched = listing && patch(listing, subscription, [look]);
-      if (patched === undefined || patched === listing) continue;
-      this.#keep(subscription, patched);
-      for (const user of subscription.users) this.#ports.onChange(user);
+  /** The scopes in use in a region, or in any, each with whether one of its listings holds this instance. */
+  scopes(region: string | undefined, instanceId: string): { scope: Scope; holds: boolean }[] {
+    const scopes: { scope: Scope; holds: boolean }[] = [];
+    for (const { scope, instances } of this.all()) {
+      if (scope.region !== (region ?? scope.region)) continue;
+      const entry = scopes.find((each) => isSameScope(each.scope, scope));
+      if (entry) entry.holds ||= instances.has(instanceId);
+      else scopes.push({ scope, holds: instances.has(instanceId) });
     }
+    return scopes;
   }
 
-  stop(): void {
-    for (const subscription of this.#subscriptions.values()) this.#drop(subscription);
-    this.#alarm.set(Infinity);
-  }
-
-  #subscription(source: Source): Subscription {
-    const { region, credentials, tags, filters } = source;
-    const entry = credentials === undefined ? undefined : this.#settings.aws.credentials.get(credentials);
-    const key = this.#keys.get(source) ?? `${queryGroupKey(source)}/${JSON.stringify(tags)}/${hashOf(entry ?? {})}`;
-    this.#keys.set(source, key);
-    return getOrInsert(this.#subscriptions, key, () => {
-      const now = this.#ports.clock.now();
-      this.#alarm.advance(now);
-      return {
-        ...{ key, lane: queryGroupKey(source), region, credentials, tags, filters, users: new Set(), waiting: [] },
-        ...{ dueAt: now, attemptedAt: -Infinity, inFlight: false, failures: 0 },
-        ...{ failure: undefined, listedAt: undefined, account: entry?.roleArn?.split(':')[4] },
-      };
+  subscribe(reader: ListingReader, source: Source): Subscription {
+    const selector = { ...source, ...liftTagFilters(source) };
+    const entry = source.credentials === undefined ? undefined : this.#ports.credentials(source.credentials);
+    const key = JSON.stringify([scopeKey(source), selector.tags, selector.filters, entry && hashOf(entry)]);
+    const subscription = getOrInsert(this.#subscriptions, key, () => {
+      const created = new Subscription(key, selector, entry?.roleArn?.split(':')[4], this.#cache);
+      this.#schedule.add(created);
+      return created;
     });
+    subscription.readers.add(reader);
+    return subscription;
   }
 
-  #drop(subscription: Subscription): void {
+  /** A listing that no one uses is dropped, so that it cannot return when it is old. */
+  unsubscribe(reader: ListingReader, subscription: Subscription): void {
+    if (!subscription.readers.delete(reader) || subscription.readers.size > 0) return;
     this.#subscriptions.delete(subscription.key);
     this.#cache.delete(subscription.key);
-    for (const resolve of subscription.waiting.splice(0)) resolve();
+    this.#schedule.delete(subscription);
   }
 
-  #reschedule(subscription: Subscription, at: number): void {
-    subscription.dueAt = Math.min(subscription.dueAt, at);
-    if (!subscription.inFlight) this.#alarm.advance(subscription.dueAt);
+  /** Sees to one attempt that starts at `at` or later. Asking again changes nothing, so a failure cannot loop. */
+  request(subscription: Subscription, at: number): void {
+    if (subscription.attemptedAt >= at || subscription.askedAt <= at) return;
+    subscription.askedAt = at;
+    if (!subscription.inFlight) this.#schedule.request(subscription, at);
   }
 
-  #nextTick(): number {
-    const { refreshIntervalMs } = this.#settings;
-    const ticks = Math.floor((this.#ports.clock.now() - this.#tickOrigin) / refreshIntervalMs) + 1;
-    return this.#tickOrigin + ticks * refreshIntervalMs;
+  /** Resolves when a new attempt has succeeded or failed. */
+  refresh(subscription: Subscription, urgent: boolean): Promise<void> {
+    subscription.urgent ||= urgent;
+    return this.#schedule.runAgain(subscription);
   }
 
-  #listDue(): void {
-    const now = this.#ports.clock.now();
-    const due: Subscription[] = [];
-    let nextAt = Infinity;
-    let oldestAt = now;
-    for (const subscription of this.#subscriptions.values()) {
-      if (subscription.inFlight) oldestAt = Math.min(oldestAt, subscription.attemptedAt);
-      else if (subscription.dueAt <= now) due.push(subscription);
-      else nextAt = Math.min(nextAt, subscription.dueAt);
-    }
-    this.#alarm.set(nextAt);
-    for (const [lane, looks] of this.#looks) {
-      const recent = looks.filter(({ startedAt }) => startedAt > oldestAt - LOOK_MEMORY_MS);
-      if (recent.length > 0) this.#looks.set(lane, recent);
-      else this.#looks.delete(lane);
-    }
-    for (const sameLane of groupBy(due, ({ lane }) => lane).values()) {
-      for (const query of deriveQueries(sameLane)) void this.#list(query);
-    }
+  /** After a change of the refresh interval. */
+  reschedule(): void {
+    for (const subscription of this.all()) this.#schedule.request(subscription, this.#ports.nextTick());
   }
 
-  async #list({ filters, covers }: Query<Subscription>): Promise<void> {
+  async #list(covers: readonly Subscription[]): Promise<void> {
     const { clock, log, cloud, observe, onProgress } = this.#ports;
     const [first] = covers;
-    if (first === undefined) return;
-    const { region, credentials } = first;
-    const startedAt = clock.now();
-    const waiting = covers.flatMap((subscription) => subscription.waiting.splice(0));
-    for (const each of covers) Object.assign(each, { inFlight: true, attemptedAt: startedAt, dueAt: Infinity });
-    for (const { users, listedAt } of covers)
-      if (listedAt === undefined) for (const user of users) this.#ports.onChange(user);
+    const [query] = deriveQueries(covers);
+    if (first === undefined || query === undefined) return;
+    const { scope } = first;
+    const [reader] = first.readers;
+    const queuedAt = clock.now();
+    const urgent = covers.some((subscription) => subscription.urgent);
+    let sentAt: number | undefined;
+    const onSent = (sent: boolean): void => {
+      if (sent) sentAt ??= clock.now();
+      for (const subscription of covers) subscription.noteCall(sent ? clock.now() : undefined);
+    };
+    for (const subscription of covers) Object.assign(subscription, { inFlight: true, urgent: false });
     let instances: readonly Instance[] = [];
     let failure: Failure | undefined;
+    let invalid = false;
     try {
-      instances = await cloud.describeInstances({ region, credentials }, filters, { onPage: onProgress });
+      const options = { owner: reader?.id, urgent, onSent, onPage: onProgress };
+      instances = await cloud.describeInstances(scope, query.filters, options);
     } catch (error) {
       failure = failureOf(error);
+      invalid = error instanceof CloudError && error.invalid;
     }
-    const live = covers.filter((subscription) => this.#subscriptions.get(subscription.key) === subscription);
-    observe({ kind: 'listing', region, failure: failure?.reason, durationMs: clock.now() - startedAt });
+    for (const subscription of covers) Object.assign(subscription, { inFlight: false, calledAt: undefined });
+    const startedAt = sentAt ?? queuedAt;
+    const durationMs = clock.now() - startedAt;
+    const live = covers.filter((subscription) => this.#schedule.has(subscription));
+    const counts = {
+      selectors: covers.length,
+      instances: instances.length,
+      waitedMs: Math.round(startedAt - queuedAt),
+    };
+    log.debug({ ...scope, ...counts, durationMs: Math.round(durationMs), ...failure }, 'listing ended');
+    if (invalid && covers.length > 1) {
+      for (const subscription of live) subscription.urgent ||= urgent;
+      return void (await Promise.all(halves(live).map((half) => this.#list(half))));
+    }
+    observe({ kind: 'listing', region: scope.region, failure: failure?.reason, durationMs });
     if (live.some((subscription) => subscription.failure?.reason !== failure?.reason)) {
-      if (failure) log.warn({ region, credentials, ...failure }, 'cannot list instances; nodes stay as they are');
-      else log.info({ region, credentials }, 'instances can be listed again');
+      if (failure) log.warn({ ...scope, ...failure }, 'cannot list instances; nodes stay as they are');
+      else log.info({ ...scope }, 'instances can be listed again');
     }
+    if (!failure) this.#succeededAt.set(scopeKey(scope), clock.now());
+    else if (invalid || (failure.reason === 'DiscoveryError' && this.#mayBeToBlame(first))) this.#split(live);
+    this.#settle(live, { instances, failure, invalid, startedAt });
+  }
+
+  #settle(
+    live: readonly Subscription[],
+    outcome: { instances: readonly Instance[]; failure: Failure | undefined; invalid: boolean; startedAt: number },
+  ): void {
+    const { clock, recent, nextTick, refreshIntervalMs } = this.#ports;
+    const { instances, failure, invalid, startedAt } = outcome;
     const failures = failure ? Math.max(0, ...live.map((subscription) => subscription.failures)) + 1 : 0;
-    const dueAt = failure
-      ? clock.now() + backoffMs(clock, failures, FIRST_RETRY_MS, this.#settings.refreshIntervalMs)
-      : this.#nextTick();
+    const dueAt = failure ? clock.now() + backoffMs(clock, failures, FIRST_RETRY_MS, refreshIntervalMs()) : nextTick();
     const index = new TagIndex(instances);
     for (const subscription of live) {
-      Object.assign(subscription, { inFlight: false, failure, failures });
-      if (!failure) this.#store(subscription, { instances: index.select(subscription.tags), startedAt });
-      this.#reschedule(subscription, dueAt);
-      for (const user of subscription.users) this.#ports.onChange(user);
+      const { tags, scope } = subscription;
+      const asked = subscription.askedAt <= startedAt;
+      const differs = !failure && subscription.store(index.select(tags), startedAt, recent(scopeKey(scope)));
+      const news = asked || differs || subscription.failure?.message !== failure?.message;
+      Object.assign(subscription, { failure, failures, refused: invalid, attemptedAt: startedAt });
+      if (!failure) subscription.cohort = 0;
+      if (asked) subscription.askedAt = Infinity;
+      this.#schedule.request(subscription, Math.min(dueAt, subscription.askedAt));
+      if (news) for (const reader of subscription.readers) reader.listed();
     }
-    for (const resolve of waiting) resolve();
   }
 
-  #store(subscription: Subscription, listing: Listing): void {
-    const looks = withHalted(this.#looks.get(subscription.lane) ?? [], this.#cache.peek(subscription.key));
-    this.#keep(subscription, patch(listing, subscription, looks));
-    subscription.listedAt = listing.startedAt;
+  /** After one split, only while other listings of the scope succeed: an outage must not multiply the calls. */
+  #mayBeToBlame({ cohort, scope, attemptedAt }: Subscription): boolean {
+    return cohort === 0 || (this.#succeededAt.get(scopeKey(scope)) ?? -Infinity) >= attemptedAt;
   }
 
-  #keep(subscription: Subscription, listing: Listing): void {
-    this.#cache.set(subscription.key, listing);
-    subscription.account ??= listing.instances[0]?.account;
+  #split(subscriptions: readonly Subscription[]): void {
+    for (const half of halves(subscriptions)) {
+      const cohort = ++this.#cohorts;
+      for (const subscription of half) subscription.cohort = cohort;
+    }
+    // The halves are new questions, so their back-off starts afresh.
+    if (subscriptions.length > 1) for (const subscription of subscriptions) subscription.failures = 0;
   }
+}
+
+function halves<Item>(items: readonly Item[]): Item[][] {
+  const middle = Math.ceil(items.length / 2);
+  return [items.slice(0, middle), items.slice(middle)];
 }

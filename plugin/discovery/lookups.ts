@@ -1,64 +1,183 @@
-/** Looks instances up by id. A lane has one batch in flight; ids that come meanwhile share the next. */
-import { type Clock, sleep } from '../lib/clock.js';
-import type { Cloud, Instance } from '../model/cloud.js';
-import { type QueryGroup, queryGroupKey } from './listings.js';
-import type { Look } from './patch.js';
-import { roomBeside } from './queries.js';
+/**
+ * Looks instances up by id, and corrects the listings with what it finds. One call serves every selector of a scope,
+ * but for raw filters, which are screened afterwards. Ids that no listing holds are mostly other people's, so they
+ * have batches of their own, and cannot delay a lookup of one of ours (G11).
+ */
+import { getOrInsert, groupBy } from '../lib/collections.js';
+import type { Turn } from '../lib/fair.js';
+import { failureOf, type Instance, type Scope, scopeKey } from '../model/cloud.js';
+import type { Lookup } from '../model/evidence.js';
+import { Batcher, type Reply } from './batcher.js';
+import { type Context, isSameScope } from './context.js';
+import { TagIndex } from './queries.js';
+import { type Call, screen } from './screening.js';
+import type { Seen, Subscription } from './subscription.js';
 
-interface Batch {
-  /** Open to more until the batch is sent. */
-  readonly ids: Set<string>;
-  sent: boolean;
-  readonly done: Promise<Look | undefined>;
+const MAX_IDS = 200;
+/** The most calls in which a failed batch is tried again. */
+const MAX_PARTS = 16;
+/** How long a lookup is remembered, to correct listings that lag behind it. */
+const MEMORY_MS = 120_000;
+
+export interface Request extends Turn {
+  readonly scope: Scope;
+  readonly instanceId: string;
+  /** Whether the answer corrects the listings. */
+  readonly corrects: boolean;
+  /** Whether the id is known to concern an upstream. */
+  readonly ours: boolean;
+  readonly zone?: string;
+  /** How long it can wait for others to share its call. */
+  readonly patienceMs?: number;
+}
+
+interface Answer extends Lookup {
+  /** It may match raw filters. */
+  readonly unscreened: boolean;
 }
 
 export class Lookups {
-  readonly #clock: Clock;
-  readonly #cloud: Cloud;
-  readonly #signal: AbortSignal;
-  /** The newest batch of each lane. */
-  readonly #batches = new Map<string, Batch>();
+  readonly #context: Context;
+  readonly #subscriptions: () => Iterable<Subscription>;
+  readonly #batchers = new Map<string, Batcher<Answer>>();
+  /** By `scopeKey`, then by instance id, oldest first. */
+  readonly #recent = new Map<string, Map<string, Seen>>();
+  /** Of the ids that are being looked up, where known. */
+  readonly #zones = new Map<string, string>();
+  #stopped = false;
 
-  constructor(clock: Clock, cloud: Cloud, signal: AbortSignal) {
-    this.#clock = clock;
-    this.#cloud = cloud;
-    this.#signal = signal;
+  constructor(context: Context, subscriptions: () => Iterable<Subscription>) {
+    this.#context = context;
+    this.#subscriptions = subscriptions;
   }
 
-  /** The look that included this id, or `undefined` if it failed. */
-  find(lane: QueryGroup, instanceId: string): Promise<Look | undefined> {
-    const key = queryGroupKey(lane);
-    const last = this.#batches.get(key);
-    const batch = last?.sent === false ? last : this.#open(key, lane, last);
-    batch.ids.add(instanceId);
-    return batch.done;
-  }
-
-  #open(key: string, lane: QueryGroup, previous: Batch | undefined): Batch {
-    const send = async (): Promise<Look | undefined> => {
-      await (previous?.done ?? sleep(this.#clock, 0, this.#signal));
-      batch.sent = true;
-      const look = this.#signal.aborted ? undefined : await this.#look(lane, [...batch.ids]).catch(() => undefined);
-      if (this.#batches.get(key) === batch) this.#batches.delete(key);
-      return look;
+  /** `undefined` if the call failed. It resolves once the listings are corrected, and never rejects. */
+  async find(request: Request): Promise<Lookup | undefined> {
+    const { scope, instanceId, owner, urgent, corrects, ours, zone, patienceMs } = request;
+    const kind = `${ours ? 'our' : 'unknown'} ${urgent ? 'urgent' : 'routine'} ${corrects ? 'corrections' : 'lookups'}`;
+    const turn = { owner: kind, urgent };
+    const ask = (step: string, send: (ids: string[]) => Promise<Reply<Answer>>, waitMs?: number) => {
+      if (this.#stopped) return undefined;
+      const create = () => new Batcher(this.#context.clock, MAX_IDS, send);
+      return getOrInsert(this.#batchers, `${scopeKey(scope)} ${kind} ${step}`, create).ask(instanceId, owner, waitMs);
     };
-    const batch: Batch = { ids: new Set(), sent: false, done: send() };
-    this.#batches.set(key, batch);
-    return batch;
+    if (zone) this.#zones.set(instanceId, zone);
+    const answer = await ask('by id', (ids) => this.#lookUp(scope, ids, turn, { corrects, ours }), patienceMs);
+    this.#zones.delete(instanceId);
+    if (answer?.unscreened) await ask('by filters', (ids) => this.#screen(scope, ids, turn));
+    return answer && { instance: answer.instance };
   }
 
-  async #look({ region, credentials, filters }: QueryGroup, ids: readonly string[]): Promise<Look> {
-    const startedAt = this.#clock.now();
-    const found = new Map<string, Instance | undefined>(ids.map((id) => [id, undefined]));
-    // Raw filters that name ids already narrow the call, and a filter name must not be repeated.
-    const named = filters.some(({ name }) => name === 'instance-id');
-    const size = named ? ids.length : roomBeside(filters);
-    for (let start = 0; start < ids.length; start += size) {
-      const narrowed = named ? filters : [...filters, { name: 'instance-id', values: ids.slice(start, start + size) }];
-      for (const instance of await this.#cloud.describeInstances({ region, credentials }, narrowed)) {
-        if (found.has(instance.id)) found.set(instance.id, instance);
+  recent(key: string): ReadonlyMap<string, Seen> | undefined {
+    const recent = this.#recent.get(key);
+    const oldestAt = this.#context.clock.now() - MEMORY_MS;
+    for (const [id, { at }] of recent ?? []) {
+      if (at >= oldestAt) break;
+      recent?.delete(id);
+    }
+    return recent;
+  }
+
+  stop(): void {
+    this.#stopped = true;
+    for (const batcher of this.#batchers.values()) batcher.stop();
+  }
+
+  async #lookUp(
+    scope: Scope,
+    ids: readonly string[],
+    turn: Turn,
+    { corrects, ours }: { corrects: boolean; ours: boolean },
+  ): Promise<Reply<Answer>> {
+    const call = this.#caller(scope, turn);
+    const whole = await call(ids, []);
+    // One id in a disrupted zone fails the whole call.
+    const parts = whole === 'DiscoveryError' && this.#in(scope).some((each) => each.disrupted) ? this.#parts(ids) : [];
+    const replies = await Promise.all(parts.map(async (part) => ({ part, reply: await call(part, []) })));
+    const found = new Map<string, Seen | undefined>();
+    for (const { part, reply } of [{ part: ids, reply: whole }, ...replies]) {
+      if (typeof reply === 'string') continue;
+      for (const id of part) {
+        const instance = reply.found.get(id);
+        found.set(id, instance && { instance, at: reply.at });
       }
     }
-    return { startedAt, found };
+    const seen = [...found.values()].flatMap((each) => each ?? []);
+    const { unscreened, concerned } = this.#correct(scope, corrects ? seen : []);
+    const answerOf = (id: string): Answer => ({ instance: found.get(id)?.instance, unscreened: unscreened.has(id) });
+    return {
+      answers: new Map([...found.keys()].map((id) => [id, answerOf(id)])),
+      wasted: ours || concerned ? 0 : 1 + parts.length,
+    };
   }
+
+  /** One for each zone, and one for each id of an unknown zone. Where there are too many, chance picks. */
+  #parts(ids: readonly string[]): string[][] {
+    const parts = [...groupBy(ids, (id) => this.#zones.get(id) ?? id).values()];
+    const first = Math.floor(this.#context.clock.random() * parts.length);
+    return parts.length < 2 ? [] : [...parts.slice(first), ...parts.slice(0, first)].slice(0, MAX_PARTS);
+  }
+
+  #correct(scope: Scope, lookups: readonly Seen[]): { unscreened: Set<string>; concerned: boolean } {
+    const unscreened = new Set<string>();
+    let concerned = false;
+    if (lookups.length === 0) return { unscreened, concerned };
+    const byId = new Map(lookups.map((seen) => [seen.instance.id, seen]));
+    const recent = getOrInsert(this.#recent, scopeKey(scope), () => new Map());
+    for (const [id, seen] of byId) {
+      if (seen.at < (recent.get(id)?.at ?? -Infinity)) continue;
+      recent.delete(id);
+      recent.set(id, seen);
+    }
+    const index = new TagIndex(lookups.map(({ instance }) => instance));
+    for (const subscription of this.#in(scope)) {
+      const held = subscription.instances;
+      const matching = index.select(subscription.tags);
+      const ids = new Set(matching.map(({ id }) => id));
+      for (const id of (held.size < byId.size ? held : byId).keys()) if (held.has(id) && byId.has(id)) ids.add(id);
+      if (ids.size === 0) continue;
+      if (subscription.filters.length === 0) concerned = true;
+      else for (const instance of matching) if (isAlive(instance)) unscreened.add(instance.id);
+      subscription.correct([...ids].flatMap((id) => byId.get(id) ?? []));
+    }
+    return { unscreened, concerned };
+  }
+
+  async #screen(scope: Scope, ids: readonly string[], turn: Turn): Promise<Reply<Answer>> {
+    const recent = this.#recent.get(scopeKey(scope));
+    const instances = ids.flatMap((id) => recent?.get(id)?.instance ?? []);
+    return { answers: new Map(), wasted: await screen(this.#in(scope), instances, this.#caller(scope, turn)) };
+  }
+
+  #caller(scope: Scope, turn: Turn): Call {
+    const { clock, cloud, log } = this.#context;
+    return async (instanceIds, filters) => {
+      const queuedAt = clock.now();
+      let sentAt: number | undefined;
+      const onSent = (sent: boolean): void => {
+        if (sent) sentAt ??= clock.now();
+      };
+      const fields = { ...scope, ids: instanceIds.length, first: instanceIds[0], filters: filters.length };
+      try {
+        const instances = await cloud.describeInstances(scope, filters, { ...turn, instanceIds, onSent });
+        log.debug(
+          { ...fields, found: instances.length, durationMs: Math.round(clock.now() - queuedAt) },
+          'lookup ended',
+        );
+        return { found: new Map(instances.map((instance) => [instance.id, instance])), at: sentAt ?? queuedAt };
+      } catch (error) {
+        const failure = failureOf(error);
+        log.debug({ ...fields, ...failure }, 'lookup failed');
+        return failure.reason;
+      }
+    };
+  }
+
+  #in(scope: Scope): Subscription[] {
+    return [...this.#subscriptions()].filter((each) => isSameScope(each.scope, scope));
+  }
+}
+
+function isAlive({ state }: Instance): boolean {
+  return state === 'running' || state === 'pending';
 }

@@ -2,7 +2,7 @@
  * Asks an instance whether it can serve. A probe opens one connection, to the instance's own address and through no
  * proxy. It resolves no name, follows no redirect, reads no body, and has a deadline.
  */
-import { request } from 'node:http';
+import { type IncomingMessage, request } from 'node:http';
 import { connect, isIP, type Socket } from 'node:net';
 import { connect as connectTls, createSecureContext } from 'node:tls';
 import type { Probe } from '../../model/probe.js';
@@ -46,26 +46,29 @@ export function createProbe(settings: () => TlsSettings | undefined = () => unde
 const ASK = { http: askHttp, tcp: askTcp, grpc: askGrpc };
 
 function askTcp(attempt: Attempt): Promise<undefined> {
-  return overSocket(attempt, (socket, resolve) => socket.once('connect', () => resolve(undefined)));
+  return overSocket(attempt, async () => undefined);
 }
 
 async function askHttp(attempt: Attempt): Promise<string | undefined> {
   const { host, port, check } = attempt.target;
   const { path, statuses, hostHeader = `${host}:${port}` } = check;
   const headers = ['Host', hostHeader, 'User-Agent', 'apisix-ec2', 'Connection', 'close'];
-  const status = await overSocket<number | undefined>(attempt, (socket, resolve, reject) =>
-    request({ path, headers, createConnection: () => socket }, ({ statusCode }) => resolve(statusCode))
-      .on('error', reject)
-      .end(),
-  );
-  const passed = status !== undefined && (statuses?.includes(status) ?? (status >= 200 && status < 300));
-  return passed ? undefined : `GET ${path} answered ${status}`;
+  const get = (socket: Socket): Promise<IncomingMessage> =>
+    new Promise((resolve, reject) =>
+      request({ path, headers, createConnection: () => socket }, resolve)
+        .on('upgrade', resolve)
+        .on('error', reject)
+        .end(),
+    );
+  const { statusCode = 0 } = await overSocket(attempt, get);
+  const passed = statuses?.includes(statusCode) ?? (statusCode >= 200 && statusCode < 300);
+  return passed ? undefined : `GET ${path} answered ${statusCode}`;
 }
 
 /** Closes the socket however the exchange ends. */
 async function overSocket<Result>(
   { target: { port, check }, address: host, servername, security }: Attempt,
-  exchange: (socket: Socket, resolve: (result: Result) => void, reject: (error: unknown) => void) => void,
+  exchange: (socket: Socket) => Promise<Result>,
 ): Promise<Result> {
   const socket = security ? connectTls({ host, port, servername, ...security }) : connect({ host, port });
   let timer: NodeJS.Timeout | undefined;
@@ -73,7 +76,10 @@ async function overSocket<Result>(
     return await new Promise((resolve, reject) => {
       // After a stall of ours timers run before sockets are read, so an answer that is already here gets one more turn.
       timer = setTimeout(() => setImmediate(reject, { code: 'ETIMEDOUT' }), check.timeoutMs);
-      exchange(socket.on('error', reject), resolve, reject);
+      // A write that waits for a handshake which fails loses the cause, so nothing is written before that.
+      socket
+        .on('error', reject)
+        .once(security ? 'secureConnect' : 'connect', () => exchange(socket).then(resolve, reject));
     });
   } finally {
     clearTimeout(timer);

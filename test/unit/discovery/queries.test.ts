@@ -1,10 +1,9 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
-import { normalise } from '../../../plugin/declarations/declaration.js';
+import { passes } from '../../../examples/sandbox/aws/inventory.js';
 import { deriveQueries, TagIndex } from '../../../plugin/discovery/queries.js';
-import { instanceOf, passes } from '../../cases/world.js';
+import { instanceOf, sourceOf } from './stage.js';
 
-const sourceOf = (selector) => normalise({ name: 'n', ...selector }, 'us-east-1').sources[0];
 const list = (machines, filters) => machines.filter((machine) => filters.every((filter) => passes(machine, filter)));
 const ids = (instances) => instances.map(({ id }) => id).sort();
 

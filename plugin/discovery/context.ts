@@ -1,0 +1,41 @@
+/** What every part of discovery is given, and how it speaks to an upstream. */
+import type { Clock } from '../lib/clock.js';
+import type { Log } from '../lib/log.js';
+import type { Cloud, Scope } from '../model/cloud.js';
+import type { Observer } from '../model/events.js';
+
+export interface Context {
+  readonly clock: Clock;
+  readonly log: Log;
+  readonly observe: Observer;
+  readonly cloud: Cloud;
+  refreshIntervalMs(): number;
+  /** When the next refresh is due. Everything is refreshed on the same tick, so that calls can be shared. */
+  nextTick(): number;
+}
+
+export interface Reader {
+  /** Its name in fair queues. */
+  readonly id: string;
+  /** Its evidence has changed. It is told within this time, together with whatever else changes meanwhile. */
+  changed(withinMs?: number): void;
+}
+
+/** The wait after a first failure. It doubles from there. */
+export const FIRST_RETRY_MS = 2000;
+
+/** The first multiple of `stepMs` after `time`. Work that is due at such times shares its timers and calls. */
+export function nextMultiple(time: number, stepMs: number): number {
+  return (Math.floor(time / stepMs) + 1) * stepMs;
+}
+
+export function isSameScope(a: Scope, b: Scope): boolean {
+  return a.region === b.region && a.credentials === b.credentials;
+}
+
+/** Hands the bug of a task that no one awaits to the guard round the clock's timers. */
+export function reportBug(clock: Clock, error: unknown): void {
+  clock.after(0, () => {
+    throw error;
+  });
+}

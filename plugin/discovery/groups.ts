@@ -1,0 +1,177 @@
+/**
+ * Reads the Auto Scaling groups of one scope that someone wants: a new one at once, and all on each tick, in shared
+ * calls. It asks by name, unless a pattern is among them. A failure leaves the last known states in place (G5).
+ */
+import { backoffMs } from '../lib/clock.js';
+import { getOrInsert, groupBy } from '../lib/collections.js';
+import { CloudError, type Failure, failureOf, type Member, type Scope } from '../model/cloud.js';
+import { matchesPattern, type Pattern } from '../model/selector.js';
+import { type Context, FIRST_RETRY_MS, type Reader } from './context.js';
+import { isInWarmPool, type Members } from './members.js';
+import { Schedule } from './schedule.js';
+
+/** The least time between two reads of a group that are asked for out of turn. */
+const MIN_GAP_MS = 1000;
+/** The longest wait after a refusal of a read that nothing depends on. The role may simply lack the permission. */
+const DENIED_RETRY_MS = 300_000;
+
+export interface MemberReader extends Reader {
+  /** The state of a member that it wants has changed, or whether and how its groups answer. */
+  membersChanged(): void;
+  /** One of its groups has been read, with or without news. */
+  groupRead(): void;
+}
+
+export interface Group {
+  readonly pattern: Pattern;
+  /** With whether each depends on it. To the others a failure is nothing. */
+  readonly readers: Map<MemberReader, boolean>;
+  /** A read that began after it was wanted has succeeded. */
+  answered: boolean;
+  failure: Failure | undefined;
+  failures: number;
+  attemptedAt: number;
+  /** Someone waits for its next read. */
+  urgent: boolean;
+}
+
+export interface GroupPorts extends Context {
+  readonly scope: Scope;
+  readonly members: Members;
+  /** Told of each successful read, with the members that it changed. */
+  onRead(members: readonly Member[], startedAt: number, changed: readonly Member[]): void;
+}
+
+export class Groups {
+  readonly #ports: GroupPorts;
+  readonly #schedule: Schedule<Group>;
+  readonly #groups = new Map<string, Group>();
+  readonly #wildcards = new Set<Group>();
+  #nextOfAll: Promise<unknown> | undefined;
+
+  constructor(ports: GroupPorts) {
+    this.#ports = ports;
+    this.#schedule = new Schedule<Group>(
+      ports.clock,
+      (groups) => this.#read(groups),
+      (due) => [due],
+    );
+  }
+
+  all(): Iterable<Group> {
+    return this.#groups.values();
+  }
+
+  /** The wanted names and patterns that match a group's name. */
+  matching(name: string): Group[] {
+    const named = this.#groups.get(keyOf([name]));
+    const patterns = [...this.#wildcards].filter(({ pattern }) => matchesPattern(pattern, name));
+    return named ? [named, ...patterns] : patterns;
+  }
+
+  want(reader: MemberReader, pattern: Pattern, required: boolean): Group {
+    const group = getOrInsert(this.#groups, keyOf(pattern), () => {
+      const state = { answered: false, failure: undefined, failures: 0, attemptedAt: -Infinity, urgent: required };
+      const created: Group = { pattern, readers: new Map(), ...state };
+      if (pattern.length > 1) this.#wildcards.add(created);
+      this.#schedule.add(created);
+      this.#nextOfAll = undefined;
+      return created;
+    });
+    // It may be in the long back-off of a read that nothing depended on.
+    if (required && group.failure && !group.readers.get(reader)) this.request(group, this.#ports.nextTick());
+    group.readers.set(reader, required);
+    return group;
+  }
+
+  /** Tells whether no one wants it any more. */
+  release(reader: MemberReader, group: Group): boolean {
+    if (!group.readers.delete(reader) || group.readers.size > 0) return false;
+    this.#groups.delete(keyOf(group.pattern));
+    this.#wildcards.delete(group);
+    this.#schedule.delete(group);
+    return true;
+  }
+
+  request(group: Group, at: number): void {
+    this.#schedule.request(group, at);
+  }
+
+  /** Resolves when a read that starts after this call has succeeded or failed. */
+  refresh(group: Group): Promise<void> {
+    group.urgent = true;
+    return this.#schedule.runAgain(group, Math.max(this.#ports.clock.now(), group.attemptedAt + MIN_GAP_MS));
+  }
+
+  /** Calls that come before the read starts share it, at no further cost. */
+  refreshAll(): Promise<unknown> {
+    this.#nextOfAll ??= Promise.all([...this.all()].map((group) => this.refresh(group)));
+    return this.#nextOfAll;
+  }
+
+  async #read(due: readonly Group[]): Promise<void> {
+    const { clock, log, scope, nextTick } = this.#ports;
+    const startedAt = clock.now();
+    this.#nextOfAll = undefined;
+    const urgent = due.some((group) => group.urgent);
+    for (const group of due) Object.assign(group, { attemptedAt: startedAt, urgent: false });
+    const answer = await this.#ask(due, urgent).catch(failureOf);
+    const live = due.filter((group) => this.#schedule.has(group));
+    const failure = Array.isArray(answer) ? undefined : answer;
+    const fields = { ...scope, groups: due.length, durationMs: Math.round(clock.now() - startedAt) };
+    log.debug({ ...fields, ...(Array.isArray(answer) ? { members: answer.length } : failure) }, 'read of groups ended');
+    if (failure && live.some((group) => isRequired(group) && group.failure?.reason !== failure.reason)) {
+      log.warn({ ...scope, ...failure }, 'cannot read Auto Scaling groups; nodes stay as they are');
+    }
+    const failures = failure ? live.reduce((most, group) => Math.max(most, group.failures), 0) + 1 : 0;
+    const dueAt = failure ? retryAt(this.#ports, failure, failures, live.some(isRequired)) : nextTick();
+    const news = live.filter((group) => group.failure?.message !== failure?.message || (!failure && !group.answered));
+    for (const group of live) {
+      Object.assign(group, { failure, failures, answered: group.answered || !failure });
+      this.request(group, dueAt);
+    }
+    if (Array.isArray(answer) && live.length > 0) this.#take(live, answer, startedAt);
+    for (const reader of readersOf(news)) reader.membersChanged();
+    if (!failure) for (const reader of readersOf(live)) reader.groupRead();
+  }
+
+  async #ask(groups: readonly Group[], urgent: boolean): Promise<Member[]> {
+    const { cloud, scope } = this.#ports;
+    const [reader] = groups[0]?.readers.keys() ?? [];
+    const turn = { owner: reader?.id, urgent };
+    if (groups.some(({ pattern }) => pattern.length > 1)) return cloud.describeMembers(scope, {}, turn);
+    const names = groups.flatMap(({ pattern }) => pattern);
+    return cloud.describeMembers(scope, { groups: names }, turn).catch((error: unknown) => {
+      // A name that AWS refuses must not fail its neighbours.
+      if (error instanceof CloudError && error.invalid) return cloud.describeMembers(scope, {}, turn);
+      throw error;
+    });
+  }
+
+  #take(groups: readonly Group[], answer: readonly Member[], startedAt: number): void {
+    const { members, onRead } = this.#ports;
+    const wanted = [...groupBy(answer, ({ group }) => group)].flatMap(([name, its]) =>
+      this.matching(name).length > 0 ? its : [],
+    );
+    const expected = groups.flatMap(({ pattern }) => members.in(pattern)).filter(({ member }) => !isInWarmPool(member));
+    onRead(answer, startedAt, members.take(wanted, startedAt, expected));
+  }
+}
+
+export function retryAt(context: Context, { reason }: Failure, failures: number, required: boolean): number {
+  const { clock, refreshIntervalMs } = context;
+  const capMs = Math.max(refreshIntervalMs(), reason === 'AuthorizationError' && !required ? DENIED_RETRY_MS : 0);
+  return clock.now() + backoffMs(clock, failures, FIRST_RETRY_MS, capMs);
+}
+
+export function readersOf(wanted: readonly { readers: ReadonlyMap<MemberReader, unknown> }[]): Set<MemberReader> {
+  return new Set(wanted.flatMap(({ readers }) => [...readers.keys()]));
+}
+
+function isRequired({ readers }: Group): boolean {
+  return [...readers.values()].includes(true);
+}
+
+function keyOf(pattern: Pattern): string {
+  return pattern.join('\0');
+}

@@ -1,0 +1,163 @@
+/**
+ * What one upstream wants of Auto Scaling, and its own view of the answers. A source's groups are those that it
+ * names, or else those that its instances are tagged with. A group that was learnt from an instance stays wanted while
+ * it has members, so a listing that loses an instance does not lose its state too.
+ */
+import { getOrInsert } from '../lib/collections.js';
+import { type Instance, type Member, type Scope, scopeKey } from '../model/cloud.js';
+import type { Evidence, Need, SourceEvidence } from '../model/evidence.js';
+import { GROUP_TAG, type Pattern } from '../model/selector.js';
+import type { Group, MemberReader } from './groups.js';
+import type { Lifecycles } from './lifecycles.js';
+import type { Subscription } from './subscription.js';
+
+export interface Feed {
+  readonly subscription: Subscription;
+  readonly requireInService: boolean;
+  /** Its groups, as of the last `update`. */
+  groups: readonly Group[];
+}
+
+interface Interest {
+  readonly lifecycles: Lifecycles;
+  groups: Set<Group>;
+  /** The names that were not declared. */
+  readonly learnt: Map<string, Group>;
+  followed: ReadonlyMap<string, boolean>;
+}
+
+export class Memberships {
+  readonly #reader: MemberReader;
+  readonly #lifecyclesOf: (scope: Scope) => Lifecycles;
+  /** By `scopeKey`. */
+  readonly #interests = new Map<string, Interest>();
+  #view: Evidence['lifecycles'] | undefined;
+
+  constructor(reader: MemberReader, lifecyclesOf: (scope: Scope) => Lifecycles) {
+    this.#reader = reader;
+    this.#lifecyclesOf = lifecyclesOf;
+  }
+
+  view(): Evidence['lifecycles'] {
+    this.#view ??= new Map(
+      [...this.#interests].map(([key, { lifecycles, groups, followed }]) => {
+        const known = [
+          ...[...groups].flatMap(({ pattern }) => lifecycles.members.in(pattern)),
+          ...[...followed.keys()].flatMap((id) => lifecycles.members.get(id) ?? []),
+        ];
+        return [key, new Map(known.map(({ member }) => [member.instanceId, member.lifecycle]))];
+      }),
+    );
+    return this.#view;
+  }
+
+  /** With each group's scope. */
+  groups(): { readonly lifecycles: Lifecycles; readonly group: Group }[] {
+    return [...this.#interests.values()].flatMap(({ lifecycles, groups }) =>
+      [...groups].map((group) => ({ lifecycles, group })),
+    );
+  }
+
+  /** Of a feed's groups. */
+  members({ subscription, groups }: Feed): Member[] {
+    const { members } = this.#lifecyclesOf(subscription.scope);
+    return groups.flatMap(({ pattern }) => members.in(pattern)).map(({ member }) => member);
+  }
+
+  /** After other sources, what was learnt for the earlier ones is not wanted any more. */
+  forgetLearnt(): void {
+    for (const { learnt } of this.#interests.values()) learnt.clear();
+  }
+
+  /** Wants the groups of these feeds, and no others. `lookedUp` are instances that the upstream asked about. */
+  update(feeds: readonly Feed[], lookedUp: readonly Instance[]): void {
+    this.#view = undefined;
+    const wanted = new Map<Interest, Map<Group, boolean>>();
+    for (const feed of feeds) {
+      const { subscription, requireInService } = feed;
+      feed.groups = [];
+      // While listings fail, only Auto Scaling can tell of a replacement.
+      if (!requireInService && !subscription.disrupted) continue;
+      const interest = this.#interest(subscription.scope);
+      const groups = getOrInsert(wanted, interest, () => new Map());
+      const want = (pattern: Pattern): Group => {
+        const group = interest.lifecycles.groups.want(this.#reader, pattern, requireInService);
+        groups.set(group, requireInService || groups.get(group) === true);
+        return group;
+      };
+      const declared = declaredGroups(subscription);
+      const tagged = declared ? [] : [...subscription.instances.values(), ...lookedUp];
+      const learnt = this.#learn(interest, tagged).map((name) => {
+        const group = want([name]);
+        interest.learnt.set(name, group);
+        return group;
+      });
+      feed.groups = declared?.map(want) ?? learnt;
+    }
+    for (const [key, interest] of this.#interests) {
+      const { lifecycles } = interest;
+      const groups = wanted.get(interest) ?? new Map<Group, boolean>();
+      for (const [group, required] of groups) group.readers.set(this.#reader, required);
+      for (const group of interest.groups) if (!groups.has(group)) lifecycles.release(this.#reader, group);
+      interest.groups = new Set(groups.keys());
+      if (!wanted.has(interest)) interest.learnt.clear();
+      if (!wanted.has(interest) && interest.followed.size === 0) this.#interests.delete(key);
+    }
+  }
+
+  /** Replaces the instances that are followed by id, and tells whether they are others now. */
+  follow(needs: readonly Extract<Need, { kind: 'lifecycle' }>[]): boolean {
+    const wanted = new Map<Interest, Map<string, boolean>>();
+    for (const { scope, instanceId, urgent } of needs) {
+      const ids = getOrInsert(wanted, this.#interest(scope), () => new Map());
+      ids.set(instanceId, urgent || ids.get(instanceId) === true);
+    }
+    let differs = false;
+    for (const interest of this.#interests.values()) {
+      const { lifecycles, groups, followed: before } = interest;
+      const followed = wanted.get(interest) ?? new Map<string, boolean>();
+      const patient = [...groups].some(({ answered, failure }) => !answered && !failure);
+      for (const [id, urgent] of followed) lifecycles.follow(this.#reader, id, urgent, patient);
+      const dropped = [...before.keys()].filter((id) => !followed.has(id));
+      for (const id of dropped) lifecycles.unfollow(this.#reader, id);
+      differs ||= dropped.length > 0 || followed.size !== before.size;
+      interest.followed = followed;
+    }
+    return differs;
+  }
+
+  /** The names of the groups of these instances and of the followed ones, and the earlier ones that still count. */
+  #learn({ lifecycles: { members }, learnt, followed }: Interest, instances: readonly Instance[]): string[] {
+    for (const [name, group] of learnt) if (group.answered && members.in([name]).length === 0) learnt.delete(name);
+    return [
+      ...new Set([
+        ...learnt.keys(),
+        ...instances.flatMap(({ tags }) => tags.get(GROUP_TAG) || []),
+        ...[...followed.keys()].flatMap((id) => members.get(id)?.member.group ?? []),
+      ]),
+    ];
+  }
+
+  #interest(scope: Scope): Interest {
+    return getOrInsert(this.#interests, scopeKey(scope), () => ({
+      lifecycles: this.#lifecyclesOf(scope),
+      groups: new Set(),
+      learnt: new Map(),
+      followed: new Map(),
+    }));
+  }
+}
+
+/** Without declared groups, only a listing tells which they are, so nothing is complete before that. */
+export function membersEvidence({ subscription, requireInService, groups }: Feed): SourceEvidence['members'] {
+  if (!requireInService) return undefined;
+  const known = subscription.listedAt !== undefined || declaredGroups(subscription) !== undefined;
+  return {
+    complete: known && groups.every(({ answered }) => answered),
+    failure: groups.find(({ failure }) => failure)?.failure,
+  };
+}
+
+function declaredGroups({ tags }: Subscription): readonly Pattern[] | undefined {
+  return tags.find(({ key }) => key === GROUP_TAG)?.patterns;
+}

@@ -1,0 +1,194 @@
+/**
+ * Probes the targets that upstreams ask for, and counts the results into a health. Each upstream has one slot of its
+ * own, so hanging probes elsewhere cannot keep it waiting; for the shared slots, upstreams take turns (G11).
+ */
+import { Alarm } from '../lib/clock.js';
+import { FairQueue, type Turn } from '../lib/fair.js';
+import type { ProbeState } from '../model/evidence.js';
+import { type Probe, type ProbeTarget, probeKey } from '../model/probe.js';
+import { type Context, nextMultiple, type Reader } from './context.js';
+import { Schedule } from './schedule.js';
+
+const MAX_PER_UPSTREAM = 64;
+const MAX_SHARED = 256;
+const MAX_UPSTREAMS = 1024;
+/** Opening more sockets in one turn of the event loop would stall it. */
+const MAX_STARTS = 32;
+const RETRY_MS = 1000;
+/** For an unhealthy target that is neither urgent nor watched. */
+const ROUTINE_MS = 10_000;
+/** Probes fall due at multiples of this, to share timers. */
+const STEP_MS = 100;
+/** A failure that took this long has held a slot, so the next try is routine work. */
+const HANG_MS = 500;
+/** Its multiples, taken modulo one, are evenly spread however many there are. */
+const GOLDEN = (Math.sqrt(5) - 1) / 2;
+
+interface Trial {
+  readonly owner: ProbeSet;
+  readonly target: ProbeTarget;
+  /** Its place in the interval, in [0, 1). */
+  readonly phase: number;
+  urgent: boolean;
+  state: ProbeState;
+  /** Passes in a row, or failures in a row as a negative number. */
+  streak: number;
+  hung: boolean;
+  /** Set while it waits for a slot. */
+  start?: (granted: boolean) => void;
+}
+
+/** One upstream's targets. */
+export interface ProbeSet {
+  readonly reader: Reader;
+  trials: ReadonlyMap<string, Trial>;
+  /** How many of them wait for a slot or an answer. */
+  busy: number;
+  /** Until one of them changes. */
+  states: ReadonlyMap<string, ProbeState> | undefined;
+  /** A result that its admission waits for has not been told yet. */
+  untold: boolean;
+}
+
+export class Probes {
+  readonly #context: Context;
+  readonly #probe: Probe;
+  readonly #schedule: Schedule<Trial>;
+  readonly #queue = new FairQueue<Trial>();
+  readonly #filler: Alarm;
+  /** How many probes each upstream has open, if any. */
+  readonly #open = new Map<string, number>();
+  #openInAll = 0;
+  #serial = 0;
+
+  constructor(context: Context, probe: Probe) {
+    this.#context = context;
+    this.#probe = probe;
+    this.#schedule = new Schedule<Trial>(context.clock, ([trial]) => this.#run(trial));
+    this.#filler = new Alarm(context.clock, () => this.#fill());
+  }
+
+  /** Replaces an upstream's targets. A result is forgotten with its target. */
+  want(owner: ProbeSet, needs: readonly { readonly target: ProbeTarget; readonly urgent: boolean }[]): void {
+    const { clock } = this.#context;
+    const before = owner.trials;
+    const trials = new Map<string, Trial>();
+    let added = 0;
+    for (const { target, urgent } of needs) {
+      const key = probeKey(target);
+      let trial = trials.get(key) ?? before.get(key);
+      if (trial === undefined) {
+        const state = { health: 'unknown', since: clock.wall(), problem: undefined } as const;
+        trial = { owner, target, phase: (++this.#serial * GOLDEN) % 1, urgent, state, streak: 0, hung: false };
+        this.#schedule.add(trial);
+        added += 1;
+      }
+      if (urgent && !trial.urgent && trial.state.health === 'unhealthy') this.#schedule.request(trial);
+      trial.urgent = urgent || (trials.has(key) && trial.urgent);
+      if (trial.start) this.#queue.add(trial, turnOf(trial));
+      trials.set(key, trial);
+    }
+    if (added === 0 && trials.size === before.size) return;
+    for (const [key, trial] of before) {
+      if (trials.has(key)) continue;
+      this.#schedule.delete(trial);
+      this.#queue.delete(trial);
+      trial.start?.(false);
+    }
+    Object.assign(owner, { trials, states: undefined });
+    owner.reader.changed(Infinity);
+  }
+
+  async #run(trial: Trial): Promise<void> {
+    const { clock } = this.#context;
+    const { owner } = trial;
+    owner.busy += 1;
+    try {
+      const granted = await new Promise<boolean>((resolve) => {
+        trial.start = resolve;
+        this.#queue.add(trial, turnOf(trial));
+        this.#filler.advance(clock.now());
+      });
+      if (granted) await this.#ask(trial);
+    } finally {
+      owner.busy -= 1;
+    }
+    if (owner.untold && owner.busy === 0) {
+      owner.untold = false;
+      owner.reader.changed();
+    }
+  }
+
+  #fill(): void {
+    const mayStart = ({ owner }: Turn): boolean => {
+      const open = this.#open.get(owner);
+      if (open === undefined) return this.#open.size < MAX_UPSTREAMS;
+      return open < MAX_PER_UPSTREAM && this.#openInAll - this.#open.size < MAX_SHARED;
+    };
+    for (let started = 0; started < MAX_STARTS; started++) {
+      const trial = this.#queue.take(mayStart);
+      if (trial === undefined) return;
+      this.#count(trial, 1);
+      trial.start?.(true);
+      trial.start = undefined;
+    }
+    this.#filler.advance(this.#context.clock.now());
+  }
+
+  #count({ owner: { reader } }: Trial, change: 1 | -1): void {
+    const open = (this.#open.get(reader.id) ?? 0) + change;
+    this.#openInAll += change;
+    if (open > 0) this.#open.set(reader.id, open);
+    else this.#open.delete(reader.id);
+  }
+
+  async #ask(trial: Trial): Promise<void> {
+    const { clock, log, observe } = this.#context;
+    const { owner, target, state: before } = trial;
+    const startedAt = clock.now();
+    const problem = await this.#probe(target).finally(() => {
+      this.#count(trial, -1);
+      if (this.#queue.size > 0) this.#filler.advance(clock.now());
+    });
+    if (!this.#schedule.has(trial)) return;
+    observe({ kind: 'probe', ok: problem === undefined });
+    trial.hung = problem !== undefined && clock.now() - startedAt >= HANG_MS;
+    trial.streak = problem === undefined ? Math.max(trial.streak, 0) + 1 : Math.min(trial.streak, 0) - 1;
+    const health = healthOf(trial);
+    if (health !== before.health || problem !== before.problem) {
+      trial.state = { health, since: health === before.health ? before.since : clock.wall(), problem };
+      const { instanceId: instance, port } = target;
+      log.debug({ upstream: owner.reader.id, instance, port, health, problem }, 'probe result changed');
+      // A plan costs as much as the upstream is large, so a large one waits longer for its other answers.
+      owner.reader.changed(trial.urgent ? Math.min(RETRY_MS, STEP_MS + owner.trials.size / 2) : RETRY_MS);
+      owner.states = undefined;
+      owner.untold ||= trial.urgent || before.health === 'unknown';
+    }
+    this.#schedule.request(trial, nextProbeAt(trial, startedAt, clock.now()));
+  }
+}
+
+export function statesOf(owner: ProbeSet): ReadonlyMap<string, ProbeState> {
+  owner.states ??= new Map([...owner.trials].map(([key, { state }]) => [key, state]));
+  return owner.states;
+}
+
+function turnOf({ owner, urgent, hung, state }: Trial): Turn {
+  return { owner: owner.reader.id, urgent: urgent && !hung && state.health !== 'healthy' };
+}
+
+function healthOf({ streak, state, target: { check } }: Trial): ProbeState['health'] {
+  if (streak >= check.successes) return 'healthy';
+  return -streak >= (check.watch?.failures ?? 1) ? 'unhealthy' : state.health;
+}
+
+function nextProbeAt({ state: { health }, urgent, phase, target }: Trial, startedAt: number, now: number): number {
+  const { watch } = target.check;
+  if (health === 'healthy' && watch === undefined) return Infinity;
+  const hurried = health === 'unknown' || (urgent && health === 'unhealthy');
+  const intervalMs = watch?.intervalMs ?? ROUTINE_MS;
+  // Results in a row must be of different moments, so a routine probe keeps some distance from the last.
+  const earliest = Math.max(now, startedAt + Math.min(RETRY_MS, intervalMs / 2));
+  const at = hurried ? now + RETRY_MS : nextMultiple(earliest - phase * intervalMs, intervalMs) + phase * intervalMs;
+  return Math.floor(at / STEP_MS) * STEP_MS;
+}

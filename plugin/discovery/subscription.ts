@@ -1,0 +1,189 @@
+/**
+ * What is known of one selector: its last listing, corrected by lookups. The newer answer wins, with allowance for
+ * AWS's lag. A list of instances is replaced only when it differs, so its identity tells whether there is news.
+ */
+import { isDeepStrictEqual } from 'node:util';
+import type { LRUCache } from 'lru-cache';
+import { type Failure, type Filter, type Instance, type Scope, scopeKey } from '../model/cloud.js';
+import type { Listing, SourceEvidence } from '../model/evidence.js';
+import { type Condition, meetsAll } from '../model/selector.js';
+import type { Reader } from './context.js';
+
+/** A listing that starts this soon after a lookup may not show a new instance yet. */
+const LAG_MS = 10_000;
+
+interface IndexedListing extends Listing {
+  readonly byId: ReadonlyMap<string, Instance>;
+}
+
+export type ListingCache = LRUCache<string, IndexedListing>;
+
+/** An instance, as a call that started `at` showed it. */
+export interface Seen {
+  readonly instance: Instance;
+  readonly at: number;
+  /** Whether AWS returned it under the selector's raw filters, if it was asked that. */
+  readonly passes?: boolean;
+}
+
+export interface ListingReader extends Reader {
+  /** Its instances or its failure have changed, or it asked for this answer. */
+  listed(): void;
+}
+
+const NOTHING: IndexedListing = { instances: [], byId: new Map(), startedAt: -Infinity };
+
+export class Subscription {
+  readonly key: string;
+  readonly scope: Scope;
+  readonly tags: readonly Condition[];
+  /** Those that only AWS can judge. */
+  readonly filters: readonly Filter[];
+  /** Equal for selectors of one scope with the same raw filters, which can share calls. */
+  readonly queryGroup: string;
+  readonly readers = new Set<ListingReader>();
+  failure: Failure | undefined;
+  failures = 0;
+  listedAt: number | undefined;
+  calledAt: number | undefined;
+  /** When the last finished attempt started. */
+  attemptedAt = -Infinity;
+  /** The answer to an attempt from this time on is news, whatever it holds. */
+  askedAt = Infinity;
+  inFlight = false;
+  /** Traffic or an operator waits for its next attempt. */
+  urgent = true;
+  /** Only selectors of one cohort are merged. Failures split a cohort, and a success leads back to 0. */
+  cohort = 0;
+  /** AWS has refused this selector on its own. */
+  refused = false;
+  readonly #cache: ListingCache;
+  #account: string | undefined;
+  /** Stands in for the listing while there is none. */
+  #found = NOTHING;
+  /** By id, the latest lookups that concerned this selector. `instance` is absent where it no longer matched. */
+  readonly #corrections = new Map<string, { readonly instance?: Instance; readonly at: number }>();
+
+  constructor(
+    key: string,
+    { region, credentials, tags, filters }: Scope & Pick<Subscription, 'tags' | 'filters'>,
+    account: string | undefined,
+    cache: ListingCache,
+  ) {
+    this.key = key;
+    this.scope = { region, credentials };
+    this.tags = tags;
+    this.filters = filters;
+    this.queryGroup = `${scopeKey(this.scope)}/${JSON.stringify(filters)}`;
+    this.#account = account;
+    this.#cache = cache;
+  }
+
+  /** From the listing, or else from lookups. */
+  get instances(): ReadonlyMap<string, Instance> {
+    return this.#current().byId;
+  }
+
+  /** Listings fail in a way that calls by id may not, as while a zone is disrupted. */
+  get disrupted(): boolean {
+    return this.failure?.reason === 'DiscoveryError' && !this.refused;
+  }
+
+  evidence(): Omit<SourceEvidence, 'members'> {
+    const { failure, listedAt, calledAt } = this;
+    const listing = this.#cache.peek(this.key);
+    const found = !listing && failure && this.#found.instances.length > 0 ? this.#found.instances : undefined;
+    return { listing, found, failure, listedAt, calledAt, account: this.#account };
+  }
+
+  /** A request went out at this time, or the next waits for its turn. Only before a first answer does that matter. */
+  noteCall(at: number | undefined): void {
+    const begins = this.calledAt === undefined && at !== undefined;
+    this.calledAt = at;
+    if (this.attemptedAt === -Infinity) for (const reader of this.readers) reader.changed(begins ? 0 : Infinity);
+  }
+
+  /** Takes in a listing, and tells whether it was news. `recent` are the scope's latest lookups, by id. */
+  store(instances: readonly Instance[], startedAt: number, recent: ReadonlyMap<string, Seen> | undefined): boolean {
+    const before = this.#current();
+    const next = new Map<string, Instance>();
+    for (const instance of instances) {
+      const seen = recent?.get(instance.id);
+      const newest = seen && (seen.at >= startedAt || isFinal(seen.instance)) ? seen.instance : instance;
+      if (meetsAll(newest.tags, this.tags)) next.set(instance.id, newest);
+      else if (!provesMismatch(newest)) next.set(instance.id, instance);
+    }
+    for (const [id, { instance, at }] of this.#corrections) {
+      const lagging = instance && !next.has(id) ? before.byId.get(id) : undefined;
+      if (at < startedAt - LAG_MS) this.#corrections.delete(id);
+      else if (at >= startedAt && instance) next.set(id, instance);
+      else if (at >= startedAt) next.delete(id);
+      else if (lagging) next.set(id, lagging);
+    }
+    const same =
+      this.#cache.has(this.key) &&
+      next.size === before.byId.size &&
+      before.instances.every((instance) => isSame(instance, next.get(instance.id)));
+    this.#cache.set(this.key, same ? { ...before, startedAt } : this.#index(next, startedAt));
+    this.#found = NOTHING;
+    this.listedAt = startedAt;
+    return !same;
+  }
+
+  /** Takes in lookups, and tells its readers if they were news. */
+  correct(lookups: Iterable<Seen>): void {
+    const before = this.#current();
+    let next: Map<string, Instance> | undefined;
+    for (const seen of lookups) {
+      const { instance, at } = seen;
+      const held = before.byId.get(instance.id);
+      const selected = this.#selects(seen, held);
+      if (selected === undefined || (!selected && !held)) continue;
+      const newestAt = Math.max(before.startedAt - (held ? 0 : LAG_MS), this.#corrections.get(instance.id)?.at ?? at);
+      if (held && isFinal(held) ? !isFinal(instance) : at < newestAt && !(held && isFinal(instance))) continue;
+      this.#corrections.set(instance.id, selected ? { instance, at } : { at });
+      if (selected && isSame(instance, held)) continue;
+      next ??= new Map(before.byId);
+      if (selected) next.set(instance.id, instance);
+      else next.delete(instance.id);
+    }
+    if (next === undefined) return;
+    const corrected = this.#index(next, before.startedAt);
+    if (this.#cache.has(this.key)) this.#cache.set(this.key, corrected);
+    else this.#found = corrected;
+    for (const reader of this.readers) reader.listed();
+  }
+
+  /** `undefined` where the lookup does not tell. */
+  #selects({ instance, passes }: Seen, held: Instance | undefined): boolean | undefined {
+    if (!meetsAll(instance.tags, this.tags)) return provesMismatch(instance) ? false : undefined;
+    if (this.filters.length === 0 || passes !== undefined) return passes ?? true;
+    // Without AWS's word on the raw filters, an instance can be updated, but cannot come to serve.
+    return held && (held.state === 'running' || instance.state !== 'running') ? true : undefined;
+  }
+
+  #current(): IndexedListing {
+    return this.#cache.peek(this.key) ?? this.#found;
+  }
+
+  #index(byId: ReadonlyMap<string, Instance>, startedAt: number): IndexedListing {
+    const instances = [...byId.values()];
+    this.#account ??= instances[0]?.account;
+    return { instances, byId, startedAt };
+  }
+}
+
+/** The adapter gives the same object for an unchanged instance, so the deep comparison is rare. */
+export function isSame(a: Instance | undefined, b: Instance | undefined): boolean {
+  return a === b || isDeepStrictEqual(a, b);
+}
+
+/** No instance comes back from these states, whatever a later answer says. */
+function isFinal({ state }: Instance): boolean {
+  return state === 'shutting-down' || state === 'terminated';
+}
+
+/** A running instance without any tag may only be AWS's lag. */
+function provesMismatch({ tags, state }: Instance): boolean {
+  return tags.size > 0 || state !== 'running';
+}
