@@ -83,6 +83,7 @@ export class Lively {
       aws.announce(this.#queueUrl, 'launch-action', id, 'launch');
       await launched;
       members.push(id);
+      await sleep(4000);
       await this.#drain(members.shift() ?? id);
     }
   }

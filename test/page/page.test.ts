@@ -66,9 +66,9 @@ describeWith('chromium', 'the page', () => {
     await shows('3 upstreams need attention');
     expect(await rows()).toEqual([
       ['Down', 'payments All 2 nodes are unhealthy.', '2', '2', '0'],
-      ['Degraded', 'catalog 1 node failing the health probe. 3 nodes.', '3', '3', '2'],
+      ['Degraded', 'catalog 3 nodes. The health probe fails on 1 node.', '3', '3', '2'],
       ['Stalled', 'orders 3 old nodes serve, since none of 2 new instances is ready.', '3', '3', '3'],
-      ['Healthy', 'accounts 3 nodes.', '3', '3', '3'],
+      ['Healthy', 'accounts 3 nodes. Every node passes its health probe.', '3', '3', '3'],
       ['In sync', 'billing 2 nodes.', '2', '2', 'unknown'],
     ]);
     await shoot('all');

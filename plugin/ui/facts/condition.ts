@@ -23,11 +23,11 @@ export function isProblem({ tone }: Condition): boolean {
 
 export function conditionOf(upstream: Overview, controller: ControllerStatus): Condition {
   const { reason, counts, floor } = upstream;
-  const is = (tone: Tone, label: string, cause = ''): Condition => ({
+  const is = (tone: Tone, label: string, remark = ''): Condition => ({
     tone,
     label,
     stale: !upstream.fresh || controller.gateway_error !== null,
-    sentence: [cause, upstream.message].filter(Boolean).map(sentence).join(' '),
+    sentence: [upstream.message, remark].filter(Boolean).map(sentence).join(' '),
   });
   const own = reason.replace(/(?<=[a-z])[A-Z]/g, (capital) => ` ${capital.toLowerCase()}`);
 
@@ -42,13 +42,14 @@ export function conditionOf(upstream: Overview, controller: ControllerStatus): C
   if (reason === 'Unhealthy') return is('bad', own);
   if (reason !== 'Discovered' && reason !== 'HandingOver') return is('warn', own);
   if (counts.unhealthy > 0)
-    return is('warn', 'Degraded', `${count(counts.unhealthy, 'node')} failing the health probe`);
+    return is('warn', 'Degraded', `the health probe fails on ${count(counts.unhealthy, 'node')}`);
   if (controller.gateway_error !== null) return is('warn', 'Unconfirmed', 'the gateway cannot be read');
   if (reason === 'HandingOver') return is('busy', own);
   if (!upstream.fresh) return is('warn', 'Stale', 'the listing is old');
   if (!upstream.synced || !upstream.serving) return is('busy', 'Syncing', 'the gateway does not hold this yet');
   if (counts.stored < floor) return is('warn', 'Under its floor', `min_ready asks for ${count(floor, 'node')}`);
-  return counts.healthy === counts.stored ? is('good', 'Healthy') : is('plain', 'In sync');
+  if (counts.healthy < counts.stored) return is('plain', 'In sync');
+  return is('good', 'Healthy', 'every node passes its health probe');
 }
 
 /** What is wrong with the controller itself, and so with no one upstream. */

@@ -98,7 +98,7 @@ function optionsFor(element: HTMLElement, marks: () => readonly Mark[]): uPlot.O
     stroke: colour(tone),
     fill: tone === 'plain' ? undefined : () => `${colour(tone)()}22`,
     points: { show: false },
-    value: (plot, value, series, index) => (index === null ? plot.data[series]?.at(-1) : value) ?? '',
+    value: (_plot, value) => value ?? '',
   });
   const axis = { stroke: colour('muted'), grid: { stroke: colour('rule'), width: 1 }, ticks: { show: false } };
   const wholeSteps = [1, 10, 100, 1000, 10_000].flatMap((power) => [power, 2 * power, 5 * power]);
@@ -111,10 +111,9 @@ function optionsFor(element: HTMLElement, marks: () => readonly Mark[]): uPlot.O
     ctx.font = `600 ${0.65 * size}px system-ui`;
     ctx.textAlign = 'center';
     ctx.textBaseline = 'middle';
-    // Hooks come in crowds, so the rarer marks are drawn over them.
-    for (const { seconds, kind } of marks().toSorted(
-      (a, b) => Number(b.kind === 'Deploy') - Number(a.kind === 'Deploy'),
-    )) {
+    for (const { seconds, kind } of marks()) {
+      // An edit and its hand-over come together, so deploys have a row of their own.
+      const y = bbox.top + (kind === 'Deploy' ? size : -size) / 2;
       const x = plot.valToPos(seconds, 'x', true);
       if (x < bbox.left) continue;
       ctx.fillStyle = `${colour('busy')()}55`;
@@ -122,11 +121,11 @@ function optionsFor(element: HTMLElement, marks: () => readonly Mark[]): uPlot.O
       ctx.fillStyle = colour('busy')();
       ctx.strokeStyle = colour('card')();
       ctx.beginPath();
-      ctx.arc(x, bbox.top - size / 2, size / 2, 0, 2 * Math.PI);
+      ctx.arc(x, y, size / 2, 0, 2 * Math.PI);
       ctx.fill();
       ctx.stroke();
       ctx.fillStyle = colour('card')();
-      ctx.fillText(kind.charAt(0), x, bbox.top - size / 2 + devicePixelRatio / 2);
+      ctx.fillText(kind.charAt(0), x, y + devicePixelRatio / 2);
     }
     ctx.restore();
   }
@@ -136,7 +135,7 @@ function optionsFor(element: HTMLElement, marks: () => readonly Mark[]): uPlot.O
     height: HEIGHT,
     padding: [MARK_PX + 4, 20, 0, 0],
     cursor: { y: false, drag: { x: false }, points: { show: false } },
-    scales: { y: { range: (_plot, _min, max) => [0, Math.max(1, max) * 1.15] } },
+    scales: { y: { range: (_plot, _min, max) => [0, Math.max(1, max) * 1.2] } },
     axes: [
       {
         ...axis,
@@ -147,7 +146,7 @@ function optionsFor(element: HTMLElement, marks: () => readonly Mark[]): uPlot.O
       { ...axis, incrs: wholeSteps },
     ],
     series: [
-      { label: 'Time', value: (_plot, seconds) => (seconds ? clock(seconds) : 'now') },
+      { label: 'At', value: (_plot, seconds) => (seconds ? clock(seconds) : 'the pointer') },
       line('Stored', 'plain', 4),
       line('Healthy', 'good', 2),
       line('Unhealthy', 'bad', 2),
