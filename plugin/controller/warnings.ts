@@ -8,12 +8,15 @@ import { getOrInsert, groupBy } from '../lib/collections.js';
 import { formatProblem } from '../lib/problems.js';
 import { count } from '../lib/words.js';
 import { type Cloud, failureOf, type Instance } from '../model/cloud.js';
+import type { Probe } from '../model/probe.js';
 import type { Reason } from '../model/reasons.js';
-import { describeSelector } from '../model/selector.js';
+import { describeSelector, meets, type Source } from '../model/selector.js';
 import type { Preview } from '../model/status.js';
 import type { Subject } from './preview.js';
 import { migrationWarnings } from './warnings-migration.js';
 import { Routing } from './warnings-routing.js';
+
+const MAX_SAMPLE = 5;
 
 const BY_REASON: Partial<Record<Reason, string>> = {
   HandingOver: 'the edit would not be complete yet: old nodes would go on serving',
@@ -31,12 +34,18 @@ export function reasonWarnings({ reason }: Preview): string[] {
 
 interface ReviewOptions {
   readonly cloud: Pick<Cloud, 'describeInstances'>;
+  readonly probe: Probe;
   readonly proposed: readonly FileDeclaration[];
   readonly isDiscoveryMode: boolean;
 }
 
 /** For one preview: its upstreams share what is worked out of the gateway, and what is asked of AWS. */
-export function reviewer({ cloud, proposed, isDiscoveryMode }: ReviewOptions) {
+export function reviewer({
+  cloud,
+  probe,
+  proposed,
+  isDiscoveryMode,
+}: ReviewOptions): (subject: Subject) => Promise<string[]> {
   const listings = new Map<string, Promise<Instance[]>>();
   const once: ReviewOptions['cloud'] = {
     describeInstances: (...query) =>
@@ -44,18 +53,22 @@ export function reviewer({ cloud, proposed, isDiscoveryMode }: ReviewOptions) {
   };
   const filesByName = groupBy(proposed, ({ input }) => input.name);
   let routing: Routing | undefined;
-  return async (subject: Subject): Promise<string[]> => {
+  return async (subject) => {
     const { declaration, places } = subject.view.choice;
     if (declaration === undefined) return [];
     routing ??= new Routing(subject);
     const files = filesByName.get(declaration.name) ?? [];
+    const isEdited =
+      !subject.live.some((claim) => claim.declaration?.hash === declaration.hash) ||
+      subject.view.stored?.fingerprint !== subject.view.plan?.desired?.fingerprint;
     const bypasses = [
       ...files.flatMap(({ resource = {} }) => bypassesIn(resource, declaration.upstreamId)),
       ...routing.bypassesOf(places, declaration.upstreamId),
     ];
     return [
       ...removalWarnings(subject),
-      ...(await sourceWarnings(subject, declaration, once)),
+      ...(await sourceWarnings(subject, once)),
+      ...(isEdited ? await probeWarnings(subject, declaration, probe) : []),
       ...floorWarnings(subject),
       ...rivalWarnings(subject, declaration),
       ...migrationWarnings(subject, declaration, routing, files),
@@ -66,35 +79,75 @@ export function reviewer({ cloud, proposed, isDiscoveryMode }: ReviewOptions) {
 }
 
 /** Nodes that others replace are no loss. */
-function removalWarnings({ status: { nodes, desired_nodes: desired } }: Subject): string[] {
-  if (desired.length * 2 >= nodes.length) return [];
-  const outcome = desired.length === 0 ? 'requests would get 503' : `${desired.length} would take all the traffic`;
-  const staying = new Set(desired.map(({ instance_id: id, host }) => id ?? host));
-  const leaving = nodes.filter(({ instance_id: id, host }) => !staying.has(id ?? host));
-  return [`${leaving.length} of ${nodes.length} nodes would leave, and ${outcome}`];
+function removalWarnings({ status }: Subject): string[] {
+  const [stored, desired] = [status.nodes.length, status.desired_nodes.length];
+  if (desired * 2 >= stored) return [];
+  const outcome = desired === 0 ? 'requests would get 503' : `${desired} would take all the traffic`;
+  return [`${countLeaving(status)} of ${stored} nodes would leave, and ${outcome}`];
 }
 
-async function sourceWarnings(
-  { view, status, verdicts }: Subject,
-  { sources }: Declaration,
-  cloud: ReviewOptions['cloud'],
-): Promise<string[]> {
-  const warnings = sources.map(async (source, index) => {
-    const { instances = null, error } = status.sources[index] ?? {};
-    const own = verdicts.filter((verdict) => verdict.source === index);
-    const isOut = ({ reason }: (typeof own)[number]): boolean => reason !== 'Admitted' && reason !== 'Overlap';
-    if (source.share === 0 || instances === null || error || view.flags.frozen || !own.every(isOut)) return [];
-    const what = `${describeSelector(source)} in ${source.region}`;
-    if (instances > 0) {
-      const { instance_id: id, message } = own.find(({ included }) => !included) ?? {};
-      return `of ${count(instances, 'instance')} under ${what}, none could serve yet${id ? ` (${id}: ${message})` : ''}`;
-    }
+function countLeaving({ nodes, desired_nodes: desired }: Subject['status']): number {
+  const staying = new Set(desired.map(({ instance_id: id, host }) => id ?? host));
+  return nodes.filter(({ instance_id: id, host }) => !staying.has(id ?? host)).length;
+}
+
+async function sourceWarnings({ view, status, verdicts }: Subject, cloud: ReviewOptions['cloud']): Promise<string[]> {
+  const describe = (source: Source): string => `${describeSelector(source)} in ${source.region}`;
+  async function unmatched(source: Source): Promise<string> {
     const hints = await suggestionsFor(cloud, source).catch((cause: unknown) => [
       `the search for a similar value failed: ${failureOf(cause).message}`,
     ]);
-    return [`nothing matches ${what}`, ...hints].join('; ');
+    return [`nothing matches ${describe(source)}`, ...hints].join('; ');
+  }
+  const warnings = (view.plan?.resolutions ?? []).flatMap(({ source, state: { listing, failure } }, index) => {
+    if (source.share === 0 || listing === undefined || failure || view.flags.frozen) return [];
+    const running = listing.instances.filter(({ state }) => state === 'running' || state === 'pending');
+    if (running.length === 0) return [unmatched(source)];
+    const own = verdicts.filter((verdict) => verdict.source === index);
+    if (!own.some(({ reason }) => reason === 'Admitted' || reason === 'Overlap')) {
+      const { instance_id: id, message } =
+        own.find((verdict) => running.some(({ id }) => id === verdict.instance_id)) ?? {};
+      const example = id ? ` (${id}: ${message})` : '';
+      return [
+        Promise.resolve(
+          `of ${count(running.length, 'instance')} under ${describe(source)}, none could serve yet${example}`,
+        ),
+      ];
+    }
+    // A list may name a group that is yet to come. But where nodes leave, it is more likely misspelt.
+    return countLeaving(status) > 0 ? idleAlternatives(source, running).map(unmatched) : [];
   });
-  return (await Promise.all(warnings)).flat();
+  return Promise.all(warnings);
+}
+
+/** The source, narrowed to each value of a list that matches none of its instances. */
+function idleAlternatives(source: Source, instances: readonly Instance[]): Source[] {
+  return source.tags.flatMap(({ key, patterns }, index) =>
+    patterns
+      .map((pattern) => ({ key, patterns: [pattern] }))
+      .filter((narrowed) => !instances.some(({ tags }) => meets(tags, narrowed)))
+      .map((narrowed) => ({ ...source, tags: source.tags.with(index, narrowed) })),
+  );
+}
+
+/** A node that serves is not probed for admission again, so an edit of its port or of `ready` would go untried. */
+async function probeWarnings(
+  { status }: Subject,
+  { probe: check, health }: Declaration,
+  probe: Probe,
+): Promise<string[]> {
+  if (check === undefined || check === health) return [];
+  const serving = new Set(status.nodes.map(({ instance_id: id }) => id));
+  const sample = status.desired_nodes.filter(({ instance_id: id }) => serving.has(id)).slice(0, MAX_SAMPLE);
+  const answers = await Promise.all(
+    sample.map(({ instance_id: id, host, port }) =>
+      probe({ instanceId: id ?? host, host, port: check.port ?? port, check }),
+    ),
+  );
+  const failed = answers.length > 0 && answers.every((answer) => answer !== undefined);
+  return failed
+    ? [`the nodes that serve would fail the probe of ready (${sample[0]?.instance_id}: ${answers[0]})`]
+    : [];
 }
 
 function floorWarnings({ status: { desired_nodes: nodes, floor } }: Subject): string[] {

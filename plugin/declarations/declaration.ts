@@ -15,7 +15,7 @@ import { hintsFor } from './hints.js';
 import { checkOf, gatewayChecks, usesTls } from './probes.js';
 import type { DeclarationInput, SourceInput } from './schema.js';
 
-export { hashOf, usesTls };
+export { hashOf };
 
 export interface Declaration {
   readonly name: string;

@@ -5,8 +5,6 @@ import type { Source } from '../model/selector.js';
 import { type Condition, canonicalSet, describeCondition, meets, meetsAll } from '../model/selector.js';
 import { awsPattern } from './queries.js';
 
-export { suggestionsFor } from './suggestions.js';
-
 const MAX_QUERIES = 12;
 const CASINGS: readonly ((key: string) => string)[] = [
   (key) => key.toLowerCase(),

@@ -3,6 +3,7 @@ import { distance } from 'fastest-levenshtein';
 import { compareText } from '../lib/collections.js';
 import { didYouMean } from '../lib/problems.js';
 import type { Cloud, Instance } from '../model/cloud.js';
+import { liftTagFilters } from '../model/filters.js';
 import { type Condition, describeCondition, GROUP_TAG, meets, meetsAll, type Source } from '../model/selector.js';
 
 /** Each costs a listing of every instance that has the tag. */
@@ -11,7 +12,7 @@ const MAX_KEYS = 5;
 /** A sentence for each tag or group that no running instance has, naming the nearest real one. */
 export async function suggestionsFor(cloud: Pick<Cloud, 'describeInstances'>, source: Source): Promise<string[]> {
   const { region, credentials } = source;
-  const conditions = source.tags.slice(0, MAX_KEYS);
+  const conditions = liftTagFilters(source).tags.slice(0, MAX_KEYS);
   const replies = await Promise.all(
     conditions.map(({ key }) =>
       cloud.describeInstances({ region, credentials }, [{ name: `tag:${key}`, values: ['*'] }]),

@@ -1,5 +1,5 @@
 /** `plan` as a pipeline's gate, between the stand-ins. */
-import { existsSync } from 'node:fs';
+import { existsSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { startAws } from '../../examples/sandbox/aws.js';
@@ -41,9 +41,10 @@ async function setUp(config = {}) {
   }
 
   /** Lets a controller write what is declared, and stops it. */
-  async function sync(id = 'ec2-orders') {
+  async function sync(first = 'ec2-orders', ...others) {
     const service = await startService({ file, env, log: silentLog });
-    await expect.poll(() => gateway.state.get('upstreams', id)?.nodes.length).toBeGreaterThan(0);
+    for (const id of [first, ...others])
+      await expect.poll(() => gateway.state.get('upstreams', id)?.nodes.length).toBeGreaterThan(0);
     await service.stop();
   }
   return { aws, gateway, env, file, plan, sync };
@@ -85,6 +86,36 @@ describe('an edit', () => {
       warnings: containing('503', 'the nearest group is "orders-green"'),
     });
     expect((await invoke(['plan', '-f', temporaryFile('route.json', edit)], { env })).code).toBe(0);
+  });
+
+  it('that misspells one group of a list is warned of', async () => {
+    const { plan } = await live({ ...BLUE, auto_scaling_group: ['orders-blue', 'orders-green'] });
+    const { warnings } = await plan(route({ ...BLUE, auto_scaling_group: ['orders-blue', 'orders-gren'] }));
+    expect(warnings).toEqual(containing('the nearest group is "orders-green"'));
+  });
+
+  it.each([{ weight: 0 }, { exclude_tags: { 'aws:autoscaling:groupName': '*' } }, { device_index: 1 }])(
+    'that leaves every instance out by %j is warned of',
+    async (fields) => {
+      const { plan } = await live();
+      expect((await plan(route({ ...BLUE, ...fields }))).warnings).toContainEqual(
+        expect.stringContaining('none could serve'),
+      );
+    },
+  );
+
+  it('to a port that fails the probe is warned of', async () => {
+    const { port } = await startBackend('only on 127.0.0.1');
+    const { plan } = await live({ ...BLUE, port, ready: { tcp: true } });
+    expect((await plan(route({ ...BLUE, port, ready: { http_path: '/' } }))).warnings).toEqual([]);
+    const { warnings } = await plan(route({ ...BLUE, port: 1, ready: { tcp: true } }));
+    expect(warnings).toEqual(containing('would fail the probe of ready (i-01'));
+  });
+
+  it('from a file without an id is warned of when several places would have to change', async () => {
+    const { plan, gateway } = await live();
+    gateway.state.set('routes', 'second', { uri: '/second', ...declaring(BLUE) });
+    expect((await plan(GREEN)).warnings).toEqual(containing('only when all 2 places'));
   });
 
   it('with a canary that is empty or not ready is warned of', async () => {
@@ -235,6 +266,13 @@ describe('files', () => {
     const { upstreams } = await plan({ upstreams: [{ ...GREEN, name: 'green' }] });
     expect(upstreams.map(({ name }) => name)).toEqual(['green']);
   });
+});
+
+it('plan says that many deletions at once would be held, as run holds them', async () => {
+  const { plan, sync, file } = await setUp({ upstreams: [...'abcdefgh'].map((name) => ({ ...BLUE, name })) });
+  await sync(...[...'abcdefgh'].map((name) => `ec2-${name}`));
+  writeFileSync(file, 'listen: 0');
+  expect(await plan()).toMatchObject({ code: 1, upstreams: Array(8).fill({ action: 'none', reason: 'RemovalHeld' }) });
 });
 
 it('in discovery mode, plan reads the state folder and does not make it', async () => {

@@ -72,7 +72,7 @@ async function previewAll({ config, env, terminal }: Context, { name, files }: P
       : { declarations: NO_DECLARATIONS, store: readFileStore(settings.stateDir ?? '') }),
     ...{ clock: systemClock, cloud, probe: createProbe(() => settings.probeTls) },
   };
-  const review = reviewer({ cloud, proposed, isDiscoveryMode: gateway === undefined });
+  const review = reviewer({ ...ports, proposed, isDiscoveryMode: gateway === undefined });
   const judge = gateway && judgeBy(gateway);
   const refusals = new Map<string, string | undefined>();
   try {

@@ -24,6 +24,7 @@ it.each([
     { tags: { app: 'biling', env: 'stagin' } },
     [expect.stringContaining('"billing"'), expect.stringContaining('"staging"')],
   ],
+  [{ filters: [{ name: 'tag:app', values: ['biling'] }] }, [expect.stringContaining('"billing"')]],
   [{ tags: { app: 'orders' } }, []],
   [{ filters: [{ name: 'vpc-id', values: ['vpc-1'] }] }, []],
 ])('for %j, the nearest real value is suggested', async (selector, expected) => {
