@@ -8,20 +8,23 @@ import {
   mkdirSync,
   mkdtempSync,
   readdirSync,
+  readFileSync,
   realpathSync,
   rmSync,
   symlinkSync,
   writeFileSync,
 } from 'node:fs';
 import { createServer } from 'node:http';
+import { createRequire } from 'node:module';
 import { tmpdir } from 'node:os';
-import { join, relative } from 'node:path';
+import { dirname, join, relative } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vitest';
 import { AdminClient } from '../../admin-client/index.js';
 import { startAws } from '../../examples/sandbox/aws.js';
 import { listen, shut, startGateway } from '../../examples/sandbox/gateway.js';
 import { ROOT, runProgram, startProgram } from '../support/process.js';
+import { describeWith } from '../support/programs.js';
 
 const INSTALL_LIMIT_MS = 300_000;
 /** How this machine reaches its registry. npm's other variables describe the checkout, and must not leak in. */
@@ -65,6 +68,18 @@ async function committed() {
   return `git+${pathToFileURL(source)}`;
 }
 
+function runtimeVersions(project) {
+  const { packages } = JSON.parse(readFileSync(join(project, 'package-lock.json'), 'utf8'));
+  const runtime = Object.entries(packages).filter(([path, { dev, devOptional }]) => path && !dev && !devOptional);
+  return Object.fromEntries(runtime.map(([path, { version }]) => [path.replace('node_modules/', ''), version]));
+}
+
+it('package.json pins every runtime package of the lock, as `npm run pin` leaves it', () => {
+  const { dependencies, optionalDependencies } = JSON.parse(readFileSync(join(ROOT, 'package.json'), 'utf8'));
+
+  expect({ ...dependencies, ...optionalDependencies }).toEqual(runtimeVersions(ROOT));
+});
+
 const CONSUMER = `
 import { type DeclarationInput, type Service, startService } from 'apisix-ec2';
 import { AdminClient, AdminError, type Entry } from 'apisix-ec2/admin-client';
@@ -85,6 +100,7 @@ describe.each([
 ])('installed from %s', (_name, prepare) => {
   const project = join(folder, prepare.name);
   const binary = join(project, 'node_modules', '.bin', 'apisix-ec2');
+  const installed = join(project, 'node_modules', 'apisix-ec2');
 
   beforeAll(async () => {
     mkdirSync(project);
@@ -92,7 +108,7 @@ describe.each([
     await run(project, 'npm', 'install', '--prefer-offline', '--no-audit', '--no-fund', await prepare());
   }, INSTALL_LIMIT_MS);
 
-  it('sends a declared route its traffic, and leaves the nodes in place on SIGTERM', async () => {
+  async function mainJob(program, ...args) {
     const [aws, gateway] = [await startAws(), await startGateway()];
     const backend = createServer((_request, response) => response.end('from the instance'));
     const client = new AdminClient({ urls: [gateway.adminUrl], key: gateway.key });
@@ -100,24 +116,52 @@ describe.each([
     const declaration = { name: 'orders', tags: { app: 'orders' }, port: await listen(backend) };
     aws.launch({ privateIp: '127.0.0.1', tags: { app: 'orders' } });
     const env = { APISIX_ADMIN_URL: gateway.adminUrl, APISIX_ADMIN_KEY: gateway.key, APISIX_EC2_LISTEN: '127.0.0.1:0' };
-    const controller = startProgram(binary, ['run'], { cwd: project, env: { ...aws.env, ...env } });
+    const controller = startProgram(program, [...args, 'run'], { cwd: project, env: { ...aws.env, ...env } });
     onTestFinished(() => controller.stop());
     const proxied = async () => (await fetch(`${gateway.proxyUrl}/orders`)).text();
 
     await client.put('routes', 'orders', { uri: '/orders', plugins: { 'ec2-upstream': declaration } });
     await expect.poll(proxied).toBe('from the instance');
-    expect(await controller.stop()).toMatchObject({ code: 0 });
+    expect(await controller.stop()).toMatchObject({ code: 0, stderr: '' });
     expect(await proxied()).toBe('from the instance');
+  }
+
+  it('sends a declared route its traffic, and leaves the nodes in place on SIGTERM', () => mainJob(binary));
+
+  describeWith('node-newest', 'on the newest Node', () => {
+    it('does the same', () => mainJob('node-newest', binary));
   });
 
-  it('carries the Lua files and the schemas, and no tests', async () => {
+  it('has the version of every dependency that the lock has', () => {
+    const { 'apisix-ec2': _, ...dependencies } = runtimeVersions(project);
+
+    expect(dependencies).toEqual(runtimeVersions(ROOT));
+  });
+
+  it('has the target of every link in its docs', () => {
+    const pages = ['README.md', ...readdirSync(join(installed, 'docs')).map((name) => join('docs', name))];
+    const broken = pages
+      .filter((page) => page.endsWith('.md'))
+      .flatMap((page) =>
+        [...readFileSync(join(installed, page), 'utf8').matchAll(/\]\((?!https?:)([^)#]+)/g)]
+          .filter(([, target]) => !existsSync(join(installed, dirname(page), target)))
+          .map(([, target]) => `${page}: ${target}`),
+      );
+
+    expect(broken).toEqual([]);
+  });
+
+  it('carries the Lua files, the schemas and the page, and no tests', async () => {
     const lua = (await run(project, binary, 'lua-path')).trim();
-    const installed = join(project, 'node_modules', 'apisix-ec2');
     const filesIn = (path) => readdirSync(path, { recursive: true }).sort();
 
     expect(lua).toBe(join(installed, 'plugin', 'lua'));
     expect(filesIn(lua)).toEqual(filesIn(join(ROOT, 'plugin', 'lua')));
     expect(filesIn(join(installed, 'schemas'))).toEqual(filesIn(join(ROOT, 'schemas')));
+    expect(createRequire(join(project, 'index.js'))('apisix-ec2/schemas/declaration.schema.json')).toHaveProperty(
+      'properties.name',
+    );
+    expect(filesIn(join(installed, 'dist/plugin/ui/public'))).toEqual(expect.arrayContaining(['index.html', 'app.js']));
     expect(existsSync(join(installed, 'test'))).toBe(false);
   });
 
