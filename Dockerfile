@@ -5,6 +5,7 @@ RUN npm ci --ignore-scripts
 COPY tsconfig.json tsconfig.build.json ./
 COPY admin-client admin-client
 COPY plugin plugin
+COPY scripts/build-page.ts scripts/
 RUN npm run build && chmod +x dist/plugin/cli/main.js && npm prune --omit=dev --ignore-scripts
 
 FROM node:24-bookworm-slim
