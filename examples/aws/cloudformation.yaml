@@ -1,10 +1,10 @@
 # For the account and region of the instances. docs/aws.md says how to deploy it.
 AWSTemplateFormatVersion: "2010-09-09"
-Description: The event queue, its rules, a drain hook and the IAM policy for apisix-ec2
+Description: The event queue, its rules, the lifecycle hooks and the IAM policy for apisix-ec2
 
 Parameters:
   AutoScalingGroupName:
-    Description: An existing group to put the drain hook on. Empty for no hook.
+    Description: An existing group to put the hooks on. Empty for none.
     Type: String
     Default: ""
   GroupNamePattern:
@@ -16,8 +16,18 @@ Parameters:
     Type: String
     Default: apisix-ec2-drain
     AllowedPattern: "[A-Za-z0-9_/-]{1,255}"
+  LaunchHookName:
+    Description: As under launch.hooks in the controller's file, such as apisix-ec2-launch. Empty for no launch hook.
+    Type: String
+    Default: ""
+    AllowedPattern: "[A-Za-z0-9_/-]{0,255}"
+  LaunchDefaultResult:
+    Description: What becomes of a new instance when no controller answers for it.
+    Type: String
+    Default: CONTINUE
+    AllowedValues: [CONTINUE, ABANDON]
   HookTimeoutSeconds:
-    Description: How long a termination waits for a controller that says nothing. Keep it above refresh_interval.
+    Description: How long a hook waits for a controller that says nothing. Keep it above refresh_interval.
     Type: Number
     Default: 300
     MinValue: 30
@@ -31,7 +41,8 @@ Conditions:
   HasGroup: !Not [!Equals [!Ref AutoScalingGroupName, ""]]
   HasPattern: !Not [!Equals [!Ref GroupNamePattern, ""]]
   HasRole: !Not [!Equals [!Ref ControllerRoleName, ""]]
-  Drains: !Or [!Condition HasGroup, !Condition HasPattern]
+  HasLaunchHook: !And [!Condition HasGroup, !Not [!Equals [!Ref LaunchHookName, ""]]]
+  HasHooks: !Or [!Condition HasGroup, !Condition HasPattern]
 
 Resources:
   Queue:
@@ -107,10 +118,21 @@ Resources:
       # On a timeout, the group's other hooks still run.
       DefaultResult: CONTINUE
 
+  LaunchHook:
+    Type: AWS::AutoScaling::LifecycleHook
+    Condition: HasLaunchHook
+    Properties:
+      AutoScalingGroupName: !Ref AutoScalingGroupName
+      LifecycleHookName: !Ref LaunchHookName
+      LifecycleTransition: autoscaling:EC2_INSTANCE_LAUNCHING
+      HeartbeatTimeout: !Ref HookTimeoutSeconds
+      # Under ABANDON, a group can launch nothing while the controller is down.
+      DefaultResult: !Ref LaunchDefaultResult
+
   ControllerPolicy:
     Type: AWS::IAM::ManagedPolicy
     Properties:
-      Description: What apisix-ec2 needs for discovery, events and draining
+      Description: What apisix-ec2 needs for discovery, events and hooks
       Roles: !If [HasRole, [!Ref ControllerRoleName], !Ref AWS::NoValue]
       PolicyDocument:
         Version: "2012-10-17"
@@ -122,14 +144,16 @@ Resources:
               - ec2:DescribeInstances
               - autoscaling:DescribeAutoScalingGroups
               - autoscaling:DescribeAutoScalingInstances
+              # Only doctor reads the hooks.
+              - autoscaling:DescribeLifecycleHooks
             Resource: "*"
           - Sid: ConsumeEvents
             Effect: Allow
             Action: [sqs:ReceiveMessage, sqs:DeleteMessage]
             Resource: !GetAtt Queue.Arn
           - !If
-            - Drains
-            - Sid: Drain
+            - HasHooks
+            - Sid: AnswerHooks
               Effect: Allow
               Action: [autoscaling:RecordLifecycleActionHeartbeat, autoscaling:CompleteLifecycleAction]
               Resource: !Sub

@@ -5,13 +5,14 @@ import { describe, expect, it } from 'vitest';
 import { parse } from 'yaml';
 import { eventAbout } from '../../../examples/sandbox/aws/events.js';
 import { Inventory } from '../../../examples/sandbox/aws/inventory.js';
+import { describeHooks } from '../../../plugin/adapters/aws/auto-scaling.js';
 import { ROOT, runProgram } from '../../support/process.js';
 import { describeWith } from '../../support/programs.js';
 import { HERE, setUp } from './setup.js';
 
 const TEMPLATE = join(ROOT, 'examples/aws/cloudformation.yaml');
 // Tags such as !Ref are dropped, which leaves their arguments.
-const { Resources } = parse(readFileSync(TEMPLATE, 'utf8'), { logLevel: 'error' });
+const { Parameters, Resources } = parse(readFileSync(TEMPLATE, 'utf8'), { logLevel: 'error' });
 const rules = Object.entries(Resources).filter(([, { Type }]) => Type === 'AWS::Events::Rule');
 
 const granted = ({ Statement }) => Statement.flat().flatMap(({ Action = [] }) => Action);
@@ -45,8 +46,17 @@ describe('cloudformation.yaml', () => {
       { kind: 'queue', url: aws.createQueue() },
       { kind: 'hook', hook: 'drain', group: 'orders' },
     ];
+    const actions = [...(await actionsFor(cloud, needs)), describeHooks('orders').action];
 
-    expect(granted(Resources.ControllerPolicy.Properties.PolicyDocument)).toEqual(await actionsFor(cloud, needs));
+    expect(granted(Resources.ControllerPolicy.Properties.PolicyDocument).sort()).toEqual(actions.sort());
+  });
+
+  it('makes a launch hook only when one is named, and one that by default keeps no instance out', () => {
+    expect(Resources.LaunchHook).toMatchObject({
+      Condition: 'HasLaunchHook',
+      Properties: { LifecycleTransition: 'autoscaling:EC2_INSTANCE_LAUNCHING', DefaultResult: 'LaunchDefaultResult' },
+    });
+    expect(Parameters).toMatchObject({ LaunchHookName: { Default: '' }, LaunchDefaultResult: { Default: 'CONTINUE' } });
   });
 
   it.for(['state', 'tags', 'spot', 'launched', 'launch-action', 'terminate-action'])('passes %s once', (kind) => {
