@@ -2,7 +2,7 @@
 import type { HistoryEvent } from './status.js';
 
 export interface HistoryQuery {
-  /** Events of no one upstream are left out, but for those of the instance that is asked for, such as its hooks. */
+  /** Of the events without a name, it lets through evacuations, and the hooks of the instance that is asked for. */
   readonly name?: string;
   readonly instanceId?: string;
   /** Wall time, inclusive. */

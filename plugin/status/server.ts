@@ -40,7 +40,7 @@ export async function startStatusServer(options: StatusServerOptions): Promise<S
         traffic.sending(outgoing, Number(reply.headers.get('content-length')));
       if (reply.status >= 400)
         log.debug(
-          { url: incoming.url, status: reply.status, from: incoming.socket.remoteAddress },
+          { path: incoming.url?.split('?')[0], status: reply.status, from: incoming.socket.remoteAddress },
           'status request refused',
         );
       return reply;

@@ -22,12 +22,13 @@ async function freePort() {
 /** Commands find the controller by its file alone. */
 async function stageWith(extra, edit = (head) => head) {
   const stage = await setStage(extra);
-  const head = edit(stage.head).replace('listen: 0', `listen: ${await freePort()}`);
+  const port = await freePort();
+  const head = edit(stage.head).replace('listen: 0', `listen: ${port}`);
   stage.write(head + declaring());
   const cli = (line, env = {}) =>
     runBinary([...line.split(' '), '-c', stage.file], { env: { ...stage.aws.env, ...env } });
   const history = async (line = 'history') => JSON.parse((await cli(`${line} --json`)).stdout).events;
-  return { ...stage, head, cli, history };
+  return { ...stage, head, port, cli, history };
 }
 
 describe('the history', () => {
@@ -116,10 +117,8 @@ describe('in discovery mode', () => {
 });
 
 describe('the controller goes on, and stops when told,', () => {
-  async function runInto(stdout, declarations = 1) {
-    const stage = await setStage('log_level: debug\n');
-    const others = Array.from({ length: declarations - 1 }, (_, n) => `  - { name: u${n}, tags: { app: orders } }\n`);
-    stage.write(stage.head + declaring() + others.join(''));
+  async function runInto(stdout) {
+    const stage = await stageWith('log_level: debug\n');
     const env = childEnvironment(stage.aws.env);
     const child = spawn(process.execPath, [BINARY, 'run', '-c', stage.file], {
       env,
@@ -127,9 +126,10 @@ describe('the controller goes on, and stops when told,', () => {
     });
     onTestFinished(() => void child.kill('SIGKILL'));
     await stage.serves(8080);
+    // Each is logged, and together they are more than a pipe holds.
+    for (let n = 0; n < 50; n++) await (await fetch(`http://127.0.0.1:${stage.port}/${'x'.repeat(10_000)}`)).text();
     stage.launch();
     await stage.serves(8080, 8080);
-    await expect.poll(() => stage.gateway.writes.length).toBeGreaterThanOrEqual(2 * declarations);
     child.kill('SIGTERM');
     return (await once(child, 'exit'))[0];
   }
@@ -141,7 +141,7 @@ describe('the controller goes on, and stops when told,', () => {
   });
 
   it('when no one reads its log', async () => {
-    expect(await runInto('pipe', 400)).toBe(0);
+    expect(await runInto('pipe')).toBe(0);
   });
 
   it('after a bug that nothing else has caught', async () => {

@@ -83,9 +83,10 @@ export class History implements HistoryReader {
 
   read({ name, instanceId, since = -Infinity, limit }: HistoryQuery): HistoryEvent[] {
     const oldest = Math.max(since, this.#clock.wall() - MAX_AGE_MS);
+    const concernsAny = ({ kind }: Entry): boolean => kind === 'command' || instanceId !== undefined;
     const matches = (entry: Entry): boolean =>
       entry.at >= oldest &&
-      (name === undefined || entry.name === name || (entry.name === null && instanceId !== undefined)) &&
+      (name === undefined || entry.name === name || (entry.name === null && concernsAny(entry))) &&
       (instanceId === undefined || entry.instanceId === instanceId);
     return this.#entries.filter(matches).slice(-limit).map(eventOf);
   }

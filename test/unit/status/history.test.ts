@@ -137,6 +137,15 @@ it("a busy upstream pushes out neither its neighbours' events nor its operators'
   expect(kept.length).toBeLessThan(50_000);
 });
 
+it("an upstream's history has evacuations, and an instance's has its hooks", async () => {
+  const { say, messages } = await open(undefined);
+  say('joined');
+  say('evacuated', { name: null, instance_id: null, kind: 'command' });
+  say('drained', { name: null, kind: 'hook' });
+  expect(messages({ name: 'orders' })).toEqual(['joined', 'evacuated']);
+  expect(messages({ name: 'orders', instanceId: 'i-01' })).toEqual(['joined', 'drained']);
+});
+
 it('a follower gets each event of this process once, and ends with it', async () => {
   const folder = newFolder();
   const earlier = await open(folder);
