@@ -4,6 +4,7 @@ import type { JsonObject } from '../../../admin-client/wire.js';
 import type { Machine } from '../world/fleet.js';
 import type { Follower } from '../world/follower.js';
 import {
+  addressesOf,
   defaultedFields,
   idsOf,
   isHandingOver,
@@ -77,16 +78,17 @@ export function mismatchOf(world: World, id: string): string | undefined {
   if (isOurs(stored) && !records(world, stored, { frozen, ejected })) return `lacks the marks ${frozen} [${ejected}]`;
   if (isOurs(stored) && idsOf(stored).some((each) => ejected.includes(each))) return 'holds an ejected node';
   const isBehind = ({ held }: Follower): boolean =>
-    stored !== undefined && !isDeepStrictEqual(nodesOf({ nodes: held.get(id.slice(4))?.nodes }), nodesOf(stored));
+    stored !== undefined && addressesOf(held.get(id.slice(4))?.nodes ?? []) !== addressesOf(nodesOf(stored));
   const behind = world.followers.find(isBehind);
   if (behind) return `has other nodes in ${behind.id}`;
   if (frozen) return undefined;
   if (claims.length === 0) return stored && !isKept(world, id) ? 'is undeclared, and still there' : undefined;
   if (specs.length === 0) return undefined;
   if (stored === undefined) return 'is absent';
+  // An upstream is adopted only once it meets its floor.
+  if (!isOurs(stored) && specs.some(({ minReady }) => minReady)) return undefined;
   const missing = unserved(world, id, ejected);
   if (missing) return `lacks ${missing.id}, which works and is wanted`;
-  // An upstream is adopted only once it has nodes.
   if (!isOurs(stored)) return undefined;
 
   // Which of several rivals is in effect depends on their past, and the witness has followed that.

@@ -2,6 +2,7 @@
 import type { JsonObject } from '../../../admin-client/wire.js';
 import { isOurs, type Marks, marksOf, type Stored } from '../world/gateway.js';
 import { type Claim, keyOf, type Spec } from '../world/specs.js';
+import { hasFieldsOf } from './model.js';
 
 export class UpstreamRecord {
   readonly id: string;
@@ -18,12 +19,14 @@ export class UpstreamRecord {
   /** Those that the last process had removed for good. */
   inheritedRetired: ReadonlySet<string> = new Set();
   isSending = false;
+  /** A write was refused, and what is declared has not been read back since. So a lesser document may be tried. */
+  isRefused = false;
   /** A write was accepted, or may have been, and nothing has been read since. */
   isUnconfirmed = false;
   /** The last document that it built from a declaration. */
   built: { readonly document: JsonObject; readonly spec: Spec; readonly step: number } | undefined;
   /** Since `built`, or since the start. */
-  since = { reads: new Set<Stored | undefined>(), specs: new Set<Spec>(), leftAlone: true, approved: false };
+  since = { specs: new Set<Spec>(), leftAlone: true, approved: false };
   /** Instances that it removed on EC2's word, with the start of the first call that spoke against each. */
   readonly removed = new Map<string, number>();
 
@@ -44,7 +47,9 @@ export class UpstreamRecord {
     this.stored = stored;
     this.readStep = step;
     this.isUnconfirmed = false;
-    this.since.reads.add(stored);
+    if (stored && this.built?.document.labels === stored.value.labels && hasFieldsOf(this.built.spec, stored.value)) {
+      this.isRefused = false;
+    }
     if (stored) this.everRead.add(stored);
     if (stored && isOurs(stored.value)) this.mark(this.marks ?? marksOf(stored.value));
     else if (stored) this.since.leftAlone = true;

@@ -2,7 +2,7 @@
 import type { Collection, JsonObject } from '../../../admin-client/wire.js';
 import type { Filter, HookAction, Instance, Scope } from '../../../plugin/model/cloud.js';
 import type { Command } from '../../../plugin/model/operations.js';
-import { idsOf, isOurs, marksOf, nodesOf, type Origin, type Stored } from '../world/gateway.js';
+import { addressesOf, idsOf, isOurs, marksOf, nodesOf, type Origin, type Stored } from '../world/gateway.js';
 import type { Replica } from '../world/replica.js';
 import type { World } from '../world/world.js';
 import { Declarations } from './declarations.js';
@@ -90,6 +90,7 @@ export class Witness {
   answered(id: string, error: string | undefined): void {
     const record = this.record(id);
     record.isSending = false;
+    record.isRefused ||= error === 'refused' || error === 'etcd-full';
     record.isUnconfirmed ||= !['refused', 'etcd-full', 'in-use'].includes(error ?? '');
     this.#stirred.add(record);
   }
@@ -144,7 +145,7 @@ export class Witness {
     if (named === undefined) world.violate('drain', `hook ${hook} of ${group} is touched, but is not named`);
     if (named === undefined || result === undefined) return;
     if (named.drainMs === undefined) judgeLaunch(world, instanceId, result);
-    else this.#judgeDrain(instanceId, world.now - named.drainMs);
+    else if (world.fleet.machines.get(instanceId)?.hook) this.#judgeDrain(instanceId, world.now - named.drainMs);
   }
 
   #judgeDrain(instanceId: string, from: number): void {
@@ -173,11 +174,9 @@ export class Witness {
     const status = this.#replica.controller.upstream(id);
     if (!status.synced) return;
     const fail = (why: string): void => this.world.violate('G7', `${id} is reported as synced, but ${why}`);
-    const addresses = (nodes: readonly { host: string; port: number; weight: number }[]): string =>
-      nodes.map(({ host, port, weight }) => `${host}:${port}*${weight}`).join();
     if (isSending || isUnconfirmed) fail('its last write has not been read back');
     else if (stored === undefined || !isOurs(stored.value)) fail('the last read did not find it');
-    else if (addresses(nodesOf(stored.value)) !== addresses(status.desired_nodes)) fail('its nodes differ');
+    else if (addressesOf(nodesOf(stored.value)) !== addressesOf(status.desired_nodes)) fail('its nodes differ');
     else if (!marks?.frozen && !inEffect.some((spec) => hasFieldsOf(spec, stored.value))) fail('its fields differ');
   }
 

@@ -56,6 +56,7 @@ export function judgeWrite(witness: Witness, record: UpstreamRecord, document: J
   const reason = labelsOf(document)['apisix-ec2/reason'];
   if (mustLeave || LEFT_AS_STORED.includes(reason)) {
     const mayGo = (id = ''): boolean =>
+      (record.isRefused && !mustLeave) ||
       marks.ejected.includes(id) ||
       (!marks.frozen && (witness.world.fleet.machines.get(id)?.history.some(({ taken }) => taken) ?? false));
     const left = [...record.everRead].findLast(({ value }) => isAmendment(value, document, mayGo));
@@ -69,12 +70,13 @@ export function judgeWrite(witness: Witness, record: UpstreamRecord, document: J
     fail('G10', `follows ${place}, which is not the declaration in effect`);
     return {};
   }
-  if (!hasFieldsOf(spec, document)) fail('G3', 'has other fields than the newest declaration');
+  const isFallback = record.isRefused && [...record.everRead].some(({ value }) => sameFields(value, document));
+  if (!hasFieldsOf(spec, document) && !isFallback) fail('G3', 'has other fields than the newest declaration');
   judgeNodes(witness, record, spec, document, fail);
   judgeRemovals(witness, record, spec, ids, causes, fail);
   record.inEffect = record.inEffect.filter((other) => keyOf(other) === keyOf(spec));
   record.built = { document, spec, step: witness.world.clock.steps };
-  record.since = { reads: new Set(), specs: new Set([spec]), leftAlone: false, approved: false };
+  record.since = { specs: new Set([spec]), leftAlone: false, approved: false };
   return { spec, retired: wasRetired(record.stored) };
 }
 

@@ -153,6 +153,10 @@ export function nodesOf(document: JsonObject | undefined): readonly WireNode[] {
   });
 }
 
+export function addressesOf(nodes: readonly Omit<WireNode, 'metadata'>[]): string {
+  return nodes.map(({ host, port, weight, priority = 0 }) => `${host}:${port}*${weight}^${priority}`).join();
+}
+
 export function idsOf(document: JsonObject | undefined): string[] {
   return nodesOf(document).flatMap(({ metadata }) => metadata?.instance_id ?? []);
 }

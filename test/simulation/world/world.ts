@@ -148,6 +148,7 @@ export class World {
   /** `what` is `gateway`, an upstream's id, `aws`, a region and credentials, `probes`, or `listings` (only slow). */
   breakDown(what: string, durationMs: number, kind: 'error' | 'hang' = 'error'): void {
     this.trace?.('fault', `${what} is down (${kind}) for ${durationMs} ms`);
+    if (what === 'aws') this.awsFailedAt = Math.max(this.awsFailedAt, this.now + durationMs);
     this.#outages.set(what, { since: this.now, until: this.now + durationMs, kind });
     this.busyFor(durationMs);
   }
@@ -173,13 +174,15 @@ export class World {
     if (replica === undefined || replica.stopping) return;
     this.trace?.('operator', `${name}: ${JSON.stringify(command)}`);
     this.orders.push({ name, command, at: this.now });
+    const { steps } = this.clock;
     const undo = replica.witness.ordered(`ec2-${name}`, command);
     replica.controller.command(name, command).then(
       () => replica.witness.confirmed(`ec2-${name}`, command),
       (error: unknown) => {
         if (!(error instanceof CommandError)) throw error;
         this.trace?.('operator', `${name}: ${error.kind}`);
-        if (error.kind !== 'unconfirmed') undo();
+        // A `restore` that is refused later has lifted the ejection, though the instance is not back.
+        if (this.clock.steps === steps && error.kind !== 'unconfirmed') undo();
       },
     );
   }
