@@ -206,7 +206,7 @@ export class AdminClient implements AdminApi {
   }
 }
 
-function baseOf(text: string, index: number): string {
+export function baseOf(text: string, index: number): string {
   const url = URL.canParse(text) ? new URL(text) : undefined;
   // The value is left out of the message: a password or `?api_key=` may be what is wrong with it.
   if (url === undefined || !/^https?:$/.test(url.protocol) || url.username || url.password || url.search) {

@@ -32,6 +32,13 @@ export interface StateOptions {
   readonly now?: () => number;
 }
 
+interface Link {
+  readonly state: 'ok' | 'unset' | 'failed';
+  readonly status: number;
+  readonly message?: string;
+  readonly zone?: string;
+}
+
 /** With its text, so that a read costs no serializing. */
 interface Item extends Entry {
   readonly json: string;
@@ -53,6 +60,8 @@ export class GatewayState {
   readonly plugins: string[];
   condition: Condition = 'healthy';
   adminKey = ADMIN_KEY;
+  /** What our Lua says when it is asked for an upstream's live status. The stand-in never calls a controller. */
+  link: Link = { state: 'unset', status: 502, message: 'in its config.yaml, set plugin_attr.ec2-upstream' };
   /** Collections whose marker key is missing from etcd. While one is empty, its list is a 404. */
   readonly unmarked = new Set<Collection>();
   readonly #stream: boolean;
@@ -139,6 +148,10 @@ export class GatewayState {
     if (collection === undefined) return this.#early(404, { error_msg: `Unsupported resource type: ${resource}` });
     if (collection === 'stream_routes' && !this.#stream) {
       return this.#early(400, { error_msg: 'stream mode is disabled, can not add stream routes' });
+    }
+    if (collection === 'upstreams' && rest[0] === 'status' && this.plugins.includes('ec2-upstream')) {
+      const { state, status, message, zone } = this.link;
+      return this.#early(status, { error_msg: message }, { 'x-ec2-link': state, 'x-ec2-zone': zone });
     }
     if (this.condition === 'etcd-down') return this.#refuse(503, 'has no healthy etcd endpoint available');
     const parameters = new URLSearchParams(query);

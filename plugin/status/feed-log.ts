@@ -5,7 +5,7 @@
 import { createHash, randomUUID } from 'node:crypto';
 import { LRUCache } from 'lru-cache';
 import { isJsonObject } from '../../admin-client/wire.js';
-import { compareText } from '../lib/collections.js';
+import { compareText, getOrInsert } from '../lib/collections.js';
 import type { Publication } from '../model/ports.js';
 
 /** A page ends with the entry that takes it past this. */
@@ -25,6 +25,8 @@ export class FeedLog {
   readonly #epoch = randomUUID();
   /** By upstream id. */
   readonly #publications = new Map<string, Publication>();
+  /** By name, and then by upstream id. */
+  readonly #claimants = new Map<string, Map<string, Publication>>();
   /** By name, in order of position. */
   readonly #entries = new Map<string, Entry>();
   readonly #tombstones = new Set<string>();
@@ -50,16 +52,8 @@ export class FeedLog {
   publish(upstreamId: string, publication: Publication | undefined): boolean {
     const head = this.#head;
     const before = this.#publications.get(upstreamId);
-    const isSameName = before?.name === publication?.name;
-    if (isSameName && before?.nodes === publication?.nodes && before?.partial === publication?.partial) return false;
-    if (publication) this.#publications.set(upstreamId, publication);
-    else this.#publications.delete(upstreamId);
-    if (before && !isSameName) {
-      // When `upstream_id` is edited, the name has moved to another upstream by the time that the old one goes.
-      const successor = [...this.#publications.values()].findLast(({ name }) => name === before.name);
-      this.#append(before.name, successor);
-    }
-    if (publication) this.#append(publication.name, publication);
+    if (before && before.name !== publication?.name) this.#claim(before.name, upstreamId, undefined);
+    if (publication) this.#claim(publication.name, upstreamId, publication);
     return this.#head > head;
   }
 
@@ -96,6 +90,18 @@ export class FeedLog {
     const reply = Buffer.from(`{${heading},"upstreams":[${page.map(({ json }) => json).join()}]}`);
     this.#pages.set(position, reply);
     return reply;
+  }
+
+  /** After an edit of `upstream_id`, two upstreams have one name until the old one is deleted. */
+  #claim(name: string, upstreamId: string, publication: Publication | undefined): void {
+    const claimants = getOrInsert(this.#claimants, name, () => new Map());
+    for (const map of [claimants, this.#publications]) {
+      if (publication) map.set(upstreamId, publication);
+      else map.delete(upstreamId);
+    }
+    const all = [...claimants.values()];
+    if (all.length === 0) this.#claimants.delete(name);
+    this.#append(name, all.findLast((each) => !('orphan' in each && each.orphan)) ?? all.at(-1));
   }
 
   #append(name: string, publication: Publication | undefined): void {

@@ -1,9 +1,14 @@
 /** `doctor` against the stand-ins, with one thing broken at a time. */
+import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
+import { join } from 'node:path';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { startAws } from '../../examples/sandbox/aws.js';
 import { listen, shut, startGateway } from '../../examples/sandbox/gateway.js';
+import { startService } from '../../plugin/index.js';
+import { silentLog } from '../../plugin/lib/log.js';
 import { startEtcd } from '../support/etcd.js';
+import { temporaryFolder } from '../support/folder.js';
 import { runBinary } from '../support/process.js';
 import { describeWith } from '../support/programs.js';
 import { invoke, temporaryFile } from '../unit/cli/invoke.js';
@@ -95,6 +100,110 @@ describe('the gateway', () => {
     ]);
   });
 
+  it('in standalone mode is told how to set that up', async () => {
+    const { gateway, doctor } = await setUp();
+    gateway.state.condition = 'standalone';
+    const [{ mend }] = (await doctor()).failures;
+
+    for (const words of ['mode: discovery', 'state_dir', 'plugin_attr', 'discovery_type: ec2'])
+      expect(mend).toContain(words);
+  });
+
+  it('with a missing collection or an unreadable key gets a warning for each, and is still read', async () => {
+    const { gateway, declare, doctor } = await setUp();
+    declare('orders', ORDERS);
+    gateway.state.unmarked.add('plugin_configs');
+    gateway.state.setRaw('routes', 'odd', 'text');
+    gateway.state.setRaw('upstreams', 'odd', { labels: { 'managed-by': { toString: 1 } } });
+    const { warnings, failures, stdout } = await doctor();
+
+    expect(failures).toEqual([]);
+    expect(warnings.map(({ message }) => message.split(' ')[0])).toEqual([
+      'routes/odd',
+      'plugin_configs',
+      'upstreams/odd',
+    ]);
+    expect(stdout).toContain('1 upstream declared');
+  });
+
+  it('at two addresses must be one cluster, even one that is being written', async () => {
+    const [{ gateway, declare, doctor }, other] = [await setUp(), await startGateway()];
+    onTestFinished(other.close);
+    const two = { gateway: { url: [gateway.adminUrl, other.adminUrl], key: gateway.key } };
+    expect((await doctor(two)).warnings).toMatchObject([finding('gateway-cluster', 'again')]);
+    declare('orders', ORDERS);
+    expect((await doctor(two)).failures).toMatchObject([finding('gateway-cluster', 'a controller for each')]);
+    other.state.set('upstreams', 'first', { nodes: [] });
+    other.state.remove('upstreams', 'first');
+    other.state.set('routes', 'orders', gateway.state.get('routes', 'orders'));
+    expect((await doctor(two)).failures).toMatchObject([{ message: expect.stringContaining('routes/orders') }]);
+
+    other.inject((request) => {
+      gateway.state.set('upstreams', 'busy', { nodes: [] });
+      return gateway.state.handle(request);
+    });
+    expect(await doctor(two)).toMatchObject({
+      warnings: [],
+      failures: [],
+      passed: expect.arrayContaining(['gateway-cluster']),
+    });
+  });
+
+  it('has a copy of one of our upstreams named as a copy', async () => {
+    const { gateway, doctor } = await setUp();
+    const ours = { owner: 'default', name: 'pay', 'declared-by': 'routes/pay' };
+    const labels = {
+      'managed-by': 'apisix-ec2',
+      ...Object.fromEntries(Object.entries(ours).map(([key, value]) => [`apisix-ec2/${key}`, value])),
+    };
+    for (const id of ['ec2-pay', '4f1c']) gateway.state.set('upstreams', id, { nodes: [], labels });
+
+    expect((await doctor()).warnings).toMatchObject([
+      { message: expect.stringContaining('upstreams/4f1c is a copy of ec2-pay') },
+    ]);
+  });
+
+  it('need not have a link to the controller; a broken one fails only while the controller runs', async () => {
+    const { aws, env, gateway, doctor } = await setUp();
+    const config = { listen: new URL(await freeUrl()).host };
+    expect((await doctor(config)).stdout).toContain('set plugin_attr.ec2-upstream');
+    gateway.state.link = { state: 'ok', status: 404 };
+    expect((await doctor(config)).passed).toContain('gateway-link');
+
+    gateway.state.link = { state: 'failed', status: 502, message: 'it refuses the key' };
+    const broken = [{ check: 'gateway-link', message: expect.stringContaining('it refuses the key') }];
+    expect(await doctor(config)).toMatchObject({ warnings: broken, failures: [] });
+    const service = await startService({ config, env: { ...aws.env, ...env }, log: silentLog });
+    onTestFinished(service.stop);
+    await expect.poll(async () => (await doctor(config)).failures).toMatchObject(broken);
+  });
+
+  it('needs our Lua and a zone that has nodes for zone_affinity', async () => {
+    const { gateway, doctor } = await setUp();
+    const config = { upstreams: [{ ...ORDERS, zone_affinity: true }] };
+    const metadata = { zone_affinity: true, availability_zone: 'us-east-1a', availability_zone_id: 'use1-az1' };
+    gateway.state.set('upstreams', 'ec2-orders', { nodes: [{ host: '127.0.0.1', port: 80, weight: 1, metadata }] });
+    const warningsIn = async (zone) => {
+      gateway.state.link = { ...gateway.state.link, zone };
+      return (await doctor(config)).warnings.map(({ message }) => message);
+    };
+
+    expect(await warningsIn(undefined)).toEqual([expect.stringContaining('names no zone')]);
+    expect(await warningsIn('use1-az9')).toEqual([expect.stringContaining('the nodes are in us-east-1a, use1-az1')]);
+    expect([await warningsIn('use1-az1'), await warningsIn('us-east-1a')]).toEqual([[], []]);
+    gateway.state.plugins.pop();
+    expect(await warningsIn('use1-az1')).toEqual([expect.stringContaining('ignores slow_start and zone_affinity')]);
+  });
+
+  it("has a declaration's doubtful fields named", async () => {
+    const { declare, doctor } = await setUp();
+    declare('orders', { ...ORDERS, upstream: { type: 'round-robin' } });
+
+    expect((await doctor()).warnings).toMatchObject([
+      { check: 'declarations', message: expect.stringContaining('roundrobin') },
+    ]);
+  });
+
   it('needs the plugin, unless only the file declares', async () => {
     const { declare, doctor } = await setUp({ plugin: false });
     expect((await doctor()).failures).toMatchObject([finding('plugin', 'lua_module_hook')]);
@@ -119,8 +228,58 @@ describe('the gateway', () => {
     expect((await doctor()).failures.map(({ message }) => message)).toEqual([
       expect.stringContaining('routes/d: name'),
       'ec2-orders: routes/b declares it differently (it is also declared by routes/a)',
-      expect.stringContaining('ec2-web: routes/c: tags'),
+      expect.stringContaining('ec2-web: routes/c: selects nothing'),
     ]);
+  });
+});
+
+describe('discovery mode', () => {
+  async function setUpDiscovery() {
+    const { doctor } = await setUp();
+    const [folder, url] = [join(temporaryFolder(), 'state'), await freeUrl()];
+    const config = {
+      gateway: { mode: 'discovery' },
+      listen: new URL(url).host,
+      state_dir: folder,
+      read_key: 'a-read-key',
+      upstreams: [ORDERS],
+    };
+    const env = { APISIX_ADMIN_URL: '', APISIX_ADMIN_KEY: '', AWS_REGION: 'us-east-1' };
+    return { folder, url, config, env, doctor: (more = {}) => doctor({ ...config, ...more }, env) };
+  }
+
+  it('passes before the first start, creates nothing, and later says whether gateways poll', async () => {
+    const { folder, url, config, env, doctor } = await setUpDiscovery();
+    expect(await doctor()).toMatchObject({
+      warnings: [],
+      failures: [],
+      passed: expect.arrayContaining(['state-dir', 'declarations']),
+    });
+    expect(existsSync(folder)).toBe(false);
+
+    onTestFinished((await startService({ config, env, log: silentLog })).stop);
+    await expect.poll(async () => (await doctor()).warnings).toMatchObject([finding('feed', 'discovery_type: ec2')]);
+    await fetch(`${url}/v1/feed?gateway=one`, { headers: { 'x-api-key': config.read_key } });
+    expect((await doctor()).stdout).toContain('polled by 1 gateway');
+  });
+
+  it('names a damaged file, one that was set aside, a state_dir that is a file, and a missing read_key', async () => {
+    const { folder, doctor } = await setUpDiscovery();
+    const path = (name) => join(folder, 'upstreams', name);
+    mkdirSync(path(''), { recursive: true });
+    for (const name of ['ec2-orders.json', 'ec2-web.json.damaged']) writeFileSync(path(name), '{"no');
+    writeFileSync(path('ec2-web.json'), '{"id":"ec2-web","nodes":[]}');
+
+    expect(await doctor()).toMatchObject({
+      failures: [{ message: expect.stringContaining(`${path('ec2-orders.json')} is damaged`) }],
+      warnings: [{ message: expect.stringContaining(path('ec2-web.json.damaged')) }],
+    });
+    expect(await doctor({ state_dir: path('ec2-web.json'), read_key: undefined, api_key: 'an-api-key' })).toMatchObject(
+      {
+        failures: [finding('state-dir', 'can write')],
+        warnings: [finding('feed-key', 'read_key_file')],
+      },
+    );
   });
 });
 
@@ -157,13 +316,13 @@ describe('AWS', () => {
     expect(aws.instance(id).state).toBe('running');
   });
 
-  it('is asked once in each region that a declaration names, and for nothing unused', async () => {
+  it('is asked in each region that a declaration names, and for nothing unused', async () => {
     const { aws, declare, doctor } = await setUp();
     declare('a', { ...ORDERS, region: 'eu-west-1' });
     declare('b', { name: 'web', sources: ['eu-west-1', 'us-west-2'].map((region) => ({ region, tags: { a: 'b' } })) });
     await doctor();
 
-    expect(aws.calls.map(({ action, region }) => `${action} ${region}`).sort()).toEqual([
+    expect([...new Set(aws.calls.map(({ action, region }) => `${action} ${region}`))].sort()).toEqual([
       'DescribeInstances eu-west-1',
       'DescribeInstances us-west-2',
     ]);

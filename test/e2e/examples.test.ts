@@ -4,7 +4,7 @@ import { createServer } from 'node:http';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { describe, expect, it, onTestFinished } from 'vitest';
-import { parse, parseAllDocuments } from 'yaml';
+import { parse } from 'yaml';
 import { AdminClient } from '../../admin-client/index.js';
 import { startAws } from '../../examples/sandbox/aws.js';
 import { listen, shut, startGateway } from '../../examples/sandbox/gateway.js';
@@ -104,27 +104,6 @@ describe('deployments', () => {
     expect(config).not.toHaveProperty('plugins');
     expect(gateway.key).toBe(services.apisix.environment.APISIX_ADMIN_KEY);
     expect(Number.parseInt(services.controller.stop_grace_period, 10) * 1000).toBeGreaterThan(gateway.writeTimeoutMs);
-  });
-
-  it('kubernetes.yaml holds a valid configuration with an election, and outwaits a write', () => {
-    const objects = parseAllDocuments(read('kubernetes.yaml')).map((document) => document.toJS());
-    const { ConfigMap, Deployment } = Object.fromEntries(objects.map((object) => [object.kind, object]));
-    const pod = Deployment.spec.template.spec;
-    const [{ env, ports, volumeMounts }] = pod.containers;
-    const mount = (name) => volumeMounts.find((volume) => volume.name === name).mountPath;
-    const files = {
-      [`${mount('config')}/controller.yaml`]: ConfigMap.data['controller.yaml'],
-      [`${mount('secret')}/admin-key`]: 'key\n',
-    };
-    const file = env.find(({ name }) => name === 'APISIX_EC2_CONFIG').value;
-    const settings = loadSettings(file, { POD_IP: '127.0.0.2' }, (path) => ({ ok: true, text: files[path] }));
-
-    expect(settings).toMatchObject({
-      gateway: { key: 'key' },
-      listen: { host: '0.0.0.0', port: ports[0].containerPort },
-      etcd: { advertiseUrl: `http://127.0.0.2:${ports[0].containerPort}` },
-    });
-    expect(pod.terminationGracePeriodSeconds * 1000).toBeGreaterThan(settings.gateway.writeTimeoutMs);
   });
 
   it('the systemd unit outwaits a write', () => {

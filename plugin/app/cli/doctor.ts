@@ -3,33 +3,89 @@ import { loadSettings } from '../../config/load.js';
 import type { Settings } from '../../config/settings.js';
 import { type Catalog, CatalogBuilder } from '../../declarations/catalog.js';
 import { choose } from '../../declarations/choice.js';
+import type { Declaration } from '../../declarations/declaration.js';
+import { messageOf } from '../../lib/log.js';
 import { count } from '../../lib/words.js';
+import type { StoredUpstream } from '../../model/ports.js';
+import { type ControllerStatus, controllerSchema } from '../../model/status.js';
+import { labelsOf, originalOf, ownership } from '../../planning/labels.js';
 import { checkAws } from './checks/aws.js';
-import { type Check, failed, ok, skipped } from './checks/check.js';
+import { type Check, failed, ok, skipped, warning } from './checks/check.js';
 import { checkEtcd } from './checks/etcd.js';
+import { checkFeed, checkStateDir } from './checks/feed.js';
 import { checkGateway } from './checks/gateway.js';
+import { checkLink } from './checks/link.js';
+import { connect } from './connect.js';
 import type { Context } from './context.js';
 import { EXIT, type ExitCode } from './exit.js';
 import { type Terminal, type Tone, toned } from './terminal.js';
 
+const STATUS_TIMEOUT_MS = 5000;
 const TONES: Record<Check['verdict'], Tone> = { ok: 'good', warning: 'warn', failed: 'bad', skipped: 'faint' };
 
-export async function doctor({ config, env, terminal, json }: Context): Promise<ExitCode> {
-  const checks = await terminal.during('checking', examine(loadSettings(config, env)));
+export async function doctor(context: Context): Promise<ExitCode> {
+  const { config, env, terminal, json } = context;
+  const checks = await terminal.during('checking', examine(loadSettings(config, env), context));
   const healthy = checks.every(({ verdict }) => verdict !== 'failed');
   if (json) terminal.json({ healthy, checks });
   else print(terminal, checks);
   return healthy ? EXIT.ok : EXIT.failed;
 }
 
-async function examine(settings: Settings): Promise<Check[]> {
-  const { checks, resources } = await checkGateway(settings.gateway, settings.upstreams.length > 0);
-  const catalog = new CatalogBuilder(settings).build(resources ?? []);
+async function examine(settings: Settings, context: Context): Promise<Check[]> {
+  const { gateway, stateDir = '' } = settings;
+  const report = gateway && (await checkGateway(gateway, settings.upstreams.length > 0));
+  const { resources = [], upstreams = [] } = report?.contents ?? {};
+  const catalog = new CatalogBuilder(settings).build(resources);
   const declarations = [...catalog.claims.values()].flatMap((claims) => choose(claims).declaration ?? []);
+  const checks = [...(report?.checks ?? [])];
+  if (gateway && report) {
+    const isControllerRunning = async (): Promise<boolean> => !((await statusOf(context)) instanceof Error);
+    for (const url of report.working) {
+      checks.push(...(await checkLink(gateway, url, { declarations, upstreams, isControllerRunning })));
+    }
+  } else {
+    checks.push(
+      ...(await checkStateDir(stateDir)),
+      ...checkFeed(await statusOf(context), settings.readKey !== undefined),
+    );
+  }
+  checks.push(...checkDeclarations(catalog, !report || report.contents !== undefined), ...checkHints(declarations));
+  checks.push(
+    ...checkCopies(
+      upstreams.filter(({ id }) => !catalog.claims.has(id)),
+      settings.owner,
+    ),
+  );
   // One after the other: loading the AWS SDK blocks for long enough to use up etcd's short deadline.
-  const etcd = settings.etcd ? await checkEtcd(settings.etcd, settings.owner, resources?.[0]?.place) : [];
-  const aws = await checkAws(settings, declarations);
-  return [...checks, ...checkDeclarations(catalog, resources !== undefined), ...etcd, ...aws];
+  const etcd = settings.etcd ? await checkEtcd(settings.etcd, settings.owner, resources[0]?.place) : [];
+  return [...checks, ...etcd, ...(await checkAws(settings, declarations))];
+}
+
+/** `doctor` is also run before the first start, so a controller that does not answer is no failure. */
+async function statusOf(context: Context): Promise<ControllerStatus | Error> {
+  try {
+    const signal = AbortSignal.timeout(STATUS_TIMEOUT_MS);
+    return await connect(context).call({ method: 'GET', path: '/v1/status', reply: controllerSchema, signal });
+  } catch (error) {
+    return new Error(messageOf(error));
+  }
+}
+
+function checkHints(declarations: readonly Declaration[]): Check[] {
+  const mend = 'Correct the declaration, unless this is meant.';
+  return declarations.flatMap(({ name, warnings }) =>
+    warnings.map((each) => warning('declarations', `${name}: ${each}`, mend)),
+  );
+}
+
+function checkCopies(undeclared: readonly StoredUpstream[], owner: string): Check[] {
+  return undeclared.flatMap(({ id, value }) => {
+    const original = ownership(labelsOf(value), owner) === 'ours' && originalOf(labelsOf(value), id);
+    if (!original) return [];
+    const mend = `Use ${original} itself, and delete the copy. \`adc dump\` and \`sync\` make such copies.`;
+    return warning('upstreams', `upstreams/${id} is a copy of ${original}, and its nodes are never updated`, mend);
+  });
 }
 
 function checkDeclarations({ claims, problems }: Catalog, scanned: boolean): Check[] {

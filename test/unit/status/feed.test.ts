@@ -100,10 +100,11 @@ describe('a poll', () => {
     ]);
   });
 
-  it('keeps a name that has moved to another upstream id, when the old one is deleted', async () => {
-    const { publish, worker } = setUp();
+  it('follows a name that has moved to another upstream id, before and after the old one is deleted', async () => {
+    const { feed, publish, worker } = setUp();
     publish('orders', nodesOf(2), false, 'new');
-    publish('orders', nodesOf(1), false, 'old');
+    feed.publish('old', { name: 'orders', nodes: nodesOf(1), partial: false, orphan: true });
+    expect((await worker('a').catchUp()).known).toEqual({ orders: nodesOf(2) });
     publish('orders', undefined, false, 'old');
 
     expect((await worker('a').catchUp()).known).toEqual({ orders: nodesOf(2) });

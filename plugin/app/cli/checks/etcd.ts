@@ -1,6 +1,7 @@
 /** Checks that each endpoint answers, that it is the gateway's etcd, and that the election could write. */
 
 import { EtcdClient } from '../../../adapters/etcd/client.js';
+import { kindOf } from '../../../adapters/etcd/errors.js';
 import { below, encode, type KeyRange, rangeReply, txnReply } from '../../../adapters/etcd/wire.js';
 import { systemClock } from '../../../lib/clock.js';
 import { messageOf } from '../../../lib/log.js';
@@ -37,10 +38,10 @@ async function watchCheck(etcd: EtcdClient, endpoint: string, prefix: string, sa
     return ok('etcd-prefix', `${endpoint} has the gateway's keys under ${prefix}`);
   } catch (error) {
     const message = messageOf(error);
-    if (message.includes('permission denied')) {
+    if (kindOf(error) === 'forbidden') {
       return failed('etcd-prefix', message, `Grant etcd.user read access to the prefix ${prefix}/.`);
     }
-    if (/authentication failed|etcd\.user/.test(message)) {
+    if (kindOf(error) === 'bad-login') {
       return failed('etcd-user', message, 'Set etcd.user, and etcd.password or etcd.password_file.');
     }
     return failed('etcd-url', message, "Check etcd.endpoints and etcd.tls, and that etcd's JSON gateway is on.");
@@ -56,9 +57,10 @@ async function electionCheck(etcd: EtcdClient, endpoint: string, prefix: string,
     return ok('etcd-election', `${endpoint} allows writes under ${prefix}`);
   } catch (error) {
     const message = messageOf(error);
-    const mend = message.includes('permission denied')
-      ? `Grant etcd.user readwrite access to the prefix ${prefix}/.`
-      : 'Check that etcd has a quorum and free space.';
+    const mend =
+      kindOf(error) === 'forbidden'
+        ? `Grant etcd.user readwrite access to the prefix ${prefix}/.`
+        : 'Check that etcd has a quorum and free space.';
     return failed('etcd-election', message, mend);
   }
 }

@@ -1,0 +1,56 @@
+/** The checks of discovery mode, where there is no Admin API to ask: the state_dir, and who polls the feed. */
+import { accessSync, constants, existsSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { FileReader, SET_ASIDE_SUFFIX } from '../../../adapters/files/reader.js';
+import { messageOf } from '../../../lib/log.js';
+import { count } from '../../../lib/words.js';
+import type { ControllerStatus } from '../../../model/status.js';
+import { type Check, failed, ok, skipped, warning } from './check.js';
+
+export const FOLLOWER_MEND =
+  "In each gateway's config.yaml, load the files under `apisix-ec2 lua-path` (extra_lua_path: DIR/?.lua and " +
+  'lua_module_hook: aws-discovery-hook), and set discovery: {ec2: {cache_file: FILE}} and plugin_attr.ec2-upstream: ' +
+  '{controllers: [URL], key: READ_KEY}. Give each route upstream: {discovery_type: ec2, service_name: NAME}.';
+const DAMAGE_MEND =
+  'The controller sets a damaged file aside and makes it anew. Repeat any freeze or ejection, and delete the .damaged file.';
+const MAX_LAG_MS = 5000;
+
+export async function checkStateDir(stateDir: string): Promise<Check[]> {
+  const reader = new FileReader(stateDir);
+  try {
+    let existing = reader.folder;
+    while (!existsSync(existing)) existing = dirname(existing);
+    accessSync(existing, constants.W_OK);
+    const { items, gaps } = await reader.list();
+    const setAside = (await reader.fileNames())
+      .filter((name) => name.endsWith(SET_ASIDE_SUFFIX))
+      .map((name) => join(reader.folder, name))
+      .filter((path) => !gaps.some((gap) => gap.includes(path)));
+    return [
+      ok('state-dir', `${stateDir} can be written, and holds ${count(items.length, 'upstream')}`),
+      ...gaps.map((gap) => failed('state-dir', gap, DAMAGE_MEND)),
+      ...setAside.map((path) => warning('state-dir', `${path} was set aside, and has been replaced`, DAMAGE_MEND)),
+    ];
+  } catch (error) {
+    return [failed('state-dir', messageOf(error), "Set state_dir to a folder that the controller's user can write.")];
+  }
+}
+
+/** `status` is the running controller's, or why it could not be had. */
+export function checkFeed(status: ControllerStatus | Error, hasReadKey: boolean): Check[] {
+  const keyMend = 'Set read_key_file, and give the gateways that key.';
+  const key = hasReadKey
+    ? []
+    : [warning('feed-key', 'there is no read_key, so gateways need one that can eject', keyMend)];
+  if (status instanceof Error) return [...key, skipped('feed', `which gateways poll is not known: ${status.message}`)];
+  if (status.gateways.length === 0) return [...key, warning('feed', 'no gateway polls the feed', FOLLOWER_MEND)];
+  const lagging = status.gateways.filter(({ lag_ms: lagMs }) => lagMs > MAX_LAG_MS);
+  const lagMend = "See that gateway's error log for discovery.ec2, and the upstreams whose sources are failing.";
+  return [
+    ...key,
+    ok('feed', `polled by ${count(status.gateways.length, 'gateway')}`),
+    ...lagging.map(({ id, lag_ms: lagMs }) =>
+      warning('feed', `${id} is ${Math.round(lagMs / 1000)} s behind`, lagMend),
+    ),
+  ];
+}
