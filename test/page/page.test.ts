@@ -21,7 +21,7 @@ const stalled = (name) =>
 const mixed = () => [
   pool('accounts', WELL),
   pool('billing', ['unknown', 'unknown']),
-  pool('catalog', ['healthy', 'healthy', 'unhealthy']),
+  pool('catalog', ['healthy', 'healthy', 'unhealthy'], { message: '3 nodes, 1 unhealthy' }),
   stalled('orders'),
   pool('payments', ['unhealthy', 'unhealthy'], { reason: 'Unhealthy', message: 'all 2 nodes are unhealthy' }),
 ];
@@ -66,7 +66,7 @@ describeWith('chromium', 'the page', () => {
     await shows('3 upstreams need attention');
     expect(await rows()).toEqual([
       ['Down', 'payments All 2 nodes are unhealthy.', '2', '2', '0'],
-      ['Degraded', 'catalog 3 nodes. The health probe fails on 1 node.', '3', '3', '2'],
+      ['Degraded', 'catalog 3 nodes, 1 unhealthy.', '3', '3', '2'],
       ['Stalled', 'orders 3 old nodes serve, since none of 2 new instances is ready.', '3', '3', '3'],
       ['Healthy', 'accounts 3 nodes. Every node passes its health probe.', '3', '3', '3'],
       ['In sync', 'billing 2 nodes.', '2', '2', 'unknown'],

@@ -41,8 +41,7 @@ export function conditionOf(upstream: Overview, controller: ControllerStatus): C
   }
   if (reason === 'Unhealthy') return is('bad', own);
   if (reason !== 'Discovered' && reason !== 'HandingOver') return is('warn', own);
-  if (counts.unhealthy > 0)
-    return is('warn', 'Degraded', `the health probe fails on ${count(counts.unhealthy, 'node')}`);
+  if (counts.unhealthy > 0) return is('warn', 'Degraded');
   if (controller.gateway_error !== null) return is('warn', 'Unconfirmed', 'the gateway cannot be read');
   if (reason === 'HandingOver') return is('busy', own);
   if (!upstream.fresh) return is('warn', 'Stale', 'the listing is old');

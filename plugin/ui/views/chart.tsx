@@ -51,14 +51,15 @@ export function Chart({ events, counts, range = '1h' }: Props): JSX.Element {
   // After every drawing of the page, so that it also follows the theme and turns grey with the rest.
   useEffect(() => {
     const timeline = timelineOf(events.some((event) => event.counts) ? events : [opened, ...events], counts, now);
-    const [times, , healthy, unhealthy] = timeline.lines;
+    const [times, stored, healthy, unhealthy] = timeline.lines;
+    // Sick nodes hang from the line of stored ones, so that red never lies over green.
+    const notSick = stored.map((nodes, index) => nodes - (unhealthy[index] ?? 0));
     const max = now / 1000;
     const known = Math.max(60, 1.02 * (max - Math.min(times[0] ?? max, timeline.marks[0]?.seconds ?? max)));
     marks.current = timeline.marks;
     plot?.batch(() => {
-      plot.setData(timeline.lines, false);
+      plot.setData([times, stored, healthy, notSick], false);
       plot.setSeries(2, { show: healthy.some(Boolean) });
-      plot.setSeries(3, { show: unhealthy.some(Boolean) });
       plot.setScale('x', { min: max - Math.min(known, RANGES.get(range) ?? Infinity), max });
     });
   });
@@ -91,15 +92,10 @@ export function Chart({ events, counts, range = '1h' }: Props): JSX.Element {
 function optionsFor(element: HTMLElement, marks: () => readonly Mark[]): uPlot.Options {
   const colour = (name: string) => (): string => getComputedStyle(element).getPropertyValue(`--${name}`);
   const paths = uPlot.paths.stepped?.({ align: 1 });
-  const line = (label: string, tone: string, width: number): uPlot.Series => ({
-    label,
-    width,
-    paths,
-    stroke: colour(tone),
-    fill: tone === 'plain' ? undefined : () => `${colour(tone)()}22`,
-    points: { show: false },
-    value: (_plot, value) => value ?? '',
-  });
+  const tint = (name: string) => (): string => `${colour(name)()}44`;
+  const line = { paths, width: 0, points: { show: false }, value: (_plot: uPlot, value: number | null) => value ?? '' };
+  const sickAt = (plot: uPlot, notSick: number | null, _series: number, index: number | null): number | string =>
+    notSick === null || index === null ? '' : (plot.data[1]?.[index] ?? 0) - notSick;
   const axis = { stroke: colour('muted'), grid: { stroke: colour('rule'), width: 1 }, ticks: { show: false } };
   const wholeSteps = [1, 10, 100, 1000, 10_000].flatMap((power) => [power, 2 * power, 5 * power]);
   const clock = (seconds: number): string => new Date(seconds * 1000).toTimeString().slice(0, 8);
@@ -147,10 +143,12 @@ function optionsFor(element: HTMLElement, marks: () => readonly Mark[]): uPlot.O
     ],
     series: [
       { label: 'At', value: (_plot, seconds) => (seconds ? clock(seconds) : 'the pointer') },
-      line('Stored', 'plain', 4),
-      line('Healthy', 'good', 2),
-      line('Unhealthy', 'bad', 2),
+      { ...line, label: 'Stored', width: 2, stroke: colour('plain') },
+      { ...line, label: 'Healthy', fill: tint('good') },
+      { ...line, label: 'Unhealthy', value: sickAt },
     ],
+    bands: [{ series: [1, 3], fill: tint('bad') }],
+    legend: { markers: { width: 0, fill: (_plot, series) => `var(--${['', 'plain', 'good', 'bad'][series]})` } },
     hooks: { draw: [drawMarks] },
   };
 
