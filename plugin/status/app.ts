@@ -3,10 +3,9 @@
  * time, and /healthz depends on nothing outside this process.
  */
 import { createHash, timingSafeEqual } from 'node:crypto';
-import { IncomingMessage } from 'node:http';
+import type { IncomingMessage } from 'node:http';
 import { OpenAPIHono } from '@hono/zod-openapi';
 import type { Context, Hono, MiddlewareHandler } from 'hono';
-import { bodyLimit } from 'hono/body-limit';
 import type { OnBug } from '../lib/guard.js';
 import type { Log } from '../lib/log.js';
 import { checkSchema, formatProblem } from '../lib/problems.js';
@@ -40,7 +39,9 @@ const READ_KEY_POSTS = routes.filter((route) => route.method === 'POST' && !stee
 
 export function createApp(options: AppOptions): Hono<Env> {
   const { view, metrics } = options;
-  const app = new OpenAPIHono<Env>({ getPath: (_request, more) => pathOf(more?.env) });
+  const app = new OpenAPIHono<Env>({
+    getPath: (_request, { env = {} } = {}) => ('path' in env ? String(env.path) : '/'),
+  });
   const allow = (methods: string, path: string): void =>
     void app.use(path, async (c, next) =>
       methods.split(', ').includes(c.req.method) ? next() : wrongMethod(c, methods),
@@ -71,11 +72,10 @@ export function createApp(options: AppOptions): Hono<Env> {
       return now.role === 'leader' ? now.feed : undefined;
     }),
   );
-  const limit = bodyLimit({ maxSize: MAX_BODY_BYTES, onError: tooLarge });
   for (const route of routes) {
     const path = route.path.replace('{name}', ':name');
     allow(route.method, path);
-    app.on(route.method, path, limit, (c) => answer(c, route, options));
+    app.on(route.method, path, (c) => answer(c, route, options));
   }
 
   app.notFound((c) => {
@@ -84,18 +84,11 @@ export function createApp(options: AppOptions): Hono<Env> {
   });
   app.onError((error, c) => {
     if (error instanceof CommandError) return fail(c, error.kind, error.message);
-    if (c.env.incoming.readableAborted && !c.env.incoming.complete)
-      return fail(c, 'bad-request', 'the body was cut short');
+    if (error === c.env.incoming.errored) return fail(c, 'bad-request', 'the body was cut short');
     options.onBug(error);
     return fail(c, 'internal', "the request failed; the controller's log has the cause");
   });
   return app;
-}
-
-/** The path as it was sent: a parsed URL would have resolved away the valid names "." and "..". */
-function pathOf(env: object = {}): string {
-  const target = 'incoming' in env && env.incoming instanceof IncomingMessage ? env.incoming.url : undefined;
-  return target?.split('?')[0] ?? '/';
 }
 
 function readiness(c: Context, now: ReturnType<View>): Response {
@@ -122,18 +115,18 @@ function sameKey(given: string | undefined, key: string | undefined): boolean {
   return !!given && !!key && timingSafeEqual(digest(given), digest(key));
 }
 
-function tooLarge(c: Context): Response {
-  c.header('connection', 'close');
-  return fail(c, 'too-large', `the body is over ${MAX_BODY_BYTES} bytes`);
-}
-
 async function answer(c: Context<Env>, route: Route, options: AppOptions): Promise<Response> {
   // Not hono's validator, which wants a Content-Type that `curl -d` does not send.
-  const given = route.method === 'GET' ? queryOf(c) : parseJson(await c.req.text());
+  const body = await readBody(c.env.incoming);
+  if (body === undefined) {
+    c.header('connection', 'close');
+    return fail(c, 'too-large', `the body is over ${MAX_BODY_BYTES} bytes`);
+  }
+  const given = route.method === 'GET' ? c.req.query() : parseJson(body);
   if (given === undefined) return fail(c, 'bad-request', 'the body is not JSON');
   const now = options.view();
   if (now.role === 'standby') return standby(c, now.leaderUrl);
-  if (/%(?![0-9a-f]{2})/i.test(c.req.path)) return fail(c, 'bad-request', 'the name is not validly percent-encoded');
+  if (!isWellEncoded(c.req.path)) return fail(c, 'bad-request', 'the name is not validly percent-encoded');
   const input = checkSchema(route.input, given);
   if (!input.ok) return fail(c, 'bad-request', input.problems.map(formatProblem).join('; '));
 
@@ -151,9 +144,22 @@ async function answer(c: Context<Env>, route: Route, options: AppOptions): Promi
   );
 }
 
-/** A parameter without a value counts as absent. */
-function queryOf(c: Context): object {
-  return Object.fromEntries(Object.entries(c.req.query()).filter(([, value]) => value !== ''));
+/** `undefined` as soon as it is too large. Hono's own limit fails on a POST that states no length. */
+async function readBody(request: IncomingMessage): Promise<string | undefined> {
+  let body = Buffer.alloc(0);
+  for await (const chunk of request.iterator({ destroyOnReturn: false })) {
+    body = Buffer.concat([body, chunk]);
+    if (body.length > MAX_BODY_BYTES) return undefined;
+  }
+  return body.toString();
+}
+
+function isWellEncoded(path: string): boolean {
+  try {
+    return decodeURIComponent(path) !== '';
+  } catch {
+    return false;
+  }
 }
 
 function parseJson(body: string): unknown {

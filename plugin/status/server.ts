@@ -32,22 +32,21 @@ export async function startStatusServer(options: StatusServerOptions): Promise<S
   const { tls, log } = options;
   const app = createApp(options);
   const traffic = new Traffic();
-  const handle = getRequestListener(
-    async (request, env) => {
-      const reply = await app.fetch(request, env);
-      const { incoming, outgoing } = env;
-      if (outgoing instanceof http.ServerResponse)
-        traffic.sending(outgoing, Number(reply.headers.get('content-length')));
-      if (reply.status >= 400)
-        log.debug(
-          { path: incoming.url?.split('?')[0], status: reply.status, from: incoming.socket.remoteAddress },
-          'status request refused',
-        );
+  function handle(incoming: http.IncomingMessage, outgoing: http.ServerResponse): Promise<void> {
+    const [path = '', query = ''] = (incoming.url ?? '').split(/\?(.*)/);
+    // The adapter refuses paths and hosts that a URL would spell otherwise, so it is shown neither.
+    incoming.url = `/?${query}`;
+    incoming.headers.host = 'localhost';
+    async function answer(request: Request): Promise<Response> {
+      const reply = await app.fetch(request, { incoming, outgoing, path });
+      traffic.sending(outgoing, Number(reply.headers.get('content-length')));
+      const { status } = reply;
+      if (status >= 400) log.debug({ path, status, from: incoming.socket?.remoteAddress }, 'status request refused');
       return reply;
-    },
-    // As a library, we leave the globals of the process alone. The host name is for requests that give none.
-    { overrideGlobalObjects: false, hostname: 'localhost' },
-  );
+    }
+    // As a library, we leave the globals of the process alone.
+    return getRequestListener(answer, { overrideGlobalObjects: false })(incoming, outgoing);
+  }
   const server = tls ? https.createServer({ ...LIMITS, cert: tls.cert, key: tls.key }) : http.createServer(LIMITS);
   server.on('request', (request: http.IncomingMessage, response: http.ServerResponse) => {
     response.setHeader('cache-control', 'no-store').setHeader('x-content-type-options', 'nosniff');

@@ -43,9 +43,9 @@ function textOf({ host, port }: Settings['listen']): string {
   return isIPv6(host) ? `[${host}]:${port}` : `${host}:${port}`;
 }
 
-/** A controller that listens on every address is reached on loopback. */
+/** A controller that listens on every address is reached on 127.0.0.1, since many containers lack ::1. */
 function reachable(listen: string): string {
-  return listen.replace(/^(0\.0\.0\.0:)?(?=\d+$)/, '127.0.0.1:').replace(/^\[::\]/, '[::1]');
+  return listen.replace(/^(0\.0\.0\.0:|\[::\]:)?(?=\d+$)/, '127.0.0.1:');
 }
 
 function usage(message: string): CliError {

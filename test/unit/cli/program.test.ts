@@ -69,7 +69,7 @@ describe('the controller', () => {
 
   it('is found from its own file, with its own key', () => {
     expect(locate({ env: {}, config: fileWith({ listen: '[::]:9300' }) })).toEqual({
-      url: 'http://[::1]:9300',
+      url: 'http://127.0.0.1:9300',
       key: 'admin',
     });
     expect(locate({ env: {}, config: fileWith({ api_key: 'own' }) }).key).toBe('own');

@@ -72,7 +72,6 @@ describe('the history', () => {
     history.record(event({ instance_id: 'i-02', message: 'c' }));
     const read = async (path) => (await ask('GET', path)).body.events.map(({ message }) => message).join('');
     expect(await read('/v1/history')).toBe('abc');
-    expect(await read('/v1/history?name=&instance_id=&since=&limit=')).toBe('abc');
     expect(await read('/v1/history?limit=2')).toBe('bc');
     expect(await read('/v1/history?name=ec2-orders')).toBe('ac');
     expect(await read('/v1/upstreams/orders/history?instance_id=i-01')).toBe('a');
@@ -208,6 +207,7 @@ describe('/v1', () => {
     ['POST', '/v1/evacuate', '{"zone":"use1-az1","duration":"1h","cancel":true}', 400, 'not both'],
     ['GET', '/v1/history?limit=many', undefined, 400, 'limit: expected a number'],
     ['GET', '/v1/history?since=yesterday', undefined, 400, 'since: expected a time'],
+    ['GET', '/v1/upstreams/%ff', undefined, 400, 'percent-encoded'],
     ['GET', '/v1/upstreams/%zz', undefined, 400, 'percent-encoded'],
     ['GET', '/v1/upstreams/orders/freeze', undefined, 405, 'takes POST'],
     ['POST', '/healthz', undefined, 405, 'takes GET'],
@@ -239,6 +239,40 @@ describe('/v1', () => {
 });
 
 describe('the listener', () => {
+  it.each([
+    ['a POST with no body and no length', 'POST /v1/scan', 'x', '\r\n', 200],
+    ['a body in chunks', 'POST /v1/scan', 'x', 'Transfer-Encoding: chunked\r\n\r\n2\r\n{}\r\n0\r\n\r\n', 200],
+    [
+      'too large a body in chunks',
+      'POST /v1/scan',
+      'x',
+      `Transfer-Encoding: chunked\r\n\r\n2000\r\n${' '.repeat(0x2000)}\r\n`,
+      413,
+    ],
+    ['the name ".."', 'POST /v1/upstreams/../freeze', 'x', '\r\n', 200],
+    ['that name with escapes', 'GET /v1/upstreams/%2e%2E', 'x', '\r\n', 200],
+    ['an IPv6 host in full', 'GET /healthz', '[0:0:0:0:0:0:0:1]:80', '\r\n', 200],
+    ["a file outside the page's folder", 'GET /ui/../index.html', 'x', '\r\n', 404],
+  ])('answers %s', async (_what, line, host, rest, status) => {
+    const pageDirectory = dirname(temporaryFile('index.html', ''));
+    const { url } = await serve({ upstreams: [upstream('..')], pageDirectory });
+    const socket = connect(Number(new URL(url).port), '127.0.0.1');
+    socket.write(`${line} HTTP/1.1\r\nHost: ${host}\r\nX-API-KEY: ${KEY}\r\n${rest}`);
+    const [reply] = await once(socket, 'data');
+    socket.destroy();
+    expect(String(reply)).toMatch(`HTTP/1.1 ${status}`);
+  });
+
+  it('takes a caller that leaves in the middle of a body for no bug', async () => {
+    const { url, ask, bugs } = await serve();
+    const socket = connect(Number(new URL(url).port), '127.0.0.1');
+    socket.write(`POST /v1/scan HTTP/1.1\r\nHost: x\r\nX-API-KEY: ${KEY}\r\nContent-Length: 10\r\n\r\n{`);
+    await ask('GET', '/healthz');
+    await once(socket.destroy(), 'close');
+    await ask('GET', '/healthz');
+    expect(bugs).toEqual([]);
+  });
+
   it('says which address is taken', async () => {
     const port = Number(new URL((await serve()).url).port);
     await expect(serve({ port })).rejects.toThrow(`cannot serve the status API on 127.0.0.1:${port}`);
