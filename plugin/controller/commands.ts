@@ -132,7 +132,7 @@ export class Commands {
     if (!view.isOurs && !(command.kind === 'unfreeze' && flags.frozen)) {
       throw new CommandError('refused', `${name} ${view.stored ? 'is not ours' : 'is not in the gateway yet'}`);
     }
-    if (!('instanceId' in command)) {
+    if (command.kind !== 'eject' && command.kind !== 'restore') {
       const frozen = command.kind === 'freeze';
       reconciler.apply(id, (upstream) => upstream.order({ frozen }));
       return (now) => storedFlags(now).frozen === frozen;

@@ -129,7 +129,7 @@ export class Controller implements Operations {
         this.#routing.take(before, view);
         history.onView(before, view);
         // The first read tells what the last process had heard.
-        if (before?.readAt !== undefined || !view.stored || !view.isOurs) return;
+        if (before.readAt !== undefined || !view.stored || !view.isOurs) return;
         retirements.recall(readRetirements(view.stored.labels));
         evacuations.recall(readEvacuations(view.stored.labels));
       },

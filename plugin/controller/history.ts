@@ -35,8 +35,8 @@ export class History {
     this.#add({ kind: 'command', name, instance_id: instanceId, message, command, reason, from });
   }
 
-  onView(before: View | undefined, view: View): void {
-    if (this.#record === undefined || before === undefined) return;
+  onView(before: View, view: View): void {
+    if (this.#record === undefined) return;
     const events = [...editsOf(before, view), ...movesOf(before, view), ...healthOf(before, view)];
     const { reason, message } = view.summary;
     if (reason !== before.summary.reason && reason !== 'Pending') events.push({ kind: 'reason', reason, message });

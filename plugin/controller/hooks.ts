@@ -157,8 +157,9 @@ export class Hooks {
       this.#end(entry, step);
       return;
     }
-    const [call, other] =
-      typeof step === 'number' ? (['heartbeat', 'complete'] as const) : (['complete', 'heartbeat'] as const);
+    // A hook that AWS has denied is completed only once a heartbeat has shown that it waits.
+    const completes = typeof step !== 'number' && entry.misses === 0;
+    const [call, other] = completes ? (['complete', 'heartbeat'] as const) : (['heartbeat', 'complete'] as const);
     const isDue = this.#ports.clock.now() >= entry.retryAt[call];
     entry.alarm.set(Math.min(typeof step === 'number' ? step : Infinity, isDue ? Infinity : entry.retryAt[call]));
     this.#queue(entry, other).due.delete(entry);
@@ -210,7 +211,7 @@ export class Hooks {
       // A heartbeat may have crossed our own completion.
       if (step || !entry.inFlight.has('complete')) return this.#end(entry, 'gone');
     } else {
-      entry.retryAt[call] = now + backoffMs(clock, entry.misses, 1000, HEARTBEAT_MS);
+      entry.retryAt.heartbeat = now + backoffMs(clock, entry.misses, 1000, HEARTBEAT_MS);
       recheckLifecycle(scope.region, action.instanceId);
     }
     entry.task.answered?.(entry.misses);

@@ -39,9 +39,7 @@ export function overviewOf(view: View, around: Surroundings): Overview {
   const counts = countsOf(view);
   const outgoing = plan?.groups?.filter(({ handover }) => handover) ?? [];
   const stallsAt = outgoing[0]?.handover?.stallsAt;
-  // Right after an edit, the plan is still that of the declaration before it.
-  const isCurrent = built && plan?.resolutions[0]?.source === choice.declaration?.sources[0];
-  const unrivalled = isCurrent && choice.objections.length === 0 && outgoing.length === 0;
+  const unrivalled = built && choice.objections.length === 0 && outgoing.length === 0;
   return {
     name: view.name,
     upstream_id: view.id,

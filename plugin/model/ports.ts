@@ -61,6 +61,8 @@ export interface Publication {
   readonly nodes: readonly JsonObject[];
   /** It was made from nothing, and not every source has answered since. So it must not replace complete nodes. */
   readonly partial: boolean;
+  /** Nothing declares it, so another upstream of the same name comes first. */
+  readonly orphan: boolean;
 }
 
 /** The gateways that fetch their nodes from us. */

@@ -55,7 +55,7 @@ export function evacuatedZoneOf(
 
 export function applyFloor(input: FloorInput, context: Context): Ruling {
   const { earlier, resolutions, verdicts, outgoing, health } = input;
-  const { declaration, now, serving } = context;
+  const { declaration, declaredAt, now, serving } = context;
   const { count = 1, percent = 0 } = declaration.minReady ?? {};
   const holdOf = ({ instanceId = '', instance }: Node) => retirementOf(instanceId, instance, context)?.hold;
   const isEvacuated = (node: Node): boolean => evacuatedZoneOf(node, context) !== undefined;
@@ -93,14 +93,18 @@ export function applyFloor(input: FloorInput, context: Context): Ruling {
 
   // An edit waits for instances that are on their way or may recover, and for a source that cannot be listed for now.
   const successors = outgoing.length > 0 ? wanted.filter((node) => !holdOf(node)) : [];
+  // A listing from before the edit, such as another upstream's, may lack a fleet that came with it.
+  const isOutdated = live.some(({ state }) => state.listing && state.listing.startedAt < declaredAt);
   const mayGrow = (): boolean =>
     coming.size > 0 ||
     !successors.every(isHealthy) ||
+    isOutdated ||
     live.some((each) => (each.state.failure || !each.state.listing) && isEstablished(each, earlier));
   const handsOver =
     outgoing.length > 0 &&
     (live.some(({ undecided }) => undecided) ||
       (lacking(successors) > 0 && (declaration.minReady !== undefined || mayGrow())));
+  if (handsOver && isOutdated) listAt(declaredAt);
   let nodes = handsOver ? [...wanted, ...outgoing] : wanted;
 
   // An evacuation waits for ever. What has left comes back only for want of nodes, so that health causes no write.

@@ -62,10 +62,11 @@ export function isEstablished({ source, state, before, verdicts }: Resolution, e
 function begin(groups: readonly Group[], placed: readonly Placed[], { wall }: Context): Group[] {
   const was = new Map(placed.map((node) => [identityOf(node), node]));
   const top = placed.reduce((highest, { priority }) => Math.max(highest, priority), -Infinity);
-  const entering = groups.flatMap(({ nodes, handover }) => (handover ? [] : nodes));
-  const leading = entering.flatMap((node) => was.get(identityOf(node)) ?? []).filter((node) => node.priority === top);
+  const begun = groups.filter(({ handover }) => handover);
+  const measure = (begun.length > 0 ? begun : groups).flatMap(({ nodes }) => nodes);
+  const leading = measure.flatMap((node) => was.get(identityOf(node)) ?? []).filter((node) => node.priority === top);
   const total = (key: 'weight' | 'scaledWeight'): number => leading.reduce((sum, node) => sum + node[key], 0);
-  const scale = total('weight') / (total('scaledWeight') || 1);
+  const scale = total('weight') / total('scaledWeight') || 1;
   const stalls = groups.map(({ handover }) => handover?.stallsAt ?? Infinity);
   const stallsAt = Math.min(...stalls, Math.floor((wall + STALL_MS) / 1000) * 1000);
   return groups.map((group) => {

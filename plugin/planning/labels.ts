@@ -100,12 +100,16 @@ export function withOrders(labels: Labels, flags: Flags, evacuations: Evacuation
   ]);
 }
 
+export function isPartial(labels: Labels): boolean {
+  return read(labels, 'partial') === 'true';
+}
+
 export function readFlags(labels: Labels): Flags {
   return {
     served: read(labels, 'served') === 'true',
     adopted: read(labels, 'adopted') === 'true',
     frozen: read(labels, 'frozen') === 'true',
-    partial: read(labels, 'partial') === 'true',
+    partial: isPartial(labels),
     ejected: new Set(readAll(labels, 'ejected').keys()),
   };
 }

@@ -99,6 +99,7 @@ export interface Facts extends Orders {
 
 export interface Context extends Facts {
   readonly declaration: Declaration;
+  readonly declaredAt: number;
   /** The `identityOf` each node that already takes traffic. */
   readonly serving: ReadonlySet<string>;
 }

@@ -47,15 +47,15 @@ export function selectNodes(earlier: readonly Group[], last: readonly Placed[], 
     return { verdicts: final, group: { ...group, nodes: final.flatMap(({ node }) => node ?? []) } };
   });
   const stayingIds = new Set(old.flatMap(({ group }) => group.nodes.map(({ instanceId }) => instanceId)));
-  const verdicts = merged
-    .filter(({ verdict }) => verdict.node || !stayingIds.has(verdict.instanceId))
-    .map((each) => (ruling.verdicts.size > 0 ? { source: each.source, verdict: ruled(each.verdict) } : each));
+  const judgedNow =
+    ruling.verdicts.size > 0 ? merged.map(({ source, verdict }) => ({ source, verdict: ruled(verdict) })) : merged;
+  const verdicts = judgedNow.filter(({ verdict }) => verdict.node || !stayingIds.has(verdict.instanceId));
 
   // A node that another source overlaps stays in its group too, since it takes traffic.
   const isOut = ({ reason }: Verdict): boolean =>
     reason === 'ZeroShare' || reason === 'Evacuated' || reason === 'Retired';
   const placedIds = new Set(verdicts.map(({ verdict }) => verdict.node?.instanceId));
-  const outIds = new Set(verdicts.flatMap(({ verdict }) => (isOut(verdict) ? verdict.instanceId : [])));
+  const outIds = new Set(judgedNow.flatMap(({ verdict }) => (isOut(verdict) ? verdict.instanceId : [])));
   const remains = ({ instanceId }: Node): boolean => placedIds.has(instanceId) || !outIds.has(instanceId);
   const groups: Group[] = resolutions.map(({ group }) => ({ ...group, nodes: group.nodes.filter(remains) }));
   const slots: Slot[] = [...sources];

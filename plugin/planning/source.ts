@@ -65,7 +65,12 @@ function pairGroups(
 
 function meansSame(group: Group, { selectorHash }: Source, account: string | undefined): boolean {
   const sameAccount = group.account === undefined || account === undefined || group.account === account;
-  return sameAccount && (group.hashes?.selector ?? selectorHash) === selectorHash;
+  // Nodes that hand over to their own selector were taken out by something else, such as a new address type.
+  return (
+    sameAccount &&
+    group.handover?.successor !== selectorHash &&
+    (group.hashes?.selector ?? selectorHash) === selectorHash
+  );
 }
 
 function resolveSource(source: Source, state: SourceEvidence, before: Group | undefined, context: Context): Resolution {

@@ -25,7 +25,8 @@ export function planned(journal: Journal, plan: Plan, stored: Document | undefin
   const why = new Map([...journal.why].filter(([id]) => has.has(id) !== wants.has(id)));
   for (const { verdict } of plan.verdicts) {
     const { instanceId: id = '', node, message } = verdict;
-    if (has.has(id) !== wants.has(id) && wants.has(id) === (node !== undefined)) why.set(id, message);
+    if (has.has(id) !== wants.has(id) && wants.has(id) === (node !== undefined) && !(node && why.has(id)))
+      why.set(id, message);
   }
   for (const id of plan.flags.ejected) if (has.has(id)) why.set(id, 'an operator ejected it');
   return { ...journal, since, why };

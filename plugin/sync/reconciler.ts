@@ -35,7 +35,7 @@ interface Ports extends Pick<PassPorts, 'clock' | 'log' | 'observe' | 'store' | 
   orders(): Orders;
   requestScan(at: number): void;
   onRecheckOverflow(): void;
-  onView(before: View | undefined, view: View): void;
+  onView(before: View, view: View): void;
 }
 
 interface Entry {

@@ -6,9 +6,17 @@ import type { Cancel } from '../lib/clock.js';
 import { getOrInsert } from '../lib/collections.js';
 import type { Followers } from '../model/ports.js';
 import { type Document, nodesOf } from '../planning/document.js';
+import { isPartial as isLabelledPartial } from '../planning/labels.js';
 import type { View } from './view.js';
 
 const NONE: ReadonlySet<string> = new Set();
+
+/** The plan is complete before the store is, and the label causes no write of its own. */
+function isPartial({ flags, stored, plan }: View): boolean {
+  return (
+    flags.partial || (stored?.fingerprint !== plan?.desired?.fingerprint && isLabelledPartial(stored?.labels ?? {}))
+  );
+}
 
 export class Routing {
   readonly #followers: Followers | undefined;
@@ -49,13 +57,16 @@ export class Routing {
     this.#tell(this.#watchers.keys());
   }
 
-  take(before: View | undefined, view: View): void {
-    const { id, name, stored, isOurs, flags, deletion } = view;
-    if (stored && isOurs && (stored !== before?.stored || flags.partial !== before.flags.partial)) {
-      this.#followers?.publish(id, { name, nodes: nodesOf(stored), partial: flags.partial });
+  take(before: View, view: View): void {
+    const { id, name, stored, isOurs, deletion } = view;
+    const orphan = view.claims.length === 0;
+    const isNews =
+      stored !== before.stored || orphan !== (before.claims.length === 0) || isPartial(view) !== isPartial(before);
+    if (stored && isOurs && isNews) {
+      this.#followers?.publish(id, { name, nodes: nodesOf(stored), partial: isPartial(view), orphan });
     }
     // That a read finds none is no deletion: the store may have been lost.
-    if (!isOurs && before?.isOurs && (before.deletion ?? deletion)?.kind === 'due')
+    if (!isOurs && before.isOurs && (before.deletion ?? deletion)?.kind === 'due')
       this.#followers?.publish(id, undefined);
     this.#index(id, view.routed, false);
   }

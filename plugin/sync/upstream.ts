@@ -37,6 +37,7 @@ export class Upstream {
   #orphan: Orphan | undefined;
   #deletion: Deletion | undefined;
   #plan: Plan | undefined;
+  #plannedChoice: Choice | undefined;
   #isDirty = false;
   #groups: readonly Group[] | undefined;
   /** Read from the store once. From then on memory is right, and the labels are repaired like anything else. */
@@ -79,7 +80,12 @@ export class Upstream {
       routed: [stored, sending?.document, unread, listed, plan?.desired].filter((each) => this.#owns(each)),
       isOurs: this.#owns(stored),
       isSure,
-      isSettled: isSure && plan !== undefined && readError === undefined && this.#isAsDesired(),
+      isSettled:
+        isSure &&
+        plan !== undefined &&
+        this.#plannedChoice === this.#choice &&
+        readError === undefined &&
+        this.#isAsDesired(),
       isBusy: sending !== undefined || this.needsPass() || (this.#pacing.isBatching && !this.#isAsDesired()),
       summary: summaryOf({ plan, trouble, deletion, flags }, this.#pacing.hasRival),
       trouble,
@@ -187,7 +193,7 @@ export class Upstream {
       evidence,
     };
     const plan = planUpstream(input);
-    [this.#plan, this.#isDirty] = [plan, false];
+    [this.#plan, this.#plannedChoice, this.#isDirty] = [plan, this.#choice, false];
     this.#pacing.planned();
     // Stored nodes become memory only from a read that has seen our last write.
     if (this.#groups || !(sending || unread)) this.#groups = plan.groups;

@@ -65,7 +65,7 @@ describe('make before break (G9)', () => {
     expect(world.writes.filter(({ instances }) => instances.length === 0)).toEqual([]);
   });
 
-  it('keeps the old nodes that still run, on their old port, for 5 minutes in all across a restart', async () => {
+  it('keeps the old nodes that still run, on their old port, and stalls after 5 minutes across a restart', async () => {
     const { world, blue } = await blueAndGreen();
     world.declare(fleet('green', { port: 81 }));
     await world.run(100_000);
@@ -73,8 +73,9 @@ describe('make before break (G9)', () => {
     world.aws.update(blue[0], { state: 'terminated' });
     await world.start(195_000);
     expect(world.status('orders').nodes).toMatchObject(blue.slice(1).map((id) => ({ instance_id: id, port: 80 })));
+    expect(world.status('orders').reason).toBe('HandingOver');
     await world.run(7000);
-    expect(world.status('orders')).toMatchObject({ reason: 'NotReady', nodes: [] });
+    expect([world.status('orders').reason, world.instances('orders')]).toEqual(['Stalled', blue.slice(1)]);
   });
 
   it('goes back to the old selector without a gap or a probe', async () => {

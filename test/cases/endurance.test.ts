@@ -19,7 +19,7 @@ it('heap and timers are flat over 2,000 refreshes and 100 reloads', async () => 
       world.reload({ upstreams: [...upstreams, { name: `release${round}`, tags }] });
       await world.run(20_000);
       expect(world.instances('orders')).toEqual(instances);
-      Object.assign(world, { calls: [], writes: [], logs: [] });
+      Object.assign(world, { calls: [], writes: [], logs: [], observed: [], history: [] });
     }
     collectGarbage();
     return { heap: process.memoryUsage().heapUsed, timers: world.clock.pending };

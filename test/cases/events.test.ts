@@ -15,7 +15,7 @@ async function fleet(config = { events, drain }) {
   world.calls = [];
   const event = (id, kind, hook) => ({
     ...eventAbout(world.aws.get(id), kind, hook),
-    time: new Date(world.clock.now()).toISOString(),
+    time: new Date(world.clock.wall()).toISOString(),
   });
   const terminate = (id, hook) => {
     world.aws.update(id, { lifecycle: 'Terminating:Wait' });
@@ -51,6 +51,7 @@ describe('events', () => {
   it.each(['spot', 'terminate-action'])('removes a node at once on %s, for good across a restart', async (kind) => {
     const { world, event } = await fleet();
     world.intercept.describeInstances = failWith('DiscoveryError');
+    if (kind !== 'spot') world.aws.update('i-a', { lifecycle: 'Terminating:Wait' });
     world.send(event('i-a', kind, 'theirs'));
     await world.run(150);
     expect([world.instances('orders'), world.instances('other')]).toEqual(Array(2).fill(['i-b', 'i-c']));
@@ -64,7 +65,7 @@ describe('events', () => {
   it('believes a Spot warning from the very second of the launch', async () => {
     const { world, event } = await fleet();
     const warning = event('i-a', 'spot');
-    world.aws.update('i-a', { launchedAt: world.clock.now() + 400 });
+    world.aws.update('i-a', { launchedAt: world.clock.wall() + 400 });
     await world.run(500);
     await world.refresh();
     world.send(warning);
@@ -87,7 +88,7 @@ describe('events', () => {
     const warning = event('i-a', 'spot');
     world.send(warning);
     await world.run(200_000);
-    world.aws.update('i-a', { launchedAt: world.clock.now() });
+    world.aws.update('i-a', { launchedAt: world.clock.wall() });
     world.send(event('i-a', 'state'));
     world.send(warning);
     await world.run(2000);
@@ -157,7 +158,7 @@ describe('draining', () => {
     terminate('i-a', 'theirs');
     await world.run(1_000_000);
     expect(world.callsOf('completeHook')).toEqual([]);
-    expect(world.callsOf('heartbeat').map(({ args }) => args[1].hook)).toEqual(['ours']);
+    expect(new Set(world.callsOf('heartbeat').map(({ args }) => args[1].hook))).toEqual(new Set(['ours']));
   });
 
   it('finishes after a restart, and without a queue', async () => {

@@ -155,7 +155,12 @@ export class World {
     const line = (level) => (fields, message) => this.logs.push({ level, message, ...fields });
     return {
       clock,
-      log: { debug: line('debug'), info: line('info'), warn: line('warn'), error: line('error') },
+      log: {
+        debug: (_, message) => this.debug?.push(message),
+        info: line('info'),
+        warn: line('warn'),
+        error: line('error'),
+      },
       observe: (event) => this.observed.push(event),
       record: (event) => this.history.push(event),
       followers: this.followers,
