@@ -4,7 +4,7 @@ import { benchmark, printTable } from './support/run.js';
 import { setStage } from './support/stage.js';
 
 const WARM = 3;
-/** Each ramp is sampled in this many parts, and then once more. */
+/** Each ramp is sampled in this many parts. */
 const PARTS = 10;
 
 async function run(stage, type, rampMs) {
@@ -19,20 +19,21 @@ async function run(stage, type, rampMs) {
   const load = startLoad(gateway, type);
   const cold = await stage.launch(1, { group: type });
   await stage.serves(type, [...warm, ...cold]);
-  const joinedAt = Date.now();
   const before = await gateway.stored(type);
+  const joinedAt =
+    1000 * before.value.nodes.find(({ metadata }) => metadata.instance_id === cold[0]).metadata.joined_at;
 
+  const weightIn = (sample) => partOf(sample, cold) / (partOf(sample, warm) / WARM);
   const points = [];
-  for (let part = 0; part <= PARTS; part++) {
-    const middleMs = Date.now() - joinedAt + rampMs / PARTS / 2;
-    const sample = await load.sample(rampMs / PARTS);
-    const weight = partOf(sample, cold) / (partOf(sample, warm) / WARM);
-    points.push({ weight, line: Math.min(1, 0.1 + (0.9 * middleMs) / rampMs) });
+  while (Date.now() + rampMs / PARTS < joinedAt + rampMs) {
+    const startedAt = Date.now();
+    const weight = weightIn(await load.sample(rampMs / PARTS));
+    points.push({ weight, line: 0.1 + (0.9 * ((startedAt + Date.now()) / 2 - joinedAt)) / rampMs });
   }
   const { sent, failed } = await load.stop();
   const written = (await gateway.stored(type)).modifiedIndex !== before.modifiedIndex;
   const gap = Math.max(...points.map(({ weight, line }) => Math.abs(weight - line)));
-  const shown = [0, PARTS / 2, PARTS].map((part) => percent(points[part].weight));
+  const shown = [0, points.length >> 1, -1].map((part) => percent(points.at(part).weight));
   return [`\`${type}\``, shown.join(', '), (100 * gap).toFixed(1), written ? 'some' : 'none', sent, failed];
 }
 
@@ -41,7 +42,7 @@ await benchmark({ options: { seconds: 30 }, limitMinutes: 30 }, async ({ seconds
   const rows = await Promise.all(['roundrobin', 'least_conn'].map((type) => run(stage, type, seconds * 1000)));
   const heading = [
     'Balancer',
-    'Weight: first, middle, after',
+    'Weight: first, middle, last',
     'Most points off the line',
     'Writes',
     'Requests',

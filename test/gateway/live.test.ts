@@ -100,6 +100,13 @@ describe.runIf(CAN_START_NODES)('live status (needs APISIX_COMMAND)', () => {
     expect(JSON.stringify(seen)).not.toContain('test-admin-key');
   });
 
+  it('finds the leader behind an address that it shares with standbys', async () => {
+    let calls = 0;
+    const leader = answering(200, { name: 'orders' });
+    const gateway = await linkedTo(await urlOf((...call) => (++calls < 4 ? standby : leader)(...call)));
+    expect((await gateway.ask()).body).toEqual({ name: 'orders' });
+  });
+
   it('gives a 502 that says what each controller did, while proxied requests go on', async () => {
     const { id, putRoute } = useGateway();
     await putRoute({ upstream: (await startBackend('backend')).upstream });

@@ -9,6 +9,7 @@ local settings = require("apisix.plugins.ec2-upstream.settings")
 
 local CONNECT_TIMEOUT_S = 2
 local WAIT_SLICE_S = 1
+local RETRY_AFTER_S = 0.02
 -- The controller closes a connection that has been idle for 5 s.
 local IDLE_TIMEOUT_MS = 4000
 local CHUNK_BYTES = 65536
@@ -78,7 +79,7 @@ local function read_body(client, response, call)
     return not call.over and table.concat(chunks) or nil, "too late"
 end
 
--- Why this is not the leader's answer, if it is not.
+-- Why this is not the leader's answer, if it is not; and whether it is a standby's.
 local function objection(response, body)
     local status = response.status
     if status == 204 or status == 304 then
@@ -94,7 +95,7 @@ local function objection(response, body)
     elseif status == 401 or status == 403 then
         return "it refuses plugin_attr.ec2-upstream.key, which must be its read_key"
     elseif failure.error == "standby" then
-        return failure.message
+        return failure.message, true
     end
 end
 
@@ -120,25 +121,33 @@ local function exchange(client, controller, call)
     if not body then
         return nil, err
     end
-    err = objection(response, body)
-    return not err and { status = response.status, body = body, controller = controller.url } or nil, err
+    local words, is_standby = objection(response, body)
+    if words then
+        return nil, words, is_standby
+    end
+    return { status = response.status, body = body, controller = controller.url }
 end
 
-local function ask(index, controller, call)
+local function ask(index, controller, call, tries)
     local client = http.new()
     -- The library throws on some answers that are not HTTP.
-    local ran, answer, err = pcall(exchange, client, controller, call)
+    local ran, answer, err, is_standby = pcall(exchange, client, controller, call)
     if ran and answer then
         client:set_keepalive(IDLE_TIMEOUT_MS)
         return index, answer
     end
     client:close()
+    if is_standby and tries > 1 and not call.over then
+        ngx.sleep(RETRY_AFTER_S)
+        return ask(index, controller, call, tries - 1)
+    end
     return index, nil, tostring(ran and err or answer)
 end
 
 local _M = {}
 
--- request: { path, timeout (seconds, in all), method?, query? (a table), body? (JSON text), max_bytes? }
+-- request: { path, timeout (seconds, in all), method?, query? (a table), body? (JSON text), max_bytes?, tries? }
+-- With tries, an address at which a standby answers is asked again, since a load balancer may stand for all replicas.
 -- Gives the leader's { status, body, controller }, which may be a failure such as 404; or nil, and a sentence that says
 -- what each controller did. From a timer, make one call in each run: its threads are freed only when the run ends.
 function _M.call(request)
@@ -154,7 +163,7 @@ function _M.call(request)
     end)
     local threads, outcomes = {}, {}
     for index, controller in ipairs(link.controllers) do
-        threads[index] = ngx.thread.spawn(ask, index, controller, call)
+        threads[index] = ngx.thread.spawn(ask, index, controller, call, call.tries or 1)
         outcomes[index] = controller.url .. ": no answer within " .. call.timeout .. " s"
     end
 

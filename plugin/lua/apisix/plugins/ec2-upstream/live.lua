@@ -6,6 +6,7 @@ local link = require("apisix.plugins.ec2-upstream.link")
 local settings = require("apisix.plugins.ec2-upstream.settings")
 
 local TIMEOUT_S = 2.5
+local TRIES = 12
 local SUFFIXES = { status = "", explain = "/explain", history = "/history" }
 local SLOW_EXPLAIN = ". If the controller is waiting for AWS, add ?cached=true"
 
@@ -29,7 +30,7 @@ local function answer(id, sub_path, args)
         query[name] = name:lower() ~= "api_key" and value or nil
     end
     local path = "/v1/upstreams/" .. id .. SUFFIXES[sub_path]
-    local reply, err = link.call({ path = path, query = next(query) and query, timeout = TIMEOUT_S })
+    local reply, err = link.call({ path = path, query = next(query) and query, timeout = TIMEOUT_S, tries = TRIES })
     if not reply then
         local may_be_slow = sub_path == "explain" and not query.cached
         return respond("failed", 502, { error_msg = err .. (may_be_slow and SLOW_EXPLAIN or "") })

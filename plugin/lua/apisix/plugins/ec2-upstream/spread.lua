@@ -3,8 +3,8 @@
 --
 -- Each source keeps the part of the traffic that its healthy nodes' weights give it. Only within it is traffic moved.
 local COLD = 0.1
--- A spread is renewed this many times in a ramp, so it is never more than two points behind its line.
-local STEPS = 50
+-- A spread is renewed this many times in a ramp, so it is never more than a point behind its line.
+local STEPS = 100
 -- Steps of this size round a circle fall evenly on any arc of it, however few they are.
 local GOLDEN_STEP = (math.sqrt(5) - 1) / 2
 
