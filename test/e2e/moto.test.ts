@@ -6,23 +6,27 @@ import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, it, onTestFinished, vi } from 'vitest';
-import { eventAbout } from '../../examples/sandbox/aws/events.js';
+import { eventAbout, hookNotification, throughSns } from '../../examples/sandbox/aws/events.js';
 import { startAws } from '../../examples/sandbox/aws.js';
 import { startGateway } from '../../examples/sandbox/gateway.js';
+import { AwsCloud } from '../../plugin/adapters/aws/index.js';
 import { sdk } from '../../plugin/adapters/aws/sdk.js';
+import { systemClock } from '../../plugin/lib/clock.js';
 import { startBinary, startProgram } from '../support/process.js';
 import { describeWith } from '../support/programs.js';
+import { HERE, settingsWith } from '../unit/aws/setup.js';
+import { startProxy } from '../unit/aws/way.js';
 
 const ROLE = 'arn:aws:iam::111122223333:role/discovery';
 const region = 'us-east-1';
 
-async function startController(endpoint, config) {
+async function startController(endpoint, config, env = {}) {
   const gateway = await startGateway();
   const folder = mkdtempSync(join(tmpdir(), 'apisix-ec2-moto-'));
   const file = join(folder, 'controller.json');
   const common = { gateway: { url: gateway.adminUrl, key: gateway.key }, listen: '127.0.0.1:0' };
   writeFileSync(file, JSON.stringify({ ...common, refresh_interval: '1s', ...config }));
-  const controller = startBinary(['run', '--config', file], { env: { AWS_ENDPOINT_URL: endpoint } });
+  const controller = startBinary(['run', '--config', file], { env: { AWS_ENDPOINT_URL: endpoint, ...env } });
   onTestFinished(async ({ task }) => {
     const { output } = await controller.stop();
     if (task.result.state === 'fail') console.log(output);
@@ -140,6 +144,36 @@ describeWith('moto_server', 'against moto', () => {
     await poll('group').toEqual(['127.0.4.1', '127.0.4.2']);
   });
 
+  it("named instances, a group's vacancies and its hooks are read from its replies too", async () => {
+    const scaling = new (sdk.autoScaling().AutoScaling)({ endpoint });
+    const [group, template] = [{ AutoScalingGroupName: 'read' }, { LaunchConfigurationName: 'read' }];
+    const id = await launch('127.0.6.1', { app: 'read' });
+    await scaling.createLaunchConfiguration({ ...template, ImageId: 'ami-12345678', InstanceType: 't3.micro' });
+    await scaling.createAutoScalingGroup({
+      ...group,
+      ...template,
+      MinSize: 0,
+      MaxSize: 1,
+      AvailabilityZones: [`${region}a`],
+    });
+    await scaling.attachInstances({ ...group, InstanceIds: [id] });
+    const transition = { LifecycleTransition: 'autoscaling:EC2_INSTANCE_LAUNCHING', HeartbeatTimeout: 60 };
+    await scaling.putLifecycleHook({ ...group, LifecycleHookName: 'launch', ...transition });
+    vi.stubEnv('AWS_ENDPOINT_URL', endpoint);
+    const cloud = new AwsCloud(settingsWith(), { clock: systemClock, observe() {} });
+    onTestFinished(() => void [cloud.close(), vi.unstubAllEnvs()]);
+
+    expect(await cloud.describeInstances(HERE, [], { instanceIds: ['i-00000000000000000', id] })).toMatchObject([
+      { id },
+    ]);
+    expect(await cloud.describeMembers(HERE, { groups: ['read', 'none'] })).toMatchObject([
+      { instanceId: id, vacancies: 0 },
+    ]);
+    expect(await cloud.hooksOf(HERE, 'read')).toMatchObject([
+      { name: 'launch', transition: 'launch', heartbeatMs: 60_000 },
+    ]);
+  });
+
   it('events through SQS change the nodes long before the next refresh, and are deleted', async () => {
     const sqs = new (sdk.sqs().SQS)({ endpoint });
     const { QueueUrl } = await sqs.createQueue({ QueueName: 'events' });
@@ -179,7 +213,7 @@ describe('against the stand-in', () => {
     ['ec2', 'hang'],
     ['ec2', 'stall'],
     ['sts', 'hang'],
-  ])('case 12: SIGTERM ends the process during an %s %s, and the nodes stay', async ([service, fault]) => {
+  ])('SIGTERM ends the process during an %s %s, and the nodes stay', async ([service, fault]) => {
     const aws = await startStandIn();
     // A session this short is assumed anew for each call.
     aws.addRole(ROLE, { sessionMs: 9000 });
@@ -198,7 +232,23 @@ describe('against the stand-in', () => {
     expect(hosts('orders')).toEqual([privateIp]);
   });
 
-  it('a terminate hook is completed after its node has left, and SIGTERM cuts the long poll short', async () => {
+  it('a proxy that begins to refuse is logged once, and removes no node', async () => {
+    const aws = await startStandIn();
+    const proxy = await startProxy();
+    const names = ['a', 'b', 'c'];
+    const addresses = names.map((app) => [aws.launch({ tags: { app } }).privateIp]);
+    const upstreams = names.map((name) => ({ name, tags: { app: name } }));
+    const { controller, hosts } = await startController(aws.url, { upstreams }, { HTTP_PROXY: proxy.host });
+    await expect.poll(() => names.map(hosts)).toEqual(addresses);
+    proxy.login = 'me:password';
+    const before = proxy.targets.length;
+    await expect.poll(() => proxy.targets.length).toBeGreaterThan(before + 3);
+
+    expect(controller.stdout.split('\n').filter((line) => line.includes('of HTTP_PROXY'))).toHaveLength(1);
+    expect(names.map(hosts)).toEqual(addresses);
+  });
+
+  it('a terminate hook that speaks through SNS is completed after its node has left, and SIGTERM cuts the long poll short', async () => {
     const aws = await startStandIn();
     const queue = aws.createQueue();
     const [leaving, staying] = [aws.launch({ group: 'web' }), aws.launch({ group: 'web' })];
@@ -213,7 +263,7 @@ describe('against the stand-in', () => {
     aws.scaleIn(leaving.id, 'drain').then(() => {
       hostsAtCompletion = hosts('web');
     });
-    aws.announce(queue, 'terminate-action', leaving.id, 'drain');
+    aws.send(queue, throughSns(hookNotification(aws.instance(leaving.id), 'terminate-action', 'drain')));
 
     await expect.poll(() => hostsAtCompletion).toEqual([staying.privateIp]);
     expect(await controller.stop()).toMatchObject({ code: 0, stderr: '' });

@@ -156,7 +156,7 @@ describe('a hook', () => {
     aws.fail('denied', { action: 'CompleteLifecycleAction' });
 
     expect(await findings(launch({ auto_scaling_group: '*-1' }), ORDERS)).toEqual(
-      lines(/no declaration has a probe/, /^failed autoscaling:CompleteLifecycleAction: .* on group web-1 /),
+      lines(/^failed autoscaling:CompleteLifecycleAction: .* on group web-1 /, /no declaration has a probe/),
     );
   });
 

@@ -32,10 +32,10 @@ export async function startFront(aws, certificate) {
 
 /** It notes each target, and goes on only to loopback: for any other it answers 403. `answer` replaces its reply to CONNECT. */
 export async function startProxy({ login, answer } = {}) {
-  const targets = [];
+  const proxy = { login, targets: [], host: '' };
   const refusal = (request, target) => {
-    targets.push(target);
-    if (login && request.headers['proxy-authorization'] !== `Basic ${btoa(login)}`) return 407;
+    proxy.targets.push(target);
+    if (proxy.login && request.headers['proxy-authorization'] !== `Basic ${btoa(proxy.login)}`) return 407;
     return target.startsWith('127.0.0.1:') ? undefined : 403;
   };
   const server = createServer((request, response) => {
@@ -52,7 +52,8 @@ export async function startProxy({ login, answer } = {}) {
     );
     socket.pipe(onward.on('error', () => socket.destroy())).pipe(socket);
   });
-  return { host: await serve(server), targets };
+  proxy.host = await serve(server);
+  return proxy;
 }
 
 /** Answers GetRoleCredentials for this token. Gives its URL. */

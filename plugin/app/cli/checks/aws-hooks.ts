@@ -1,6 +1,7 @@
 /** Whether each configured hook is on its groups, is of the right kind, and can wait as long as we may need. */
 import type { AwsCloud, Hook } from '../../../adapters/aws/index.js';
 import type { Settings } from '../../../config/settings.js';
+import type { Declaration } from '../../../declarations/declaration.js';
 import { getOrInsert } from '../../../lib/collections.js';
 import { didYouMean } from '../../../lib/problems.js';
 import { count } from '../../../lib/words.js';
@@ -19,6 +20,12 @@ const some = (names: readonly string[]): string => names.slice(0, 5).join(', ') 
 
 export function hooksIn({ hooks, launchHooks }: Settings, scope: Scope): Configured[] {
   return [...hooks, ...launchHooks].filter((hook) => scopeKey(hook) === scopeKey(scope));
+}
+
+export function checkLaunchProbes({ launchHooks }: Settings, declarations: readonly Declaration[]): Check[] {
+  if (launchHooks.length === 0 || declarations.some(({ probe }) => probe)) return [];
+  const message = 'no declaration has a probe, so launch hooks stop no bad image';
+  return [warning('aws-hooks', message, 'Declare health or ready.')];
 }
 
 /** `groups` are all that the scope has. */

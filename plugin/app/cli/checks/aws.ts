@@ -12,7 +12,7 @@ import { getOrInsert } from '../../../lib/collections.js';
 import { failureOf, type Scope, scopeKey } from '../../../model/cloud.js';
 import { inGroups, parsePattern } from '../../../model/selector.js';
 import { checkGroups, checkInService, checkProbes, type Declared, groupsNamedBy, listFleet } from './aws-fleet.js';
-import { checkHooks, hooksIn } from './aws-hooks.js';
+import { checkHooks, checkLaunchProbes, hooksIn } from './aws-hooks.js';
 import { type Check, failed, ok, skipped, warning } from './check.js';
 
 interface Use {
@@ -36,17 +36,6 @@ export async function checkAws(settings: Settings, declarations: readonly Declar
       : declarations.length > 0
         ? warning('aws-region', 'there is no default, so every declaration must name its own', REGION_MEND)
         : failed('aws-region', 'no region is set, and no declaration names one', REGION_MEND);
-  const unprobed = settings.launchHooks.length > 0 && !declarations.some(({ probe }) => probe);
-  const general = unprobed
-    ? [
-        region,
-        warning(
-          'aws-hooks',
-          'no declaration has a probe, so launch hooks stop no bad image',
-          'Declare health or ready.',
-        ),
-      ]
-    : [region];
   if (uses.length === 0) return [region, skipped('aws-credentials', 'there is no region to try them in')];
 
   const cloud = new AwsCloud(settings.aws, { clock: systemClock, observe: () => {} });
@@ -60,7 +49,7 @@ export async function checkAws(settings: Settings, declarations: readonly Declar
         return [];
       });
     const checks = (await Promise.all(uses.map(examine))).flat();
-    return [...general, ...routeFaults.values(), ...checks];
+    return [region, ...routeFaults.values(), ...checks, ...checkLaunchProbes(settings, declarations)];
   } finally {
     cloud.close();
   }
@@ -124,6 +113,7 @@ async function checkUse(cloud: AwsCloud, settings: Settings, use: Use): Promise<
     const mend = `Replace the keys of ${who}, and check this host's clock and that ${scope.region} is enabled.`;
     return [failed('aws-credentials', access.message, mend)];
   }
+  const probe = createProbe(() => settings.probeTls);
   return [
     ok('aws-credentials', `found ${who} for ${scope.region}${account === undefined ? '' : `, in account ${account}`}`),
     ...(listed ? [ok('ec2:DescribeInstances', `allowed in ${scope.region} with ${who}`)] : []),
@@ -131,25 +121,23 @@ async function checkUse(cloud: AwsCloud, settings: Settings, use: Use): Promise<
     ...refusals,
     ...(groups ? [...checkGroups(named, groups, scope), ...(await checkHooks(cloud, settings, scope, groups))] : []),
     ...checkInService(fleet),
-    ...(await checkProbes(
-      fleet,
-      createProbe(() => settings.probeTls),
-      scope,
-    )),
+    ...(await checkProbes(fleet, probe, scope)),
   ];
 }
 
 function credentialsMend({ aws }: Settings, { credentials }: Scope): string {
   const entry = credentials === undefined ? undefined : aws.credentials.get(credentials);
+  const login = `For SSO, run aws sso login${entry?.profile === undefined ? '' : ` --profile ${entry.profile}`}.`;
   if (entry === undefined) {
-    return 'Give this host an instance profile or a pod role, or set AWS_PROFILE or the AWS key variables. For SSO, run aws sso login.';
+    return `Give this host an instance profile or a pod role, or set AWS_PROFILE or the AWS key variables. ${login}`;
   }
   if (entry.roleArn === undefined) {
-    const sso =
-      entry.profile === undefined ? '' : ` If its profile uses SSO, run aws sso login --profile ${entry.profile}.`;
-    return `Correct credentials.${credentials} in the controller's file.${sso}`;
+    return `Correct credentials.${credentials} in the controller's file.${entry.profile ? ` ${login}` : ''}`;
   }
-  return `Allow sts:AssumeRole on ${entry.roleArn}, and have the role trust this identity, with the same external_id. Under EKS Pod Identity, allow sts:TagSession in both places too.`;
+  return (
+    `Allow sts:AssumeRole on ${entry.roleArn}, and have the role trust this identity, with the same external_id. ` +
+    'Under EKS Pod Identity, allow sts:TagSession in both places too.'
+  );
 }
 
 function accessCheck(access: Access, need: Need, region: string, who: string): Check {
