@@ -72,6 +72,20 @@ export const DEPLOYS = [
     await loses(trial, blue[0], trial.promptMs + 20_000, 'G12');
   }),
 
+  plan('many selectors change at once, under a tight rate limit', 2, async (trial, world) => {
+    const declareAll = (narrowed: boolean): void => {
+      for (const name of ['u', 'v', 'w', 'x']) {
+        const source = { ...trial.spec.sources[0], zones: narrowed ? ['a', 'b', name] : undefined };
+        world.authors.declare(`file:${name}`, { name, spec: { ...trial.spec, name, sources: [source] } });
+      }
+    };
+    declareAll(false);
+    await world.run(world.now + 1000);
+    world.throttle(0.01);
+    declareAll(true);
+    await world.run(world.now + 25_000);
+  }),
+
   plan('the last member is replaced', 8, async (trial, world) => {
     const { random, fleet, autoScaling, settings } = world;
     const [hook] = settings.hooks;

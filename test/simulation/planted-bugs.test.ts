@@ -9,7 +9,7 @@ import { PLANTED_BUGS, type PlantedBug } from './planted-bugs.js';
 import { simulate } from './simulate.js';
 
 const ROOT = fileURLToPath(new URL('../..', import.meta.url));
-const MAX_SEEDS = 3000;
+const MAX_SEEDS = Number(process.env.MAX_SEEDS ?? 1000);
 // Under node_modules, so that the bundles find their packages.
 const CACHE = join(ROOT, 'node_modules/.cache');
 mkdirSync(CACHE, { recursive: true });
@@ -35,10 +35,10 @@ async function simulationWith(edits: PlantedBug['edits'], outfile: string): Prom
   return createRequire(import.meta.url)(outfile).simulate;
 }
 
-for (const [index, { name, breaks, trial: only, from = 1, edits }] of PLANTED_BUGS.entries()) {
+for (const [index, { name, breaks, trial: only, edits }] of PLANTED_BUGS.entries()) {
   test(`${name}, and the simulation catches it`, { timeout: 300_000 }, async ({ annotate }) => {
     const simulateBug = await simulationWith(edits, join(folder, `${index}.cjs`));
-    for (let seed = from; seed < from + MAX_SEEDS; seed++) {
+    for (let seed = 1; seed <= MAX_SEEDS; seed++) {
       const { failure = '' } = await simulateBug(seed, { only });
       if (!breaks.includes(failure.split(':')[0])) continue;
       await annotate(`seed ${seed}: ${failure}`);

@@ -1,104 +1,185 @@
-/** The bugs that this product exists to prevent, each as an edit of a copy of the source. */
+/** The bugs that this product exists to prevent, each as an edit of the source. */
 
 export interface PlantedBug {
   readonly name: string;
   /** It counts as caught only when the simulation cites one of these. */
   readonly breaks: readonly string[];
+  /** The trial that catches it, which is quicker than whole runs. */
+  readonly trial?: string;
   /** A file, a text that it has exactly once, and what replaces that. */
   readonly edits: readonly (readonly [string, string, string])[];
 }
 
 export const PLANTED_BUGS: readonly PlantedBug[] = [
   {
-    name: 'case 1: a changed port waits for the next refresh',
+    name: 'a changed port waits for the next refresh',
     breaks: ['G4'],
+    trial: 'a port changes while AWS is down',
     edits: [
       [
         'plugin/sync/reconciler.ts',
-        'upstream.declare(claims);',
-        `const was = upstream.choice.declaration;
-         upstream.declare(claims);
-         const is = upstream.choice.declaration;
-         if (was && is && was.port !== is.port && JSON.stringify(was.sources) === JSON.stringify(is.sources)) continue;`,
+        'this.apply(id, (upstream) => upstream.declare(claims));',
+        `const was = view.choice.declaration?.port;
+         if (was && was !== claims[0]?.declaration?.port && this.#ports.clock.now() < this.#ports.refreshIntervalMs()) continue;
+         this.apply(id, (upstream) => upstream.declare(claims));`,
       ],
     ],
   },
   {
-    name: 'case 1: a new declaration waits for the next refresh',
+    name: 'a new declaration waits for the next refresh',
     breaks: ['G3'],
+    trial: 'a restart and a new spelling change nothing',
     edits: [
       [
         'plugin/discovery/listings.ts',
-        'wantedAt: now, dueAt: now, attemptedAt: -Infinity',
-        'wantedAt: now, dueAt: this.#nextTick(), attemptedAt: now',
+        'this.#schedule.add(created);',
+        `created.attemptedAt = this.#ports.clock.now();
+         this.#ports.clock.after(this.#ports.refreshIntervalMs(), () => this.#schedule.add(created));`,
       ],
     ],
   },
   {
-    name: 'case 1: a change of credentials and a failed listing wipe the nodes',
-    breaks: ['G5'],
+    name: 'a change of credentials and a failed listing wipe the nodes',
+    breaks: ['G12'],
+    trial: 'credentials change while AWS is down',
     edits: [
       [
         'plugin/planning/source.ts',
-        'return otherAccount ||',
-        'return (state.listedAt === undefined && state.failure !== undefined) || otherAccount ||',
+        'if (before && (listing === undefined',
+        'if (before && !state.failure && (listing === undefined',
       ],
     ],
   },
   {
-    name: 'case 2: a failed write is retried with its old document, after a newer one',
-    breaks: ['G3', 'G4', 'G5'],
+    name: 'a failed write is retried with its old document, after a newer one',
+    breaks: ['G3', 'G4', 'G12'],
+    trial: 'a write lands after a newer one',
     edits: [
       ['plugin/sync/pass.ts', 'upstream.nextWrite();', 'upstream.nextWrite() ?? upstream.retries?.shift();'],
-      ['plugin/sync/pass.ts', 'if (refused) {', 'upstream.retries = [write]; if (refused) {'],
       [
         'plugin/sync/pass.ts',
-        'const accepted = write &&',
-        `if (write?.document?.fingerprint === upstream.mirror.stored?.fingerprint) return upstream.pacing.passed();
-         const accepted = write &&`,
+        'const readBack =',
+        "if (sent === 'failed') upstream.retries = [write]; const readBack =",
+      ],
+      [
+        'plugin/sync/pass.ts',
+        'const sent =',
+        `if (write && write.document?.fingerprint === upstream.view().stored?.fingerprint) {
+           upstream.retries = [write];
+           return upstream.passed();
+         }
+         const sent =`,
       ],
     ],
   },
   {
-    name: 'case 2: a write that lands late is not looked for',
+    name: 'a write that lands late is not looked for',
     breaks: ['G2'],
+    trial: 'a write lands after a newer one',
     edits: [['plugin/sync/late-writes.ts', 'return now < this.#recheckUntil;', 'return false;']],
   },
   {
-    name: 'case 3: a write that changed nothing is reported as synced',
+    name: 'a write that changed nothing is reported as synced',
     breaks: ['G7'],
+    trial: 'fields are added, changed and removed',
     edits: [
       [
         'plugin/sync/mirror.ts',
         "if (outcome === 'refused') return;",
         `if (outcome === 'refused') return;
-         if (outcome === 'accepted') return void (this.stored = this.trusted = document);`,
+         if (outcome === 'accepted') return this.#update({ stored: document, trusted: document });`,
       ],
     ],
   },
   {
-    name: 'case 3: an edit by someone else is never repaired',
-    breaks: ['G7', 'convergence'],
-    edits: [['plugin/sync/mirror.ts', 'undefined || versionOf(entry) !== this.#version)', 'undefined)']],
+    name: 'an edit by someone else is never repaired',
+    breaks: ['G7'],
+    trial: 'someone edits or deletes the upstream',
+    edits: [
+      ['plugin/sync/mirror.ts', 'readAt !== undefined && entry?.version === this.#version;', 'readAt !== undefined;'],
+    ],
   },
   {
-    name: 'case 4: the old nodes go before the new ones are listed',
+    name: 'a refused write is never retried',
     breaks: ['G9'],
-    edits: [['plugin/planning/plan.ts', 'const SWAP_MS = 5000;', 'const SWAP_MS = 0;']],
-  },
-  {
-    name: 'case 4: the old nodes go before the new ones are ready',
-    breaks: ['G9'],
-    edits: [['plugin/planning/source.ts', 'coming && now < until ?', 'false ?']],
-  },
-  {
-    name: 'case 4: a refused write is never retried',
-    breaks: ['G9', 'convergence'],
+    trial: 'the selector moves to another fleet and back',
     edits: [['plugin/sync/pacing.ts', 'backoffMs(this.#clock, this.#refusals, 1000, refreshIntervalMs)', 'Infinity']],
   },
   {
-    name: 'case 5: a slow scan puts an older declaration back',
-    breaks: ['G3', 'G4'],
+    name: 'a slow scan puts an older declaration back',
+    breaks: ['G3', 'G4', 'G10'],
     edits: [['plugin/controller/scanner.ts', 'await this.#readAll();', 'this.#readAll().catch(() => {});']],
+  },
+  {
+    name: 'the old nodes go before the new ones are ready',
+    breaks: ['G12'],
+    trial: 'the selector moves to a fleet that is booting',
+    edits: [['plugin/planning/floor.ts', 'const handsOver =', 'const handsOver = false &&']],
+  },
+  {
+    name: 'a timer ends a hand-over',
+    breaks: ['G12'],
+    trial: 'the selector moves to a fleet that never gets ready',
+    edits: [
+      [
+        'plugin/planning/floor.ts',
+        'const handsOver =',
+        'const handsOver = !earlier.some(({ handover }) => handover && context.wall >= handover.stallsAt) &&',
+      ],
+    ],
+  },
+  {
+    name: 'min_ready is ignored',
+    breaks: ['G12'],
+    trial: 'a misspelt selector under min_ready, and its repair',
+    edits: [['plugin/planning/floor.ts', 'declaration.minReady !== undefined', 'false']],
+  },
+  {
+    name: 'a wait for our own rate limit runs down the time that AWS has',
+    breaks: ['G12'],
+    trial: 'many selectors change at once, under a tight rate limit',
+    edits: [['plugin/planning/source.ts', '(state.calledAt ?? Infinity)', '(state.calledAt ?? context.declaredAt)']],
+  },
+  {
+    name: 'a probe that waits for a slot counts as failed',
+    breaks: ['G12'],
+    trial: 'a large fleet hands over to another, through slow probes',
+    edits: [['plugin/planning/admission.ts', 'const undecided = problem === undefined', 'const undecided = false']],
+  },
+  {
+    name: 'a drain does not wait for its successor',
+    breaks: ['G12'],
+    trial: 'the last member is replaced',
+    edits: [['plugin/planning/floor.ts', 'const expects =', 'const expects = false; const unused =']],
+  },
+  {
+    name: 'an instance that Auto Scaling gives back stays out',
+    breaks: ['G12'],
+    trial: 'a member leaves and comes back, and the controller restarts while AWS is down',
+    edits: [['plugin/sync/retirements.ts', 'const isBack =', 'const isBack = false; const unused =']],
+  },
+  {
+    name: 'a launch is abandoned though we are the ones cut off',
+    breaks: ['launch'],
+    trial: 'an instance is launched under a hook',
+    edits: [['plugin/planning/launch.ts', 'const isCutOff =', 'const isCutOff = false &&']],
+  },
+  {
+    name: 'an evacuation takes the last nodes',
+    breaks: ['G12'],
+    trial: 'a zone is evacuated, through a restart while AWS is down',
+    edits: [['plugin/planning/floor.ts', '!needsAll &&', 'true ||']],
+  },
+  {
+    name: 'a controller that has lost its disk empties the gateways',
+    breaks: ['G12'],
+    trial: 'the controller loses its disk while AWS is down, and a gateway restarts',
+    edits: [['plugin/planning/plan.ts', 'partial: !isAnswered &&', 'partial: false &&']],
+  },
+  {
+    name: 'a drain does not wait for a gateway that lags',
+    breaks: ['drain'],
+    trial: 'a member drains, through a restart',
+    edits: [['plugin/sync/routing.ts', 'this.#followers?.haveApplied(upstreamId) ?? true', 'true']],
   },
 ];

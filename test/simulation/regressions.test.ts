@@ -2,7 +2,7 @@
 import { expect, test } from 'vitest';
 import { Trial } from './trial.js';
 import { idsOf } from './world/gateway.js';
-import { GROUP_TAG, HOME } from './world/specs.js';
+import { GROUP_TAG, HOME, plainSpec } from './world/specs.js';
 import { type Fixed, World } from './world/world.js';
 
 const hooks = [{ region: HOME, credentials: undefined, name: 'drain', groups: [], drainMs: 2000, maxWaitMs: 60_000 }];
@@ -110,4 +110,37 @@ test('a change of account clears a node that only an event had shown', async () 
   trial.edit({}, { credentials: 'guest' });
   await wait(1000);
   expect(ids()).toEqual([]);
+});
+
+test('an edit is not judged by a listing from before it, which lacks the new fleet', async () => {
+  const { world, trial, wait, ids } = await serving({ refreshIntervalMs: 300_000 });
+  world.authors.declare('routes/other', { name: 'other', spec: plainSpec('other', 'new') });
+  await wait(2000);
+  world.fleet.launch({ tags: { app: 'new' } });
+  trial.edit({}, { tags: { app: ['new'] } });
+  await wait(2000);
+  expect(ids()).toEqual(['i-03']);
+});
+
+test('after a lost disk, gateways keep their nodes until the first listing has been stored', async () => {
+  const { world, wait } = await serving({ isDiscovery: true, hasWatch: false });
+  await wait(3000);
+  world.breakDown('aws', 10_000);
+  world.loseDisk();
+  await wait(9000);
+  world.faults.armed.add('write-failed');
+  await wait(20_000);
+  expect(world.followers.map(({ held }) => held.get('trial')?.nodes?.length)).toEqual([3, 3]);
+});
+
+test('an evacuation can be cancelled while no upstream is stored', async () => {
+  const { world, wait } = await serving();
+  world.evacuate({ zone: `${HOME}c` });
+  world.command('trial', { kind: 'freeze' });
+  await wait(1000);
+  world.gateway.store('upstreams', 'ec2-trial', undefined, {});
+  await wait(1000);
+  world.evacuate({ zone: `${HOME}c`, cancel: true });
+  await wait(1000);
+  expect(world.replica?.controller.status().evacuations).toEqual([]);
 });

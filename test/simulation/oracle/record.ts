@@ -47,7 +47,12 @@ export class UpstreamRecord {
     this.stored = stored;
     this.readStep = step;
     this.isUnconfirmed = false;
-    if (stored && this.built?.document.labels === stored.value.labels && hasFieldsOf(this.built.spec, stored.value)) {
+    if (
+      stored &&
+      this.built &&
+      this.built.document.labels === stored.value.labels &&
+      hasFieldsOf(this.built.spec, stored.value)
+    ) {
       this.isRefused = false;
     }
     if (stored) this.everRead.add(stored);
