@@ -39,14 +39,21 @@ export function startController(gateway, aws, settings = {}, { nodeFlags = [], e
     return log.filter(({ msg }) => msg === message);
   }
 
+  async function get(path) {
+    const { url } = await until('the status API', () => said('status API listening')[0]);
+    const response = await fetch(url + path, { headers: { 'x-api-key': key } });
+    if (!response.ok) throw new Error(`GET ${path} answered ${response.status}`);
+    return response.text();
+  }
+
   return {
     stop,
     said,
+    get,
+    status: async () => JSON.parse(await get('/v1/status')),
 
-    async status() {
-      const { url } = await until('the status API', () => said('status API listening')[0]);
-      return (await fetch(`${url}/v1/status`, { headers: { 'x-api-key': key } })).json();
-    },
+    /** Starts or stops the meter's sampling of stalls. */
+    toggleStalls: () => child.signal('SIGWINCH'),
 
     /** Needs meter.mjs among the `nodeFlags`. */
     async meter() {

@@ -12,13 +12,16 @@ export async function startFleet({ workMs = 0 } = {}) {
   const reservation = createServer();
   const port = await listen(reservation);
   const backends = new Map();
+  let requests = 0;
   atEnd(() => Promise.all([aws.close(), ...[reservation, ...backends.values()].map(shut)]));
 
   /** Until then, its port refuses connections. */
   async function boot(id) {
-    const backend = createServer({ keepAliveTimeout: 0 }, (_request, response) =>
-      workMs > 0 ? setTimeout(() => response.end(id), workMs) : response.end(id),
-    );
+    const backend = createServer({ keepAliveTimeout: 0 }, (_request, response) => {
+      requests += 1;
+      if (workMs > 0) setTimeout(() => response.end(id), workMs);
+      else response.end(id);
+    });
     backends.set(id, backend);
     await once(backend.listen(port, aws.instance(id).privateIp), 'listening');
     return id;
@@ -28,6 +31,8 @@ export async function startFleet({ workMs = 0 } = {}) {
     aws,
     port,
     boot,
+    /** How many the backends have had, probes included. */
+    requests: () => requests,
     /** Gives the id of an instance that answers at once. */
     launch: (spec) => boot(aws.launch(spec).id),
 

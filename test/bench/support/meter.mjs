@@ -1,11 +1,11 @@
 /**
  * Preloaded into the controller. On SIGUSR2 it prints the process's own accounting as a line of JSON on stderr.
- * With METER_STALLS_FROM=N it also samples the event loop, from the Nth signal on: a timer that fires every
- * millisecond costs CPU, so it must not run while CPU is measured.
+ * SIGWINCH starts and stops the sampling of the event loop: a timer that fires every millisecond costs CPU, so it must
+ * not run while CPU is measured.
  */
 import { readFileSync } from 'node:fs';
 
-let signals = 0;
+let sampler;
 /** Since the last signal. `ownMs` leaves out the time for which other threads kept this one from a core. */
 let stall = { longestMs: 0, ownMs: 0 };
 
@@ -16,7 +16,7 @@ function moment() {
 
 function sampleStalls() {
   let last = moment();
-  setInterval(() => {
+  return setInterval(() => {
     const now = moment();
     const gapMs = now.at - last.at;
     stall.longestMs = Math.max(stall.longestMs, gapMs);
@@ -30,5 +30,8 @@ process.on('SIGUSR2', () => {
   const reading = { cpuSeconds: (userCPUTime + systemCPUTime) / 1e6, peakBytes: maxRSS * 1024, stall };
   process.stderr.write(`${JSON.stringify({ reading })}\n`);
   stall = { longestMs: 0, ownMs: 0 };
-  if (++signals === Number(process.env.METER_STALLS_FROM)) sampleStalls();
+});
+
+process.on('SIGWINCH', () => {
+  sampler = sampler ? clearInterval(sampler) : sampleStalls();
 });

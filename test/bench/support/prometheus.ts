@@ -5,11 +5,11 @@ import { dirname } from 'node:path';
 import { listen, shut } from '../../../examples/sandbox/gateway.js';
 import { runProgram, startProgram } from '../../support/process.js';
 import { temporaryFile } from './controller.js';
-import { atEnd, until } from './run.js';
+import { atEnd, percentile, until } from './run.js';
 
 const PROMETHEUS_KEY = 'AKIDPROMETHEUS';
 
-/** Per refresh, once it is warm. Gives `undefined` without `prometheus` on the PATH. */
+/** The median of its refreshes, once it is warm. Gives `undefined` without `prometheus` on the PATH. */
 export async function measurePrometheus(aws, { refreshes, intervalMs }) {
   const about = await runProgram('prometheus', ['--version']).catch(() => undefined);
   if (about === undefined) return undefined;
@@ -43,19 +43,24 @@ export async function measurePrometheus(aws, { refreshes, intervalMs }) {
       const targets = metric('prometheus_sd_discovered_targets{config="ec2",name="scrape"}');
       return done >= count && targets > 0 && { done, targets, cpuSeconds: metric('process_cpu_seconds_total') };
     };
-    return until(`refresh ${count} of Prometheus`, look, { everyMs: 1000, limitMs: 600_000 });
+    return until(`refresh ${count} of Prometheus`, look, { everyMs: 500, limitMs: 600_000 });
   }
 
   // Its targets show only some seconds after the first refresh, so the count starts at the end of the second.
-  const first = await afterRefresh(2);
-  const last = await afterRefresh(first.done + refreshes);
+  let last = await afterRefresh(2);
+  const samples = [];
+  while (samples.length < refreshes) {
+    const before = last;
+    last = await afterRefresh(before.done + 1);
+    samples.push((last.cpuSeconds - before.cpuSeconds) / (last.done - before.done));
+  }
   const peakKibibytes = /VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${child.pid}/status`, 'utf8'))[1];
   await child.stop('SIGKILL');
   const calls = aws.calls.filter((call) => call.accessKeyId === PROMETHEUS_KEY && call.action === 'DescribeInstances');
   return {
     version: /version (\S+)/.exec(about.output)[1],
     targets: last.targets,
-    cpuSeconds: (last.cpuSeconds - first.cpuSeconds) / (last.done - first.done),
+    cpuSeconds: percentile(samples, 50),
     calls: Math.floor(calls.length / last.done),
     peakBytes: Number(peakKibibytes) * 1024,
   };

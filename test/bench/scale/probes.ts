@@ -1,0 +1,51 @@
+/** The first probes of a whole fleet, and watching its health. */
+import { setTimeout as sleep } from 'node:timers/promises';
+import { median, metered, openEstate, REFRESH_MS, repeat, seconds, spread } from './estate.js';
+
+/** The default of `health.interval`. */
+const INTERVAL_MS = 10_000;
+
+export async function measureProbes(options) {
+  const { instances, runs, refreshes } = options;
+  const estate = await openEstate(options);
+  const { gateway, fleet, services, declarationOf } = estate;
+  await estate.grow(instances);
+  const plain = await repeat(runs, () => estate.coldStart());
+  await plain.at(-1).controller.stop();
+
+  for (const id of [...services.values()].flat()) await fleet.boot(id);
+  const health = { http_path: '/healthz' };
+  await gateway.declareAll([...services.keys()].map((name) => ({ ...declarationOf(name), health })));
+  const probed = await repeat(runs, () => estate.coldStart());
+  const { controller } = probed.at(-1);
+
+  console.log(`Watching their health for ${refreshes} refreshes.`);
+  const rewritten = await estate.watchWrites();
+  await sleep(INTERVAL_MS);
+  const intervals = await repeat(refreshes, () => {
+    const before = fleet.requests();
+    return metered(controller, () => sleep(REFRESH_MS).then(() => fleet.requests() - before));
+  });
+
+  const cpuOf = (samples) => samples.map(({ cpuSeconds }) => cpuSeconds);
+  const cores = cpuOf(intervals).map((cpuSeconds) => cpuSeconds / (REFRESH_MS / 1000));
+  const probes = intervals.map(({ result }) => result / (REFRESH_MS / INTERVAL_MS));
+  return [
+    [`${instances} instances with \`health\``, 'apisix-ec2'],
+    ['CPU of a cold start with first probes', spread(cpuOf(probed), 's')],
+    ['CPU of a cold start without', spread(cpuOf(plain), 's')],
+    ['CPU of the first probes', seconds(median(cpuOf(probed)) - median(cpuOf(plain)))],
+    [
+      'Cold start to all written',
+      spread(
+        probed.map(({ wallSeconds }) => wallSeconds),
+        's',
+      ),
+    ],
+    ['Its writes', median(probed.map(({ writes }) => writes))],
+    ['Watching their health, refreshes included', spread(cores, 'cores', 2)],
+    ['Probes in 10 s', Math.round(median(probes))],
+    ['Upstreams written meanwhile', await rewritten()],
+    ['Peak RSS', `${Math.round((await controller.meter()).peakBytes / 1e6)} MB`],
+  ];
+}
