@@ -18,6 +18,8 @@ import { type Held, type Hooks, hooksOf, type Outcome, type Task } from './hooks
 const PATIENCE_MS = 15 * 60_000;
 /** After this many answers that the hook does not wait, it may be someone else's, who will not wait for us. */
 const MAX_MISSES = 3;
+/** How long a group with a vacancy has to launch a first successor. */
+const LAUNCH_MS = 15_000;
 const WAITING = ['Terminating:Wait', 'ReplacingRootVolume:Wait'];
 const RESULTS = { CONTINUE: 'completed', gone: 'gone', left: 'abandoned', ABANDON: 'abandoned' } as const;
 
@@ -41,8 +43,8 @@ interface Drain {
   removedAt?: number;
   /** Its node may serve on. */
   holds: boolean;
-  /** `undefined` until its group has been read. */
-  successorDue?: boolean;
+  /** See `Retirement.hold`. It is `Infinity` while the group launches successors, one after another if they fail. */
+  knownAt: number;
   isCompleting: boolean;
 }
 
@@ -69,6 +71,7 @@ export class Drains {
   /** From polling, which does not tell which hook an instance waits for. A heartbeat finds that out. */
   onMembers(scope: Scope, members: readonly Member[]): void {
     const { clock, hooks, retirements, settings } = this.#ports;
+    const newcomers = new Map<string, boolean>();
     for (const member of members) {
       const { instanceId, group, lifecycle, vacancies } = member;
       for (const hook of WAITING.includes(lifecycle) ? hooksOf(settings(), scope, group) : []) {
@@ -80,9 +83,13 @@ export class Drains {
       }
       for (const drain of this.#drains.get(instanceId) ?? []) {
         // A read that does not show it leaving has not counted its place as vacant.
-        if (vacancies === undefined || drain.successorDue !== undefined || lifecycle === 'InService') continue;
-        const isPending = (other: Member): boolean => other.group === group && other.lifecycle.startsWith('Pending');
-        drain.successorDue = vacancies > 0 || members.some(isPending);
+        if (vacancies === undefined || lifecycle === 'InService') continue;
+        const hasNewcomer = getOrInsert(newcomers, group, () =>
+          members.some((other) => this.#isNewcomer(other, group)),
+        );
+        const isLaunching = hasNewcomer || (vacancies > 0 && drain.knownAt === Infinity);
+        const idleAt = drain.knownAt === Infinity ? clock.now() : vacancies > 0 ? drain.knownAt : drain.held.since;
+        drain.knownAt = isLaunching ? Infinity : idleAt;
         this.#hold(instanceId);
       }
     }
@@ -102,11 +109,16 @@ export class Drains {
     const { scope, action, since } = held;
     const { instanceId } = action;
     const hookOf = () => hooksOf(settings(), scope, action.group).find(({ name }) => name === action.hook);
-    const drain: Drain = { held, holds: (hookOf()?.maxWaitMs ?? 0) > 0, isCompleting: false };
+    const drain: Drain = {
+      held,
+      knownAt: since + LAUNCH_MS,
+      holds: (hookOf()?.maxWaitMs ?? 0) > 0,
+      isCompleting: false,
+    };
     getOrInsert(this.#drains, instanceId, () => new Set()).add(drain);
     this.#hold(instanceId);
     history.hook(instanceId, `the hook ${action.hook} holds it for a drain`);
-    clock.after(0, () => drain.successorDue === undefined && routing.mayRouteTo(instanceId) && refreshMembers(scope));
+    clock.after(0, () => drain.holds && routing.mayRouteTo(instanceId) && refreshMembers(scope));
     const unwatch = routing.watch(instanceId, () => {
       // If a late write has brought the node back, however briefly, its drain time starts again.
       if (routing.mayRouteTo(instanceId)) drain.removedAt = undefined;
@@ -143,12 +155,15 @@ export class Drains {
     };
   }
 
+  #isNewcomer({ instanceId, group, lifecycle }: Member, of: string): boolean {
+    const isStaying = lifecycle === 'InService' || lifecycle.startsWith('Pending');
+    const { routing, retirements } = this.#ports;
+    return group === of && isStaying && !routing.upstreamsOf(instanceId).size && !retirements.snapshot.has(instanceId);
+  }
+
   #hold(instanceId: string): void {
     const drain = [...(this.#drains.get(instanceId) ?? [])].find(({ holds }) => holds);
-    this.#ports.retirements.hold(
-      instanceId,
-      drain && { since: drain.held.since, successorDue: drain.successorDue ?? true },
-    );
+    this.#ports.retirements.hold(instanceId, drain && { knownAt: drain.knownAt });
   }
 
   #report({ instanceId: instance, group, hook }: HookAction, outcome: Outcome, error: string | null): void {

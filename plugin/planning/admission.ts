@@ -1,10 +1,11 @@
 /** Whether one instance may take traffic, and as which node. */
 import type { Declaration } from '../declarations/declaration.js';
 import { type Instance, type Scope, scopeKey } from '../model/cloud.js';
-import type { Retirement, SourceEvidence } from '../model/evidence.js';
+import type { SourceEvidence } from '../model/evidence.js';
 import { probeKey } from '../model/probe.js';
 import { describeCondition, GROUP_TAG, meets, type Source } from '../model/selector.js';
 import { targetOf } from './health.js';
+import type { Retirement } from './model.js';
 import {
   addressOf,
   type Context,

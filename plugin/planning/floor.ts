@@ -13,8 +13,6 @@ import type { Resolution } from './source.js';
 
 /** While something waits for a successor, its sources are listed this often. */
 const LISTING_MS = 10_000;
-/** How long a group with a vacancy has to launch the successor of an instance that it terminates. */
-const LAUNCH_MS = 15_000;
 
 export interface FloorInput {
   readonly earlier: readonly Group[];
@@ -127,7 +125,7 @@ export function applyFloor(input: FloorInput, context: Context): Ruling {
   if (draining.length > 0) {
     const others = nodes.filter((node) => !holdOf(node));
     const holds = draining.flatMap((node) => holdOf(node) ?? []);
-    const knownAt = Math.max(...holds.map(({ since, successorDue }) => since + (successorDue ? LAUNCH_MS : 0)));
+    const knownAt = Math.max(...holds.map((hold) => hold.knownAt));
     const expects =
       coming.size > 0 ||
       others.some((node) => standingOf(node, health) === 'unknown') ||
@@ -139,7 +137,7 @@ export function applyFloor(input: FloorInput, context: Context): Ruling {
       const why = RETIRED[context.retirements.get(identityOf(node))?.cause ?? 'terminate'];
       rule(node, !kept.has(node), 'Retired', why, 'it serves until a successor can');
     }
-    if (kept.size > 0) listAt(knownAt);
+    if (kept.size > 0 && knownAt < Infinity) listAt(knownAt);
     if (kept.size === 0 && !handsOver) return { floor, waiting: coming.size, handsOver, verdicts: rulings, needs };
   }
   if (handsOver || draining.length > 0) {

@@ -4,8 +4,7 @@
  */
 import { isJsonObject, type JsonObject } from '../../admin-client/wire.js';
 import { upstreamIdOf } from '../declarations/declaration.js';
-import type { Retirement } from '../model/evidence.js';
-import type { Evacuations, Flags, Group } from './model.js';
+import type { Evacuations, Flags, Group, Retirement } from './model.js';
 
 export type Labels = Readonly<Record<string, unknown>>;
 

@@ -2,7 +2,7 @@
 import type { Choice } from '../declarations/choice.js';
 import type { Declaration } from '../declarations/declaration.js';
 import type { Instance, Scope } from '../model/cloud.js';
-import type { Evidence, Need, Retirement } from '../model/evidence.js';
+import type { Evidence, Need } from '../model/evidence.js';
 import type { VerdictReason } from '../model/reasons.js';
 
 export interface Node {
@@ -76,6 +76,20 @@ export interface Verdict {
   readonly undecided?: boolean;
   /** It may be out only because AWS's reads lag. */
   readonly doubtful?: boolean;
+}
+
+/** AWS has announced that an instance is going away, though EC2 still says `running`. */
+export interface Retirement {
+  readonly cause: 'spot' | 'terminate' | 'warm-pool';
+  /** By AWS's clock. */
+  readonly announcedAt: number;
+  /** Read from a label after a restart. It may have ended since, so it keeps an instance out but removes none. */
+  readonly recalled?: boolean;
+  /**
+   * A hook of ours holds the instance, so its node may serve on while a successor is on its way. Only a listing from
+   * `knownAt` on can show that none is.
+   */
+  readonly hold?: { readonly knownAt: number };
 }
 
 /** What holds for all upstreams alike. */

@@ -4,13 +4,14 @@
  */
 import type { Declaration } from '../declarations/declaration.js';
 import { scopeKey } from '../model/cloud.js';
-import type { Need, Retirement } from '../model/evidence.js';
+import type { Need } from '../model/evidence.js';
 import type { Reason, Summary } from '../model/reasons.js';
 import { retirementOf } from './admission.js';
 import { buildDocument, type Document, groupsOf } from './document.js';
 import { type Health, watchNodes } from './health.js';
 import * as labels from './labels.js';
 import { judgeLaunches, type Launch } from './launch.js';
+import type { Retirement } from './model.js';
 import { type Context, type Facts, type Flags, type Group, identityOf } from './model.js';
 import { type Selection, selectNodes } from './nodes.js';
 import { summarise, unmetOf, warningsOf } from './reason.js';

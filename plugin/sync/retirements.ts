@@ -1,7 +1,7 @@
 /** Instances that AWS has said are going away. They stay out while a listing may still call them `running`. */
 import { Alarm, type Clock } from '../lib/clock.js';
 import type { Member } from '../model/cloud.js';
-import type { Retirement } from '../model/evidence.js';
+import type { Retirement } from '../planning/model.js';
 
 const MAX_REMEMBERED = 100_000;
 const LASTS_MS: Record<Retirement['cause'], number> = {
@@ -82,8 +82,7 @@ export class Retirements {
   hold(instanceId: string, wanted: Retirement['hold']): void {
     const entry = this.#entries.get(instanceId);
     const hold = entry?.reclaimed ? undefined : wanted;
-    if (!entry || entry.ended || (entry.hold?.since === hold?.since && entry.hold?.successorDue === hold?.successorDue))
-      return;
+    if (!entry || entry.ended || entry.hold?.knownAt === hold?.knownAt) return;
     this.#set(instanceId, { ...entry, hold });
   }
 

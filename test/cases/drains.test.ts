@@ -69,6 +69,20 @@ describe('a drain that waits for a successor', () => {
     expect([world.instances('orders'), world.hooks.size]).toEqual([ids, 1]);
   });
 
+  it('waits for the next when a successor fails, until the group gives up', async () => {
+    const { world, ids, terminate, launch } = await group(1, config);
+    world.desired.web = 1;
+    launch('i-bad');
+    terminate(ids[0]);
+    await world.run(60_000);
+    world.aws.update('i-bad', { state: 'terminated' });
+    await world.run(120_000);
+    expect(world.instances('orders')).toEqual(ids);
+    world.desired.web = 0;
+    await world.run(31_000);
+    expect(world.instances('orders')).toEqual([]);
+  });
+
   it('holds only as many nodes as the floor needs', async () => {
     const { world, ids, terminate, launch } = await group(5, config, { min_ready: { count: 3 } });
     launch('i-new');

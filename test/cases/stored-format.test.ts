@@ -31,6 +31,19 @@ describe('what format 1 stored', () => {
     ]);
   });
 
+  it('needs no write either when AWS shows the same fleet, though there are new labels to write', async () => {
+    const world = new World();
+    world.launchMany('i-', 3, { app: 'orders' });
+    world.declare({ name: 'orders', tags: { app: 'orders' } });
+    await world.start();
+    const known = Object.keys(upstreams['ec2-orders'].labels);
+    const labels = Object.entries(world.stored('orders').labels);
+    expect(labels.some(([key]) => !known.includes(key))).toBe(true);
+    world.edit('orders', { labels: Object.fromEntries(labels.filter(([key]) => known.includes(key))) });
+    await world.start(120_000);
+    expect(world.writes).toHaveLength(1);
+  });
+
   it('keeps its ejected and retired instances out when a listing shows them', async () => {
     const world = await restart({});
     expect(world.instances('orders')).toContain('i-main');
