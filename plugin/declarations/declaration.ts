@@ -15,8 +15,6 @@ import { hintsFor } from './hints.js';
 import { checkOf, gatewayChecks, usesTls } from './probes.js';
 import type { DeclarationInput, SourceInput } from './schema.js';
 
-export { hashOf };
-
 export interface Declaration {
   readonly name: string;
   readonly upstreamId: string;

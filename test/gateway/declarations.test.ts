@@ -9,7 +9,9 @@ import { fingerprintOf } from '../../plugin/planning/compare.js';
 import { ACCEPTED_UPSTREAMS, REFUSED_UPSTREAMS } from '../fixtures/declarations.js';
 import { createCertificates } from '../support/certificates.js';
 import { describeWith } from '../support/programs.js';
+import { temporaryFile } from '../unit/cli/invoke.js';
 import { admin, describeGateway, startBackend, useGateway } from './gateway.js';
+import { setStage } from './stage.js';
 
 const { APISIX_ADMIN_URL, APISIX_ADMIN_KEY, APISIX_VIEWER_KEY } = process.env;
 
@@ -102,5 +104,30 @@ describeGateway("plan's verdict on upstream is that of a write", () => {
 
   it.each(ACCEPTED_UPSTREAMS)('with either key, %j is accepted', async (fields) => {
     expect(await verdicts(fields)).toEqual([201, undefined, undefined]);
+  });
+});
+
+describeGateway('plan --strict', () => {
+  it('passes a faithful migration with blank fields and health, and finds nothing to change once it is applied', async () => {
+    const { id, aws, putRoute, declaring, command, run, serves } = await setStage();
+    const { port, upstream: nodes } = await startBackend('a');
+    aws.launch({ privateIp: '127.0.0.1', tags: { app: 'orders', port: String(port) } });
+    const fields = { retries: 0, keepalive_pool: { size: 8 } };
+    const upstream = { ...nodes, ...fields };
+    await putRoute({ upstream });
+    const plan = (route) => command(['plan', '--strict', '-f', temporaryFile('r.json', { uri: `/${id}`, ...route })]);
+
+    const careless = await plan({ upstream, ...declaring() });
+    expect(careless).toMatchObject({ code: 1, stdout: expect.stringContaining('sets retries, which would be lost') });
+    const route = {
+      upstream,
+      ...declaring({ upstream: fields, health: { http_path: '/' }, ready: null, filters: [] }),
+    };
+    expect(await plan(route)).toMatchObject({ code: 0, stdout: expect.not.stringContaining('warning') });
+
+    await putRoute(route);
+    await (await run()).reports({ serving: true });
+    await serves('a');
+    expect(await plan(route)).toMatchObject({ code: 0, stdout: '1 unchanged. Nothing was written.\n' });
   });
 });

@@ -67,7 +67,7 @@ describe('a change is applied once', () => {
   });
 });
 
-describe('case 18: the last good configuration stays', () => {
+describe('the last good configuration stays', () => {
   it('when the file is empty, broken or gone, and each is reported once', () => {
     const file = configFile(GOOD);
     const { clock, applied, outcomes, log } = follow(file);
