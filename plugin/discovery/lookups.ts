@@ -92,7 +92,7 @@ export class Lookups {
     const call = this.#caller(scope, turn);
     const whole = await call(ids, []);
     // One id in a disrupted zone fails the whole call.
-    const parts = whole === 'DiscoveryError' && this.#in(scope).some((each) => each.disrupted) ? this.#parts(ids) : [];
+    const parts = whole === 'DiscoveryError' ? this.#parts(ids) : [];
     const replies = await Promise.all(parts.map(async (part) => ({ part, reply: await call(part, []) })));
     const found = new Map<string, Seen | undefined>();
     for (const { part, reply } of [{ part: ids, reply: whole }, ...replies]) {
