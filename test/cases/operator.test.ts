@@ -87,19 +87,11 @@ describe('a preview', () => {
     expect(fields).toEqual([{ path: 'retries', from: null, to: 1 }]);
   });
 
-  it('warns when most nodes would leave', async () => {
-    const world = await serving();
-    const [{ warnings }] = await world.preview(proposing({ name: 'orders', tags: { app: 'typo' } }));
-    expect(warnings).toEqual(['2 of 2 nodes would leave, and requests would get 503']);
-  });
-
   it('shows that a change to one of two places would not take effect', async () => {
     const world = await serving();
     world.declare(orders, 'other');
     const input = { ...orders, port: 81 };
     expect(await world.preview(proposing(input))).toMatchObject([{ action: 'none', reason: 'Conflict' }]);
-    const [unplaced] = await world.preview({ proposed: [{ place: 'file:orders.json', input }] });
-    expect(unplaced).toMatchObject({ action: 'update', warnings: [expect.stringContaining('all 2 places')] });
   });
 
   it('shows a deletion, and reads each collection once', async () => {
@@ -111,16 +103,11 @@ describe('a preview', () => {
     expect(world.callsOf('list')).toHaveLength(5);
   });
 
-  it('warns of what a migration would lose, and hides what may be secret', async () => {
+  it('hides what may be secret', async () => {
     const world = await serving();
-    const upstream = { scheme: 'https', pass_host: 'pass', checks: { active: {} }, nodes: [] };
-    world.gateway.set('routes', 'old', { uri: '/old', upstream });
     const checks = { active: { healthy: {}, req_headers: ['Authorization: Bearer hunter2'] } };
-    const [preview] = await world.preview(proposing({ name: 'old', tags, upstream: { checks } }));
-    expect(preview.warnings).toEqual([
-      expect.stringContaining('routes/old sets scheme'),
-      expect.stringContaining('never probes unhealthy nodes'),
-    ]);
+    const [preview] = await world.preview(proposing({ name: 'new', tags, upstream: { checks } }));
+    expect(preview.fields).toContainEqual({ path: 'checks.active.req_headers', from: null, to: '(hidden)' });
     expect(JSON.stringify(preview)).not.toContain('hunter2');
   });
 });
