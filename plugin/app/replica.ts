@@ -20,7 +20,7 @@ import { ConfigError, type ConfigSource, type Environment } from '../config/load
 import { Reloader } from '../config/reloader.js';
 import type { Settings } from '../config/settings.js';
 import { Controller } from '../controller/controller.js';
-import { systemClock } from '../lib/clock.js';
+import { sleep, systemClock } from '../lib/clock.js';
 import { guard, guarded, type OnBug } from '../lib/guard.js';
 import { type Log, messageOf } from '../lib/log.js';
 import type { Observer } from '../model/events.js';
@@ -124,8 +124,8 @@ export class Replica {
 
   readonly #observe: Observer = (event) => {
     this.#metrics.observe(event);
-    // These two come many times a second.
-    if (event.kind !== 'probe' && event.kind !== 'scan') this.#log.debug(event, 'observed');
+    // The others are logged where they happen.
+    if (event.kind === 'aws-call' || event.kind === 'event') this.#log.debug(event, 'AWS call or message');
   };
 
   async #openStore(): Promise<PortsOf> {
@@ -151,6 +151,9 @@ export class Replica {
       view: () => this.#view(),
       metrics: this.#metrics,
       history: this.#history,
+      reloaded: async () => {
+        while (this.#config.isPending) await sleep(systemClock, 50);
+      },
       pageDirectory: PAGE_DIRECTORY,
       log: this.#log,
       onBug: this.onBug,

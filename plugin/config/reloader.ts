@@ -51,6 +51,12 @@ export class Reloader {
     return this.#good.settings;
   }
 
+  /** Whether a file has changed, and has yet to be taken or refused. */
+  get isPending(): boolean {
+    const changed = (): boolean => [...this.#stamps].some(([path, seen]) => stampOf(path) !== seen);
+    return this.#file !== undefined && this.#options !== undefined && (this.#dueAt !== Infinity || changed());
+  }
+
   start(options: ReloadOptions): void {
     this.#options = options;
     if (this.#file !== undefined) this.#poller.set(this.#clock.now() + POLL_MS);

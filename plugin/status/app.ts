@@ -16,7 +16,7 @@ import type { Metrics } from './metrics.js';
 import { describeApi, OPENAPI_PATH } from './openapi.js';
 import { servePage } from './page.js';
 import { fail, json, send, standby, text, wrongMethod } from './replies.js';
-import { type Route, routes, steers } from './routes.js';
+import { type Call, type Route, routes, steers } from './routes.js';
 import type { Env, View } from './view.js';
 
 export interface AppOptions {
@@ -25,6 +25,7 @@ export interface AppOptions {
   readonly view: View;
   readonly metrics: Metrics;
   readonly history: HistoryReader;
+  readonly reloaded: Call['reloaded'];
   readonly pageDirectory: string;
   readonly log: Log;
   readonly onBug: OnBug;
@@ -133,7 +134,13 @@ async function answer(c: Context<Env>, route: Route, options: AppOptions): Promi
   const name = c.req.param('name');
   const from = c.env.incoming.socket.remoteAddress;
   if (steers(route)) options.log.info({ command: route.id, name, input: given, from }, 'operator command');
-  const call = { operations: now.operations, history: options.history, name: name ?? '', from };
+  const call = {
+    operations: now.operations,
+    history: options.history,
+    reloaded: options.reloaded,
+    name: name ?? '',
+    from,
+  };
   const limitMs = options.answerTimeoutMs ?? ANSWER_TIMEOUT_MS;
   const value = await within(limitMs, route.answer(call, input.value));
   if (value !== undefined) return json(c, value);

@@ -6,18 +6,20 @@ const WRITE_RESULTS = ['confirmed', 'refused', 'failed'] as const;
 
 export type Tally = Record<(typeof WRITE_RESULTS)[number] | 'repairs', number>;
 
-/** A value, and labels beside those of its subject. An unknown value gives no series. */
-type Sample = readonly [value: number | boolean | null | undefined, labels?: Readonly<Record<string, string>>];
+/** An unknown value gives no series. */
+export type Value = number | boolean | null | undefined;
+export type Labels = Readonly<Record<string, string>>;
 
 /** A counter if its name ends in `_total`, else a gauge. */
 export interface Family<Subject> {
   readonly name: string;
   readonly help: string;
-  samples(subject: Subject): readonly Sample[];
+  /** One value, or several with labels beside those of their subject. */
+  samples(subject: Subject): Value | readonly (readonly [Value, Labels])[];
 }
 
-function single<Subject>(name: string, help: string, value: (subject: Subject) => Sample[0]): Family<Subject> {
-  return { name, help, samples: (subject) => [[value(subject)]] };
+function single<Subject>(name: string, help: string, samples: (subject: Subject) => Value): Family<Subject> {
+  return { name, help, samples };
 }
 
 type Hooks = readonly { readonly phase: string; readonly error: string | null }[];
@@ -85,7 +87,7 @@ export const OF_CONTROLLER: readonly Family<ControllerStatus>[] = [
   },
 ];
 
-export const OF_UPSTREAM: readonly Family<Overview & { readonly tally: Tally | undefined }>[] = [
+export const OF_UPSTREAM: readonly Family<Overview>[] = [
   single('upstream_nodes', 'Nodes that the gateway held when last read.', (u) =>
     u.read_at === null ? null : u.counts.stored,
   ),
@@ -107,12 +109,6 @@ export const OF_UPSTREAM: readonly Family<Overview & { readonly tally: Tally | u
   single('upstream_last_write_timestamp_seconds', 'Last write that a read-back confirmed.', (u) =>
     seconds(u.written_at),
   ),
-  single('upstream_repairs_total', 'Writes that undid an outside edit or a late write.', (u) => u.tally?.repairs ?? 0),
-  {
-    name: 'upstream_writes_total',
-    help: 'Writes to the gateway.',
-    samples: ({ tally }) => WRITE_RESULTS.map((result) => [tally?.[result] ?? 0, { result }]),
-  },
   {
     name: 'upstream_reason',
     help: '1, labelled with the current reason.',
@@ -122,5 +118,18 @@ export const OF_UPSTREAM: readonly Family<Overview & { readonly tally: Tally | u
     name: 'upstream_source_nodes',
     help: 'Nodes from each source.',
     samples: ({ sources }) => sources.map(({ nodes, region }, index) => [nodes, { source: `${index}`, region }]),
+  },
+];
+
+export const OF_WRITES: readonly Family<Tally | undefined>[] = [
+  single(
+    'upstream_repairs_total',
+    'Writes that undid an outside edit or a late write.',
+    (tally) => tally?.repairs ?? 0,
+  ),
+  {
+    name: 'upstream_writes_total',
+    help: 'Writes to the gateway.',
+    samples: (tally) => WRITE_RESULTS.map((result) => [tally?.[result] ?? 0, { result }]),
   },
 ];

@@ -7,7 +7,17 @@ import { Registry } from 'prom-client';
 import type { Observer } from '../model/events.js';
 import type { Overview } from '../model/status.js';
 import { countInto } from './counters.js';
-import { type Family, OF_CONTROLLER, OF_PROCESS, OF_UPSTREAM, PREFIX, type Tally } from './gauges.js';
+import {
+  type Family,
+  type Labels,
+  OF_CONTROLLER,
+  OF_PROCESS,
+  OF_UPSTREAM,
+  OF_WRITES,
+  PREFIX,
+  type Tally,
+  type Value,
+} from './gauges.js';
 import type { View } from './view.js';
 
 export interface Metrics {
@@ -51,48 +61,52 @@ export function createMetrics(view: View, historyFails: () => boolean): Metrics 
     async render() {
       const now = view();
       const controllers = now.role === 'leader' ? [now.operations.status()] : [];
-      const upstreams = readUpstreams(now).map((each) => ({ ...each, tally: tallies.get(each.upstream_id) }));
+      const upstreams = readUpstreams(now);
+      const identities = upstreams.map(({ name, upstream_id }) => textOf({ name, upstream_id }));
+      const writes = upstreams.map(({ upstream_id }) => tallies.get(upstream_id));
       // A scrape of thousands of upstreams must not hold up an event for long.
       await nextTurn();
       return [
         format(OF_PROCESS, [{ leads: now.role === 'leader', historyFails: historyFails() }]),
         format(OF_CONTROLLER, controllers),
-        format(OF_UPSTREAM, upstreams, ({ name, upstream_id }) => ({ name, upstream_id })),
+        format(OF_UPSTREAM, upstreams, identities),
+        format(OF_WRITES, writes, identities),
         await counted.metrics(),
       ].join('');
     },
   };
 }
 
-type Labels = Readonly<Record<string, string>>;
-
-/** Not by prom-client, which checks, hashes and escapes the labels of every sample anew, at ten times the cost. */
+/**
+ * `identities` has the labels of each subject. Not by prom-client, which checks, hashes and escapes the labels of every
+ * sample anew.
+ */
 function format<Subject>(
   families: readonly Family<Subject>[],
   subjects: readonly Subject[],
-  identify: (subject: Subject) => Labels = () => ({}),
+  identities: readonly string[] = [],
 ): string {
-  const identified = subjects.map((subject) => ({ subject, own: withLabels('', identify(subject)) }));
-  let text = '';
-  for (const family of families) {
-    const name = PREFIX + family.name;
-    text += `# HELP ${name} ${family.help}\n# TYPE ${name} ${name.endsWith('_total') ? 'counter' : 'gauge'}\n`;
-    for (const { subject, own } of identified) {
-      for (const [value, more] of family.samples(subject)) {
-        if (value === null || value === undefined) continue;
-        const labels = more ? withLabels(own, more) : own;
-        text += labels ? `${name}{${labels}} ${Number(value)}\n` : `${name} ${Number(value)}\n`;
-      }
-    }
-  }
-  return text;
+  const formatFamily = ({ name: suffix, help, samples }: Family<Subject>): string => {
+    const name = PREFIX + suffix;
+    const lines = [`# HELP ${name} ${help}\n# TYPE ${name} ${name.endsWith('_total') ? 'counter' : 'gauge'}\n`];
+    const add = (value: Value, labels: string): void => {
+      if (value !== null && value !== undefined)
+        lines.push(labels ? `${name}{${labels}} ${+value}\n` : `${name} ${+value}\n`);
+    };
+    subjects.forEach((subject, index) => {
+      const found = samples(subject);
+      const own = identities[index] ?? '';
+      if (typeof found !== 'object' || found === null) add(found, own);
+      else for (const [value, more] of found) add(value, own ? `${own},${textOf(more)}` : textOf(more));
+    });
+    return lines.join('');
+  };
+  return families.map(formatFamily).join('');
 }
 
-function withLabels(before: string, labels: Labels): string {
-  let text = before;
-  for (const label in labels) {
-    const value = labels[label]?.replace(/["\\\n]/g, (found) => (found === '\n' ? '\\n' : `\\${found}`));
-    text += `${text ? ',' : ''}${label}="${value}"`;
-  }
-  return text;
+function textOf(labels: Labels): string {
+  const escaped = (value = ''): string => value.replace(/["\\\n]/g, (found) => (found === '\n' ? '\\n' : `\\${found}`));
+  return Object.keys(labels)
+    .map((label) => `${label}="${escaped(labels[label])}"`)
+    .join(',');
 }

@@ -9,6 +9,8 @@ import * as wire from './wire.js';
 export interface Call {
   readonly operations: Operations;
   readonly history: HistoryReader;
+  /** Resolves when an edit of the controller's file that came before it has been taken or refused. */
+  reloaded(): Promise<void>;
   /** Empty when the path has none. */
   readonly name: string;
   /** The caller's address. */
@@ -168,7 +170,11 @@ export const routes: readonly Route[] = [
     summary: 'Read the declarations now',
     input: nothing,
     reply: wire.statusSchema,
-    answer: (call) => call.operations.scan().then(() => statusOf(call)),
+    async answer(call) {
+      await call.reloaded();
+      await call.operations.scan();
+      return statusOf(call);
+    },
   }),
   route({
     id: 'refreshAll',

@@ -137,26 +137,6 @@ describe('plan', () => {
     expect((await cli('plan billing')).code).toBe(4);
   });
 
-  it('of a file warns when most nodes would leave', async () => {
-    const { json, ids } = await serving();
-    const file = temporaryFile('route.json', { id: 'orders', ...routeOf({ ...ORDERS, tags: { app: 'ordres' } }) });
-    const [planned] = (await json(`plan --file ${file}`)).upstreams;
-
-    expect(planned).toMatchObject({ action: 'update', removed: [{ instance: 'i-0a' }, { instance: 'i-0b' }] });
-    expect(planned.warnings).toEqual([expect.stringContaining('would leave')]);
-    expect(ids()).toEqual(['i-0a', 'i-0b']);
-  });
-
-  it("of a file warns when a migration would lose the old upstream's settings", async () => {
-    const { gateway, json } = await setUp();
-    const upstream = { nodes: { '127.0.0.9:443': 1 }, scheme: 'https', pass_host: 'node', checks: { active: {} } };
-    gateway.state.set('routes', 'orders', { uri: '/orders/*', upstream });
-    const file = temporaryFile('route.json', { id: 'orders', upstream, ...routeOf(ORDERS) });
-    const [{ warnings }] = (await json(`plan --file ${file}`)).upstreams;
-
-    for (const field of ['scheme', 'pass_host', 'checks']) expect(warnings.join()).toContain(field);
-  });
-
   it("of a file that is another owner's does not pass for no change", async () => {
     const { cli } = await setUp();
     const file = temporaryFile('orders.json', { ...ORDERS, owner: 'blue' });

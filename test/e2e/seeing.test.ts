@@ -39,7 +39,6 @@ describe('the history', () => {
     await serves(8080, 8080);
     expect((await cli(`eject orders ${first.id} --reason=leaks`)).code).toBe(0);
     write(head + declaring(8081));
-    await serves(8081);
     await cli('wait orders');
     await service.stop('SIGKILL');
     appendFileSync(join(folder, 'state', 'history.jsonl'), '{"at":"20');
@@ -62,6 +61,15 @@ describe('the history', () => {
     expect((await service.get('/metrics')).body).toContain('apisix_ec2_history_failing 1');
     expect(await history()).toContainEqual(expect.objectContaining({ kind: 'join' }));
   });
+});
+
+it('a scan waits for an edit of the file, so that wait never judges the declaration before it', async () => {
+  const { run, serves, write, head, gateway } = await setStage();
+  const service = await run();
+  await serves(8080);
+  write(head + declaring(8081));
+  await fetch(`${service.url}/v1/scan`, { method: 'POST', headers: { 'x-api-key': gateway.key } });
+  expect((await service.orders()).declaration.port).toBe(8081);
 });
 
 describeWith('openssl', 'over TLS', () => {

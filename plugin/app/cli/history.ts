@@ -38,8 +38,8 @@ function rowsOf(event: HistoryEvent): Text[][] {
   const { at, name, kind, instance_id: instanceId, message, reason, from } = event;
   const tone = TONES[kind];
   const what = [
-    kind === 'reason' && reason && !message.includes(reason) ? `${reason}: ${message}` : message,
-    kind === 'command' && reason && !message.includes(reason) ? `, because: ${reason}` : '',
+    kind === 'reason' && reason ? `${reason}: ${message}` : message,
+    kind === 'command' && reason ? `, because: ${reason}` : '',
     from ? ` (from ${from})` : '',
   ];
   return [

@@ -124,7 +124,7 @@ function facts(upstream: UpstreamStatus, now: number): Row[] {
     rows.push(['Health', flagged(counts.unhealthy === 0, `${counts.healthy} healthy, ${counts.unhealthy} unhealthy`)]);
   if (handover !== null) {
     const kept = `${count(handover.nodes, 'old node')} kept, since ${age(handover.since, now)}`;
-    rows.push(['Hand-over', toned('warn', `${kept}; to end it now: apisix-ec2 approve ${name}`)]);
+    rows.push(['Hand-over', toned('warn', `${kept}; to remove them now, ready or not: apisix-ec2 approve ${name}`)]);
   }
   if (waiting > 0)
     rows.push(['Waiting', `${count(waiting, 'instance')} not ready or in service; see: apisix-ec2 explain ${name}`]);

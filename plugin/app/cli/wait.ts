@@ -11,7 +11,9 @@ import type { Context } from './context.js';
 import { CliError, EXIT, type ExitCode } from './exit.js';
 import { type Terminal, toned } from './terminal.js';
 
+/** An upstream is asked for less often the more nodes it has, since its status grows with them. */
 const POLL_MS = 200;
+const POLL_MS_PER_NODE = 0.2;
 /** Failures that no amount of waiting mends. */
 const HOPELESS = ['unauthorized', 'forbidden', 'untrusted', 'too-old', 'bad-request', 'no-such-path'];
 
@@ -28,6 +30,7 @@ export async function wait(context: Context, name: string, { timeoutMs, strict }
   let scannedBy: string | undefined;
   let obstacle = 'the controller has not finished a scan of the gateway; see: apisix-ec2 status';
   let goal = 'serving';
+  let pollMs = POLL_MS;
 
   while (!signal.aborted) {
     try {
@@ -48,6 +51,7 @@ export async function wait(context: Context, name: string, { timeoutMs, strict }
         else printServing(terminal, upstream);
         return EXIT.ok;
       }
+      pollMs = Math.max(POLL_MS, POLL_MS_PER_NODE * upstream.nodes.length);
       goal = serving ? 'fully serving' : 'serving';
       obstacle = [...(serving ? [] : [`${upstream.reason}: ${upstream.message}`]), ...unmet].join('; ');
     } catch (error) {
@@ -58,7 +62,7 @@ export async function wait(context: Context, name: string, { timeoutMs, strict }
       if (error.kind !== 'not-found') scannedBy = undefined;
     }
     terminal.progress(`waiting for ${name}: ${obstacle}`);
-    await sleep(systemClock, POLL_MS, signal);
+    await sleep(systemClock, pollMs, signal);
   }
   throw new CliError('timeout', EXIT.unconfirmed, `${name} is not ${goal} after ${timeoutMs / 1000}s. ${obstacle}`);
 }

@@ -156,6 +156,7 @@ export async function serve({ upstreams, host = '127.0.0.1', port = 0, ...option
     listen: { host, port },
     keys: () => ({ apiKey: replica.key, readKey: READ_KEY }),
     history,
+    reloaded: async () => {},
     pageDirectory: '/no/such/folder',
     onBug: (error) => bugs.push(error),
     view,
