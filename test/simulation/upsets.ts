@@ -44,7 +44,7 @@ function onUpstream(world: World, act: (stored: Stored) => unknown): () => unkno
 
 function ofInstances(world: World): Upsets {
   const { random, fleet, autoScaling } = world;
-  const onMachine = (act: (machine: Machine) => void) => onAny(world, () => fleet.running(), act);
+  const onMachine = (act: (machine: Machine) => unknown) => onAny(world, () => fleet.running(), act);
   const onMember = (act: (machine: Machine) => void) => onAny(world, () => autoScaling.inService(), act);
   const hook = (): string => random.pick(['drain', 'drain', 'drain', 'backup']);
   return {
@@ -78,7 +78,8 @@ function ofInstances(world: World): Upsets {
     'root-volume': onMember((machine) => autoScaling.replaceRootVolume(machine, hook())),
     'warm-pool': onMember((machine) => autoScaling.visitWarmPool(machine, hook(), random.pick(['Running', 'Stopped']))),
     'spot-warning': onMachine((machine) => fleet.reclaimSpot(machine, random.int(3000, 20_000))),
-    hibernate: onMachine((machine) => fleet.reclaimSpot(machine, random.int(0, 3000), 'hibernate')),
+    // A group has its Spot instances terminated, never hibernated.
+    hibernate: onMachine((machine) => !machine.current.lifecycle && fleet.reclaimSpot(machine, random.int(0, 3000), 'hibernate')),
   };
 }
 

@@ -62,10 +62,7 @@ const CAUSES = {
     return isDraining(loss) && world.now >= drainedAt(machine) + world.settings.hooks[0].maxWaitMs;
   },
   /** AWS did not list an edited declaration within 5 s of the call, and `min_ready` is not declared. */
-  unlistable({ world, spec, declaredAt, before: { origin } }: Loss): boolean {
-    if (spec === undefined || spec.minReady !== undefined || world.awsFailedAt < declaredAt) return false;
-    return origin.spec === undefined || meaningOf(origin.spec) !== meaningOf(spec);
-  },
+  unlistable: (loss: Loss): boolean => isUnlisted(loss) && loss.spec?.minReady === undefined,
 };
 
 export type Cause = keyof typeof CAUSES;
@@ -134,6 +131,12 @@ function isDropped({ spec, machine }: Loss): boolean {
   return spec !== undefined && !isWanted(spec, machine.current);
 }
 
+/** An edit has changed what is selected, and AWS has not said whether it still is. */
+function isUnlisted({ world, spec, declaredAt, before: { origin } }: Loss): boolean {
+  if (spec === undefined || world.awsFailedAt < declaredAt) return false;
+  return origin.spec === undefined || meaningOf(origin.spec) !== meaningOf(spec);
+}
+
 function isDraining({ machine }: Loss): boolean {
   return machine.current.taken === 'drain';
 }
@@ -147,7 +150,7 @@ function isEvacuated({ world }: Loss, { current }: Machine): boolean {
 }
 
 function isLeaving(loss: Loss): boolean {
-  return isDropped(loss) || isDraining(loss) || isEvacuated(loss, loss.machine);
+  return isDropped(loss) || isUnlisted(loss) || isDraining(loss) || isEvacuated(loss, loss.machine);
 }
 
 /** Those that the write lacks, and that have been on their way since the edit or the drain began. */

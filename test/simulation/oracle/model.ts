@@ -80,7 +80,8 @@ export function mismatchOf(world: World, id: string): string | undefined {
   const isBehind = ({ held }: Follower): boolean =>
     stored !== undefined && addressesOf(held.get(id.slice(4))?.nodes ?? []) !== addressesOf(nodesOf(stored));
   const behind = world.followers.find(isBehind);
-  if (behind) return `has other nodes in ${behind.id}`;
+  // What was frozen before its first listing is not for a gateway that knows better.
+  if (behind && !(frozen && 'apisix-ec2/partial' in labelsOf(stored))) return `has other nodes in ${behind.id}`;
   if (frozen) return undefined;
   if (claims.length === 0) return stored && !isKept(world, id) ? 'is undeclared, and still there' : undefined;
   if (specs.length === 0) return undefined;
