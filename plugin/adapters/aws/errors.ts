@@ -45,6 +45,7 @@ export class NetworkError extends Error {
     const reset = /^(ECONNRESET|UND_ERR_(SOCKET|PRX_CONN|RES_CONTENT_LENGTH_MISMATCH))$/.test(code);
     const untrusted = /CERT|SIGNATURE/.test(code);
     const words = (reset ? 'the connection was reset' : message || code)
+      .replace(/^(Connect|Headers) Timeout Error.*/, 'connecting timed out')
       .replace(/^Proxy response \((\d+)\).*/, 'it answered HTTP $1')
       .replace(/.*407\)?$/, 'it answered HTTP 407, so it wants another user and password')
       .replace(/.*:SSL routines:[^:]*:([^:]*).*/s, 'TLS failed: $1');

@@ -37,12 +37,8 @@ export function proxyFor(target: URL): HttpProxy | undefined {
   const setting = variable(target.protocol === 'https:' ? 'HTTPS_PROXY' : 'HTTP_PROXY');
   if (setting === undefined || bypasses(target)) return undefined;
   const url = URL.parse(setting.value.includes('://') ? setting.value : `http://${setting.value}`);
-  // The value is not quoted: where it does not parse, nothing tells which part is the password.
-  if (
-    url === null ||
-    !/^https?:$/.test(url.protocol) ||
-    url.href.slice(url.href.indexOf(url.host)) !== `${url.host}/`
-  ) {
+  // A password with a bare / or # ends up in the path. The value is not quoted, since nothing tells which part is secret.
+  if (url === null || !/^https?:$/.test(url.protocol) || (url.pathname + url.search + url.hash).includes('@')) {
     throw new RouteError(
       'proxy',
       `${setting.name} is not an address such as http://proxy:3128, so AWS cannot be reached`,

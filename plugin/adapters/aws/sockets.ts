@@ -11,8 +11,8 @@ import { BadReply, NetworkError } from './errors.js';
 import { type HttpProxy, proxyFor, trustedAuthorities } from './route.js';
 import { sdk } from './sdk.js';
 
-/** As long as undici gives a direct connection, which leaves time for another attempt. */
-const TUNNEL_MS = 10_000;
+/** Three attempts fit in the default deadline, so a host or proxy that says nothing is named in the error. */
+const CONNECT_MS = 8000;
 /** For the replies that the SDK reads: errors, and keys. */
 const MAX_BUFFERED_BYTES = 2 ** 20;
 
@@ -37,7 +37,7 @@ async function dispatcherFor(
   profile: string | undefined,
 ): Promise<Dispatcher> {
   const secure = [target, proxy?.url].some((url) => url?.protocol === 'https:');
-  const tls = { secureContext: secure ? await trustedAuthorities(profile) : undefined };
+  const tls = { timeout: CONNECT_MS, secureContext: secure ? await trustedAuthorities(profile) : undefined };
   // A call has a deadline of its own.
   const timeouts = { headersTimeout: 0, bodyTimeout: 0 };
   if (proxy === undefined) return new Agent({ ...timeouts, connect: tls });
@@ -49,7 +49,7 @@ async function dispatcherFor(
     requestTls: tls,
     proxyTls: tls,
     proxyTunnel: false,
-    clientFactory: (url, options) => new Pool(url, { ...options, headersTimeout: TUNNEL_MS }),
+    clientFactory: (url, options) => new Pool(url, { ...options, headersTimeout: CONNECT_MS }),
   });
 }
 

@@ -1,7 +1,9 @@
 /** A listing is whole, or it is an error. */
-import { describe, expect, it } from 'vitest';
+import { createServer } from 'node:net';
+import { describe, expect, it, vi } from 'vitest';
 import { listingXml } from '../../../examples/sandbox/aws/ec2.js';
 import { errorOf, HERE, idsOf, setUp } from './setup.js';
+import { serve } from './way.js';
 
 const page = (machines, token) => ({ body: [...listingXml(machines, token)].join('') });
 const launch = (aws, count) => Array.from({ length: count }, () => aws.launch());
@@ -208,6 +210,27 @@ describe('a 200 that is not a listing', () => {
 
     expect((await errorOf(list())).message).toContain(words);
     expect(await list()).toHaveLength(30);
+  });
+});
+
+describe.each(['with a length', 'with none'])('a large reply %s, whose sender hangs up at once,', (kind) => {
+  async function listFrom(part) {
+    const { aws, list } = await setUp();
+    const { body } = page(launch(aws, 300));
+    const head = `HTTP/1.1 200 OK\r\nConnection: close\r\n${kind === 'with none' ? '' : `Content-Length: ${body.length}\r\n`}\r\n`;
+    const server = createServer((socket) =>
+      socket.once('data', () => socket.end(head + body.slice(0, part * body.length))),
+    );
+    vi.stubEnv('AWS_ENDPOINT_URL', `http://${await serve(server)}`);
+    return list();
+  }
+
+  it('is read whole', async () => {
+    expect(await listFrom(1)).toHaveLength(300);
+  });
+
+  it.for([0.1, 0.5, 0.999])('is an error when only %f of it came', async (part) => {
+    expect((await errorOf(listFrom(part))).message).toMatch(/was (reset|cut short)$/);
   });
 });
 

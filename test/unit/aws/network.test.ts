@@ -142,6 +142,16 @@ describe('a proxy', () => {
     expect(proxyFor(new URL('https://ec2.example.test')) === undefined).toBe(bypassed);
   });
 
+  it.for(['proxy:3128', ' HTTP://proxy:3128/ ', 'https://proxy:3128@proxy:3128/path'])(
+    'may be written as %s',
+    async (value) => {
+      await setUp();
+      vi.stubEnv('HTTPS_PROXY', value);
+
+      expect(proxyFor(new URL('https://ec2.example.test')).name).toBe('the proxy proxy:3128 of HTTPS_PROXY');
+    },
+  );
+
   it("is used for a plain endpoint under HTTP_PROXY, and never for a container's keys", async () => {
     const { aws, list } = await setUp();
     const keys = {
