@@ -28,7 +28,7 @@ export interface ListingOptions {
 interface Ports extends Context, ListingOptions {
   credentials(name: string): CredentialSettings | undefined;
   /** The latest lookups of a scope, by instance id. */
-  recent(scopeKey: string): ReadonlyMap<string, Seen> | undefined;
+  recent(scopeKey: string): ReadonlyMap<string, Seen>;
 }
 
 export class Listings {

@@ -68,12 +68,13 @@ export class Lookups {
     return answer && { instance: answer.instance };
   }
 
-  recent(key: string): ReadonlyMap<string, Seen> | undefined {
-    const recent = this.#recent.get(key);
+  /** The latest lookups of a scope, by instance id. */
+  recent(key: string): Map<string, Seen> {
+    const recent = getOrInsert(this.#recent, key, () => new Map());
     const oldestAt = this.#context.clock.now() - MEMORY_MS;
-    for (const [id, { at }] of recent ?? []) {
+    for (const [id, { at }] of recent) {
       if (at >= oldestAt) break;
-      recent?.delete(id);
+      recent.delete(id);
     }
     return recent;
   }
@@ -123,7 +124,7 @@ export class Lookups {
     let concerned = false;
     if (lookups.length === 0) return { unscreened, concerned };
     const byId = new Map(lookups.map((seen) => [seen.instance.id, seen]));
-    const recent = getOrInsert(this.#recent, scopeKey(scope), () => new Map());
+    const recent = this.recent(scopeKey(scope));
     for (const [id, seen] of byId) {
       if (seen.at < (recent.get(id)?.at ?? -Infinity)) continue;
       recent.delete(id);
@@ -144,8 +145,8 @@ export class Lookups {
   }
 
   async #screen(scope: Scope, ids: readonly string[], turn: Turn): Promise<Reply<Answer>> {
-    const recent = this.#recent.get(scopeKey(scope));
-    const instances = ids.flatMap((id) => recent?.get(id)?.instance ?? []);
+    const recent = this.recent(scopeKey(scope));
+    const instances = ids.flatMap((id) => recent.get(id)?.instance ?? []);
     return { answers: new Map(), wasted: await screen(this.#in(scope), instances, this.#caller(scope, turn)) };
   }
 

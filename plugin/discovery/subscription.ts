@@ -104,11 +104,11 @@ export class Subscription {
   }
 
   /** Takes in a listing, and tells whether it was news. `recent` are the scope's latest lookups, by id. */
-  store(instances: readonly Instance[], startedAt: number, recent: ReadonlyMap<string, Seen> | undefined): boolean {
+  store(instances: readonly Instance[], startedAt: number, recent: ReadonlyMap<string, Seen>): boolean {
     const before = this.#current();
     const next = new Map<string, Instance>();
     for (const instance of instances) {
-      const seen = recent?.get(instance.id);
+      const seen = recent.get(instance.id);
       const newest = seen && (seen.at >= startedAt || isFinal(seen.instance)) ? seen.instance : instance;
       if (meetsAll(newest.tags, this.tags)) next.set(instance.id, newest);
       else if (!provesMismatch(newest)) next.set(instance.id, instance);

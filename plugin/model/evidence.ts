@@ -24,7 +24,7 @@ export interface SourceEvidence {
   /** When the latest call of the attempt under way went out; `undefined` while it waits for our own rate limit. */
   readonly calledAt: number | undefined;
   readonly account: string | undefined;
-  /** Under `require_in_service`: whether Auto Scaling has ever answered for this source's groups, and its failure. */
+  /** Under `require_in_service`: whether Auto Scaling has answered for each of this source's groups, and its failure. */
   readonly members: { readonly complete: boolean; readonly failure: Failure | undefined } | undefined;
 }
 
@@ -43,27 +43,12 @@ export interface ProbeState {
   readonly problem: string | undefined;
 }
 
-/** AWS has announced that an instance is going away, though EC2 still says `running`. */
-export interface Retirement {
-  readonly cause: 'spot' | 'terminate' | 'warm-pool';
-  /** By AWS's clock. */
-  readonly announcedAt: number;
-  /** Read from a label after a restart. It may have ended since, so it keeps an instance out but removes none. */
-  readonly recalled?: boolean;
-  /** A hook of ours holds the instance, so its node may serve on while a successor is on its way. */
-  readonly hold?: {
-    readonly since: number;
-    /** Its group is about to launch an instance. */
-    readonly successorDue: boolean;
-  };
-}
-
 export interface Evidence {
   /** It differs whenever anything below does, but for the times of a listing that found nothing new. */
   readonly version: number;
   /** In the order that they were subscribed to. */
   readonly sources: readonly SourceEvidence[];
-  /** Auto Scaling's last known states: by `scopeKey`, then by instance id. */
+  /** Auto Scaling's last known states in its groups, and of the ids that it asked for: by `scopeKey`, then by id. */
   readonly lifecycles: ReadonlyMap<string, ReadonlyMap<string, string>>;
   /** By instance id; those that the last plan asked for. */
   readonly lookups: ReadonlyMap<string, Lookup>;

@@ -86,5 +86,3 @@ async function overSocket<Result>(
     socket.destroy();
   }
 }
-
-export const probe: Probe = createProbe();
