@@ -130,7 +130,7 @@ function idleAlternatives(source: Source, instances: readonly Instance[]): Sourc
   );
 }
 
-/** A node that serves is not probed for admission again, so an edit of its port or of `ready` would go untried. */
+/** A node that serves is not probed for admission again, so an edit of `ready` would go untried. */
 async function probeWarnings(
   { status }: Subject,
   { probe: check, health }: Declaration,

@@ -47,7 +47,7 @@ export function judge(instance: Instance, source: Source, { members }: SourceEvi
       need: { kind: 'lifecycle', scope: source, instanceId: id, urgent: true },
     };
   }
-  return serving ? verdict : checkReadiness(instance, verdict.node, context);
+  return serving ? (checkMove(verdict.node, context) ?? verdict) : checkReadiness(instance, verdict.node, context);
 }
 
 /** Of a node that no listing speaks for. It stays (G5), under the declaration's port and address (G4). */
@@ -59,7 +59,10 @@ export function carry(node: Node, hashes: SourceHashes | undefined, source: Sour
     unshared(id, source);
   if (refusal) return refusal;
   const verdict = instance ? derive(instance, context.declaration) : rederive(node, hashes, context.declaration);
-  return verdict.node ? { ...verdict, reason: 'Kept', message: 'stays until a listing says otherwise' } : verdict;
+  if (verdict.node === undefined) return verdict;
+  return (
+    checkMove(verdict.node, context) ?? { ...verdict, reason: 'Kept', message: 'stays until a listing says otherwise' }
+  );
 }
 
 export function unfit({ id, state, tags }: Instance, source: Pick<Source, 'exclude'>): Verdict | undefined {
@@ -156,13 +159,25 @@ function tagged(instance: Instance, key: string | undefined, usual: number, min:
 }
 
 function checkReadiness({ id: instanceId, launchedAt }: Instance, node: Node, context: Context): Verdict {
-  const { minAgeMs, probe } = context.declaration;
+  const { minAgeMs } = context.declaration;
   const oldEnoughAt = (launchedAt ?? -Infinity) + minAgeMs;
   if (minAgeMs > 0 && context.wall < oldEnoughAt) {
     const message = `reaches min_age at ${new Date(oldEnoughAt).toISOString()}`;
     return { instanceId, reason: 'NotReady', message, waiting: true, need: wakeAtWall(oldEnoughAt, context) };
   }
-  if (probe === undefined) return admit(node);
+  return checkProbe(node, context) ?? admit(node);
+}
+
+/** That an instance serves says nothing of another port or address, to which an edit moves it. */
+function checkMove(node: Node, context: Context): Verdict | undefined {
+  const before = node.instanceId && context.outdated.get(node.instanceId);
+  return before && before !== addressOf(node) ? checkProbe(node, context) : undefined;
+}
+
+function checkProbe(node: Node, context: Context): Verdict | undefined {
+  const { instanceId } = node;
+  const { probe } = context.declaration;
+  if (probe === undefined) return undefined;
   const need = { kind: 'probe', target: targetOf(node, probe), urgent: true } as const;
   const { health, problem } = context.evidence.probes.get(probeKey(need.target)) ?? {};
   if (health === 'healthy') {

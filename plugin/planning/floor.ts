@@ -92,17 +92,17 @@ export function applyFloor(input: FloorInput, context: Context): Ruling {
   // An edit waits for instances that are on their way or may recover, and for a source that cannot be listed for now.
   const successors = outgoing.length > 0 ? wanted.filter((node) => !holdOf(node)) : [];
   // A listing from before the edit, such as another upstream's, may lack a fleet that came with it.
-  const isOutdated = live.some(({ state }) => state.listing && state.listing.startedAt < declaredAt);
+  const predatesEdit = live.some(({ state }) => state.listing && state.listing.startedAt < declaredAt);
   const mayGrow = (): boolean =>
     coming.size > 0 ||
     !successors.every(isHealthy) ||
-    isOutdated ||
+    predatesEdit ||
     live.some((each) => (each.state.failure || !each.state.listing) && isEstablished(each, earlier));
   const handsOver =
     outgoing.length > 0 &&
     (live.some(({ undecided }) => undecided) ||
       (lacking(successors) > 0 && (declaration.minReady !== undefined || mayGrow())));
-  if (handsOver && isOutdated) listAt(declaredAt);
+  if (handsOver && predatesEdit) listAt(declaredAt);
   let nodes = handsOver ? [...wanted, ...outgoing] : wanted;
 
   // An evacuation waits for ever. What has left comes back only for want of nodes, so that health causes no write.

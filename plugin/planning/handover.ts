@@ -1,14 +1,18 @@
 /** The nodes that an edit takes out though they may still run, and what is known of each. The floor decides on them. */
+
 import type { Need } from '../model/evidence.js';
+import type { VerdictReason } from '../model/reasons.js';
 import { admit, barred, outOfService } from './admission.js';
 import type { Placed } from './document.js';
 import { HOLD_MS } from './losses.js';
-import { type Context, type Group, identityOf, type Node, out, type Verdict, wakeAtWall } from './model.js';
+import { type Context, type Group, identityOf, isOutdated, type Node, out, type Verdict, wakeAtWall } from './model.js';
 import type { Resolution } from './source.js';
 
 export const STALL_MS = 300_000;
 /** No listing speaks for these nodes, so they are looked up this often. */
 const LOOKUP_MS = 10_000;
+/** Why a node has no endpoint yet under new port or address fields. */
+const UNRESOLVED: readonly (VerdictReason | undefined)[] = ['Outdated', 'NoAddress', 'BadPortTag', 'NotReady'];
 const UNKNOWN_HASHES = { selector: '-', address: '-', port: '-' };
 
 export interface Outgoing {
@@ -28,11 +32,10 @@ export function outgoingOf(
   main: Resolution | undefined,
   context: Context,
 ): Outgoing[] {
-  const { addressHash, portHash, weight } = context.declaration;
+  const { weight } = context.declaration;
   const isPaired = (group: Group): boolean => resolutions.some(({ before }) => before === group);
-  const isRederived = ({ hashes }: Group): boolean =>
-    hashes !== undefined && (hashes.address !== addressHash || hashes.port !== portHash);
-  const mayHaveAny = (group: Group): boolean => !isPaired(group) || isRederived(group) || weight === 0;
+  const mayHaveAny = (group: Group): boolean =>
+    !isPaired(group) || isOutdated(group, context.declaration) || weight === 0;
   if (!earlier.some(mayHaveAny) && !resolutions.some(({ source }) => source.share === 0)) return [];
 
   const judged = new Map(verdicts.map((verdict) => [verdict.instanceId, verdict]));
@@ -40,7 +43,7 @@ export function outgoingOf(
   const isEditedOut = (group: Group, { instanceId }: Node): boolean => {
     const reason = judged.get(instanceId)?.reason;
     if (!isPaired(group) || reason === 'ZeroShare' || (reason === 'ZeroWeight' && weight === 0)) return true;
-    return isRederived(group) && (reason === 'Outdated' || reason === 'NoAddress' || reason === 'BadPortTag');
+    return isOutdated(group, context.declaration) && UNRESOLVED.includes(reason);
   };
   const groups = earlier.flatMap((group) => {
     const nodes = group.nodes.filter((node) => !taken.has(identityOf(node)) && isEditedOut(group, node));
@@ -113,7 +116,9 @@ function review(
   // The node stays as it is: a new port or address type belongs to its successors.
   const verdicts = group.nodes.map((node): Verdict => {
     const verdict = refusalOf(node) ?? admit(node);
-    const message = 'is of the earlier declaration, and stays until its successors can take the traffic';
+    const next = judged.get(node.instanceId);
+    const obstacle = UNRESOLVED.includes(next?.reason) ? `; under the present one it ${next?.message}` : '';
+    const message = `is of the earlier declaration, and stays until its successors can take the traffic${obstacle}`;
     return verdict.node
       ? { ...verdict, reason: 'Kept', message }
       : out(node.instanceId, verdict.reason, verdict.message);

@@ -116,6 +116,8 @@ export interface Context extends Facts {
   readonly declaredAt: number;
   /** The `identityOf` each node that already takes traffic. */
   readonly serving: ReadonlySet<string>;
+  /** By instance id, the address of each of those that was resolved under other port or address fields. */
+  readonly outdated: ReadonlyMap<string | undefined, string>;
 }
 
 export function addressOf({ host, port }: Pick<Node, 'host' | 'port'>): string {
@@ -124,6 +126,10 @@ export function addressOf({ host, port }: Pick<Node, 'host' | 'port'>): string {
 
 export function identityOf(node: Node): string {
   return node.instanceId ?? addressOf(node);
+}
+
+export function isOutdated({ hashes }: Group, { addressHash, portHash }: Declaration): boolean {
+  return hashes !== undefined && (hashes.address !== addressHash || hashes.port !== portHash);
 }
 
 export function out(instanceId: string | undefined, reason: VerdictReason, message: string): Verdict {

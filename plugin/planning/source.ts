@@ -2,7 +2,7 @@
 import type { Failure } from '../model/cloud.js';
 import type { Need, SourceEvidence } from '../model/evidence.js';
 import type { Source } from '../model/selector.js';
-import { carry, judge } from './admission.js';
+import { carry, judge, unfit } from './admission.js';
 import { reviewLosses } from './losses.js';
 import type { Context, Group, Verdict } from './model.js';
 
@@ -112,12 +112,15 @@ function follow(
   // After a change of credentials, the listing may be another upstream's, and older than what we have (G3).
   if (listing === undefined || listing.startedAt < (before?.listedAt ?? -Infinity)) {
     const { nodes = [], hashes, holds: held = [], listedAt = -Infinity } = before ?? {};
-    // While listings fail, lookups by id can still show replacements. They only add.
+    // While listings fail, lookups by id can still show replacements, and nodes that have stopped.
     const carried = new Set(nodes.map(({ instanceId }) => instanceId));
-    const found = (state.found ?? []).filter(({ id }) => !carried.has(id));
+    const found = state.found ?? [];
+    const stopped = new Map<string | undefined, Verdict | undefined>(
+      found.map((each) => [each.id, unfit(each, source)]),
+    );
     const verdicts = [
-      ...nodes.map((node) => carry(node, hashes, source, context)),
-      ...found.map((instance) => judge(instance, source, state, context)),
+      ...nodes.map((node) => stopped.get(node.instanceId) ?? carry(node, hashes, source, context)),
+      ...found.filter(({ id }) => !carried.has(id)).map((instance) => judge(instance, source, state, context)),
     ];
     const kept = new Set(verdicts.map(({ node }) => node?.instanceId));
     const holds = new Map([...held].filter(([instanceId]) => kept.has(instanceId)));

@@ -30,9 +30,9 @@ describe('events', () => {
     const { world, event } = await fleet();
     for (const id of world.launchMany('i-n', 40, tags)) world.send(event(id, 'state'));
     await world.run(1000);
-    const filters = world.callsOf('describeInstances').map(({ args }) => args[1].map(({ name }) => name).join());
+    const filters = world.callsOf('describeInstances').map(({ args }) => (args[2].instanceIds ? 'by id' : 'a listing'));
     expect(world.instances('orders')).toHaveLength(43);
-    expect(new Set(filters)).toEqual(new Set(['instance-id']));
+    expect(new Set(filters)).toEqual(new Set(['by id']));
     expect(filters.length).toBeLessThanOrEqual(4);
     expect(world.messages).toEqual([]);
   });

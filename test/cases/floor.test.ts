@@ -48,6 +48,28 @@ describe('an edit is a hand-over', () => {
     expect(fewest(world)).toBeGreaterThan(0);
   });
 
+  it('after a new port, until that passes the probe, and needs no AWS', async () => {
+    const { world, blue } = await serving(of('blue'));
+    const ports = () => world.stored('orders').nodes.map(({ port }) => port);
+    let open = [80, 82];
+    world.intercept.probe = async (_, { port }) => (open.includes(port) ? undefined : 'refused');
+    world.declare(orders({ ...of('blue'), port: 81 }));
+    await world.run(10_000);
+    await world.start(10_000);
+    expect([ports(), world.status('orders').reason]).toEqual([Array(6).fill(80), 'HandingOver']);
+    const { instances } = await world.await(world.controller.explain('orders', blue[0]));
+    expect(instances).toMatchObject([
+      { included: true, message: expect.stringContaining('failed its probe: refused') },
+    ]);
+    open = [81, 82];
+    await world.run(2000);
+    expect(ports()).toEqual(Array(6).fill(81));
+    world.intercept.describeInstances = failWith('Throttled');
+    world.declare(orders({ ...of('blue'), port: 82 }));
+    await world.start(2000);
+    expect([ports(), fewest(world)]).toEqual([Array(6).fill(82), 6]);
+  });
+
   it('lasts as long as min_age does', async () => {
     const { world, blue, green } = await serving(of('blue'));
     world.declare(orders({ ...of('green'), ready: { min_age: '20m' } }));

@@ -59,6 +59,9 @@ describe('while a zone is disrupted', () => {
     world.send(eventAbout(world.launch('i-c', WEB, { zone: 'us-east-1c' }), 'state', ''));
     await world.run(3000);
     expect(world.instances('web')).toEqual(['i-a', 'i-b', 'i-c']);
+    world.send(eventAbout(world.aws.update('i-b', { state: 'shutting-down' }), 'state', ''));
+    await world.run(3000);
+    expect(world.instances('web')).toEqual(['i-a', 'i-c']);
   });
 });
 

@@ -109,7 +109,9 @@ describe('an edit', () => {
     const { plan } = await live({ ...BLUE, port, ready: { tcp: true } });
     expect((await plan(route({ ...BLUE, port, ready: { http_path: '/' } }))).warnings).toEqual([]);
     const { warnings } = await plan(route({ ...BLUE, port: 1, ready: { tcp: true } }));
-    expect(warnings).toEqual(containing('would fail the probe of ready (i-01'));
+    expect(warnings).toContainEqual(expect.stringContaining('old nodes would go on serving'));
+    const elsewhere = await plan(route({ ...BLUE, port, ready: { tcp: true, port: 1 } }));
+    expect(elsewhere.warnings).toEqual(containing('would fail the probe of ready (i-01'));
   });
 
   it('from a file without an id is warned of when several places would have to change', async () => {
