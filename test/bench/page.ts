@@ -1,6 +1,7 @@
 /** How soon the page is usable before a large fleet, and what it costs the controller. See docs/performance.md. */
 import { setTimeout as sleep } from 'node:timers/promises';
 import { startAws } from '../../examples/sandbox/aws.js';
+import { RECHECK_WINDOW_MS } from '../../plugin/sync/late-writes.js';
 import { launchBrowser, signIn } from '../support/browser.js';
 import { startController } from './support/controller.js';
 import { openGateway } from './support/gateway.js';
@@ -8,7 +9,10 @@ import { atEnd, benchmark, percentile, printTable, until } from './support/run.j
 
 const METER = new URL('./support/meter.mjs', import.meta.url).href;
 
-/** A controller at its default intervals, with `upstreams` that share the instances evenly. */
+/** No answer of the status API is cached, so a controller with nothing else to do shows the page's whole cost. */
+const QUIET = { refresh_interval: '24h', scan_interval: '24h' };
+
+/** `upstreams` share the instances evenly. */
 async function setUp(upstreams, instances) {
   const [aws, gateway] = [await startAws(), await openGateway()];
   atEnd(() => aws.close());
@@ -17,7 +21,7 @@ async function setUp(upstreams, instances) {
   for (let serial = 0; serial < upstreams; serial++) {
     await gateway.declare({ name: `s${serial}`, tags: { service: `s${serial}` } });
   }
-  const controller = startController(gateway, aws, {}, { nodeFlags: ['--import', METER] });
+  const controller = startController(gateway, aws, QUIET, { nodeFlags: ['--import', METER] });
   const { url } = await until('the status API', () => controller.said('status API listening')[0]);
   const serving = async () => {
     const reply = await (await fetch(`${url}/v1/overview`, { headers: { 'x-api-key': gateway.key } })).json();
@@ -28,7 +32,7 @@ async function setUp(upstreams, instances) {
     upstreams > 1
       ? { url: `${url}/ui/`, wanted: `service=s${upstreams - 1}`, full: 'tbody tr a' }
       : { url: `${url}/ui/#upstream=${name}`, wanted: last.id, full: 'td.why:has-text("Admitted")' };
-  return { title: `${instances} nodes in ${upstreams}`, controller, key: gateway.key, ...view };
+  return { title: `${instances} nodes in ${upstreams}`, aws, controller, key: gateway.key, ...view };
 }
 
 /** With an empty cache, from the address to a full table, and on until a search has found the last of the fleet. */
@@ -55,6 +59,7 @@ await benchmark({ options, limitMinutes: 20 }, async ({ upstreams, instances, lo
   const browser = await launchBrowser();
   atEnd(() => browser.close());
   const fleets = [await setUp(upstreams, instances), await setUp(1, instances)];
+  const quietAt = performance.now() + RECHECK_WINDOW_MS;
   const timings = fleets.map(() => []);
   for (let load = 0; load < loads; load++) {
     for (const [index, fleet] of fleets.entries()) {
@@ -64,13 +69,13 @@ await benchmark({ options, limitMinutes: 20 }, async ({ upstreams, instances, lo
     }
   }
 
+  await sleep(Math.max(0, quietAt - performance.now()));
+  for (const { aws } of fleets) aws.calls.length = 0;
   // The window opens with the page, so the first reads count too.
-  const [opened, tabs] = await Promise.all([
+  const [percents] = await Promise.all([
     Promise.all(fleets.map((fleet) => percentOfCore(fleet, seconds))),
-    Promise.all(fleets.map((fleet) => open(browser, fleet))),
+    ...fleets.map((fleet) => open(browser, fleet)),
   ]);
-  await Promise.all(tabs.map(({ page }) => page.close()));
-  const closed = await Promise.all(fleets.map((fleet) => percentOfCore(fleet, seconds)));
 
   const spread = (field) =>
     timings.map((each) =>
@@ -83,13 +88,11 @@ await benchmark({ options, limitMinutes: 20 }, async ({ upstreams, instances, lo
         )
         .join(', '),
     );
-  const percents = (values) => values.map((value) => value.toFixed(2));
   printTable([
     ['', ...fleets.map(({ title }) => title)],
     [`Shown, ms: median, worst of ${loads}`, ...spread('shownMs')],
     ['Shown and searched, ms', ...spread('searchedMs')],
-    ['Controller with the page open, % of a core', ...percents(opened)],
-    ['Controller without it', ...percents(closed)],
-    ['The difference', ...percents(opened.map((value, index) => value - closed[index]))],
+    [`Controller over ${seconds} s, % of a core`, ...percents.map((value) => value.toFixed(2))],
+    ['Calls to AWS meanwhile', ...fleets.map(({ aws }) => aws.calls.length)],
   ]);
 });

@@ -191,7 +191,7 @@ describeWith('chromium', 'the page', () => {
     ]);
     expect(third.slice(3)).toEqual([
       'healthy for 5 min Answered 200.',
-      'Kept for 10 min Serves until its successors can.',
+      'Kept, in for 10 min Serves until its successors can.',
       '33.3%',
     ]);
     await shows('apisix-ec2 approve orders');

@@ -67,14 +67,16 @@ export function useBrowser() {
         const rows = await page.locator('table:not(.u-legend) tbody tr').allInnerTexts();
         return rows.map((row) => row.split('\t').map((cell) => cell.replace(/\s+/g, ' ').trim()));
       },
-      /** How many elements are drawn in green. */
+      /** How many elements are drawn in green, but for the chart's key. */
       greens: () =>
         page.evaluate(() => {
           const isGreen = (colour) => {
             const [red, green, blue] = colour.match(/[\d.]+/g).map(Number);
             return green > 1.2 * Math.max(red, blue);
           };
-          const drawn = [...document.querySelectorAll('body *')].filter((element) => element.checkVisibility());
+          const drawn = [...document.querySelectorAll('body *:not(.u-marker)')].filter((element) =>
+            element.checkVisibility(),
+          );
           const styles = drawn.map((element) => getComputedStyle(element));
           return styles.filter(({ color, backgroundColor }) => isGreen(color) || isGreen(backgroundColor)).length;
         }),

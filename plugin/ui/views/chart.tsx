@@ -1,6 +1,6 @@
 /** Nodes and their health over time, with a mark at each edit, deploy and command. */
 import type { JSX } from 'preact';
-import { useContext, useEffect, useRef, useState } from 'preact/hooks';
+import { useContext, useEffect, useMemo, useRef, useState } from 'preact/hooks';
 import uPlot from 'uplot';
 import type { Counts, HistoryEvent } from '../../model/status.js';
 import { type Mark, timelineOf } from '../facts/timeline.js';
@@ -27,8 +27,8 @@ export function Chart({ events, counts, range = '1h' }: Props): JSX.Element {
   const now = useContext(Now);
   const box = useRef<HTMLDivElement>(null);
   const marks = useRef<readonly Mark[]>([]);
-  // Where the lines begin if nothing is recorded, as when the history has aged out.
-  const [opened] = useState({ at: new Date(now).toISOString(), counts });
+  // The last change that the page saw. It carries the lines on where the history lags, or has aged out.
+  const seen = useMemo(() => ({ at: new Date(now).toISOString(), counts }), [JSON.stringify(counts)]);
   const [plot, setPlot] = useState<uPlot>();
 
   useEffect(() => {
@@ -50,7 +50,7 @@ export function Chart({ events, counts, range = '1h' }: Props): JSX.Element {
 
   // After every drawing of the page, so that it also follows the theme and turns grey with the rest.
   useEffect(() => {
-    const timeline = timelineOf(events.some((event) => event.counts) ? events : [opened, ...events], counts, now);
+    const timeline = timelineOf([...events, seen], counts, now);
     const [times, stored, healthy, unhealthy] = timeline.lines;
     // Sick nodes hang from the line of stored ones, so that red never lies over green.
     const notSick = stored.map((nodes, index) => nodes - (unhealthy[index] ?? 0));

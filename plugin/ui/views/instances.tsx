@@ -149,7 +149,7 @@ function InstanceRow({ row, selector }: { row: Row; selector: string }): JSX.Ele
       </td>
       <td class="why">
         {verdict?.reason ?? 'Stored'}
-        <Since at={verdict?.since} />
+        <Since at={verdict?.since} words={verdict?.included ? ', in for ' : ' for '} />
         {verdict && <p class="muted">{sentence(verdict.message)}</p>}
       </td>
       <td class="number" data-label="Traffic">
@@ -159,11 +159,11 @@ function InstanceRow({ row, selector }: { row: Row; selector: string }): JSX.Ele
   );
 }
 
-function Since({ at }: { at: string | null | undefined }): JSX.Element | null {
+function Since({ at, words = ' for ' }: { at: string | null | undefined; words?: string }): JSX.Element | null {
   if (!at) return null;
   return (
     <span class="muted">
-      {' for '}
+      {words}
       <Ago at={at} suffix="" />
     </span>
   );
