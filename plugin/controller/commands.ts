@@ -72,7 +72,7 @@ export class Commands {
     if (!cancel && !known.has(zone) && !ZONE.test(zone)) {
       throw new CommandError('refused', `${JSON.stringify(zone)} is no zone such as us-east-1a or use1-az1${hint}`);
     }
-    if (ours().length === 0)
+    if (!cancel && ours().length === 0)
       throw new CommandError('refused', 'there is no upstream yet, and evacuations are kept on them');
     if (cancel) for (const each of same) evacuations.cancel(each);
     else evacuations.begin(zone, durationMs);

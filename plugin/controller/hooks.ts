@@ -79,8 +79,8 @@ export class Hooks {
   readonly #ports: Ports;
   /** By instance id, then by scope and hook. */
   readonly #entries = new Map<string, Map<string, Entry>>();
-  /** By instance id. Auto Scaling can go on showing an instance as waiting, for someone else's hook or by lag. */
-  readonly #ended = new LRUCache<string, Set<string>>({ max: 10_000 });
+  /** By instance id and hook, until when a read that shows it waiting may be lag, or be of someone else's hook. */
+  readonly #ended = new LRUCache<string, ReadonlyMap<string, number>>({ max: 10_000 });
   /** By scope and kind of call. */
   readonly #queues = new Map<string, { readonly due: Set<Entry>; inFlight: number }>();
   #stopped = false;
@@ -99,7 +99,7 @@ export class Hooks {
     const { clock } = this.#ports;
     const scope = { region: hook.region, credentials: hook.credentials };
     const key = `${scopeKey(scope)}/${hook.name}`;
-    const isKnown = this.#entries.get(instanceId)?.has(key) || (by === 'poll' && this.#ended.get(instanceId)?.has(key));
+    const isKnown = this.#entries.get(instanceId)?.has(key) || (by === 'poll' && clock.now() < (this.#ended.get(instanceId)?.get(key) ?? 0));
     if (isKnown || this.#stopped) return;
     const [now, since] = [clock.now(), timestampOf(clock.wall())];
     const alarm = new Alarm(clock, () => this.#review(entry));
@@ -225,7 +225,9 @@ export class Hooks {
     for (const call of ['heartbeat', 'complete'] as const) this.#queue(entry, call).due.delete(entry);
     // A hook that never answered may yet be found waiting.
     if (outcome !== 'gone' || entry.contactAt !== undefined) {
-      this.#ended.set(instanceId, new Set(this.#ended.get(instanceId)).add(entry.key));
+      // It can come back and wait again between two reads. A hook that was left still waits, and stays left.
+      const until = outcome === 'left' ? Infinity : this.#ports.clock.now() + 2 * UNSEEN_MS;
+      this.#ended.set(instanceId, new Map(this.#ended.get(instanceId)).set(entry.key, until));
     }
     entry.task.ended(outcome, entry.error);
   }

@@ -15,8 +15,8 @@ const MAX_VALUE_LENGTH = 256;
 const SIGNIFICANT =
   /^apisix-ec2\/(owner|name|declaration|served|adopted|frozen|(source|handover|ejected|evacuated)\..+)$/;
 
-/** Those that carry an operator's orders. */
-const ORDER = /^apisix-ec2\/(frozen$|ejected\.|evacuated\.)/;
+/** Those that memory decides even in a document that is left as stored: an operator's orders, and `partial`. */
+const ORDER = /^apisix-ec2\/(frozen$|partial$|ejected\.|evacuated\.)/;
 
 export function isOurs(key: string): boolean {
   return key === 'managed-by' || key.startsWith(PREFIX);
@@ -44,7 +44,7 @@ export function withoutOurs(labels: Labels): Labels {
 
 /** Our other labels only repeat what the nodes and the fields show. */
 export function isShownInDifferences(key: string): boolean {
-  return !isOurs(key) || ORDER.test(key) || key === `${PREFIX}adopted`;
+  return !isOurs(key) || (ORDER.test(key) && !isInformational(key)) || key === `${PREFIX}adopted`;
 }
 
 export function isInformational(key: string): boolean {
