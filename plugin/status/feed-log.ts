@@ -101,7 +101,7 @@ export class FeedLog {
     }
     const all = [...claimants.values()];
     if (all.length === 0) this.#claimants.delete(name);
-    this.#append(name, all.findLast((each) => !('orphan' in each && each.orphan)) ?? all.at(-1));
+    this.#append(name, all.findLast(({ orphan }) => !orphan) ?? all.at(-1));
   }
 
   #append(name: string, publication: Publication | undefined): void {

@@ -59,6 +59,19 @@ it('names a file that is damaged while it runs, never tells of a deletion, and w
   expect(await read('/v1/feed')).toMatchObject({ cursor, upstreams: [{ partial: false }] });
 });
 
+it('gives only a partial word of instances that it has forgotten, until enough pass their probes', async () => {
+  const { run, configure, entries, read } = await setUp();
+  configure({ upstreams: [{ ...ORDERS, ready: { http_path: '/', statuses: [204] } }] });
+  await run();
+  await expect
+    .poll(() => read('/v1/upstreams/orders/explain'))
+    .toMatchObject({ instances: Array(2).fill({ message: expect.stringContaining('200') }) });
+
+  await expect.poll(entries).toMatchObject([{ nodes: [], partial: true }]);
+  configure({ upstreams: [{ ...ORDERS, ready: { http_path: '/' } }] });
+  await expect.poll(entries).toMatchObject([{ nodes: [{}, {}], partial: false }]);
+});
+
 it('refuses a second controller on its state_dir, a wrong key and a malformed poll', async () => {
   const { run, command, configure, get, url, fed, ids } = await setUp();
   await run();

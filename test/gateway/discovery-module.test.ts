@@ -9,6 +9,7 @@ import { Feed } from '../../plugin/status/feed.js';
 import { discovered, READ_KEY, startFollower } from './follower.js';
 import { startBackend } from './gateway.js';
 import { describeLaunched, minorVersion, serves } from './launched.js';
+import { freePorts } from './node.js';
 
 const JSON_TYPE = { 'content-type': 'application/json' };
 
@@ -130,6 +131,18 @@ describeLaunched('the discovery module', () => {
     await stage.publish(['b']);
     await serves(stage.gateway, ['b']);
     expect(stage.gateway.log()).not.toContain(READ_KEY);
+  });
+
+  it("has sick nodes taken out by the route's checks, which a controller's restart does not reset", async () => {
+    const active = { type: 'tcp', healthy: { interval: 1 }, unhealthy: { interval: 1, tcp_failures: 1 } };
+    const stage = await setUp({ upstreams: { orders: { ...discovered('orders'), checks: { active } } } });
+    [stage.nodes.b.port] = await freePorts(1);
+    await stage.publish(['a', 'b']);
+    await serves(stage.gateway, ['a'], ['http']);
+    stage.forget();
+    await stage.publish(['a', 'b']);
+
+    expect(await stage.gateway.tally('orders', 20)).toEqual({ a: 20 });
   });
 
   it('holds up no reload, and serves from its first request on while the controller hangs', async () => {

@@ -79,7 +79,9 @@ describeLaunched('gateways that follow the feed', () => {
             for (const id of old) {
               fresh.push(await site.launch({ workMs: 10 }));
               site.announce('state', fresh.at(-1));
+              const before = pushes;
               await site.scaleIn(id);
+              await expect.poll(() => pushes).toBeGreaterThan(before);
             }
             await serves(gateway, fresh);
           },
@@ -174,7 +176,11 @@ describeLaunched('gateways that follow the feed', () => {
           async () => {
             for (const isLast of [false, true]) {
               const controller = await site.run();
-              await expect.poll(async () => (await site.gateway.dump()).kept).toBe(1);
+              await expect
+                .poll(() => site.read('/v1/feed'))
+                .toMatchObject({ upstreams: [{ nodes: [], partial: true }] });
+              const { cursor } = await site.read('/v1/feed');
+              await expect.poll(site.gateway.dump).toMatchObject({ cursor, kept: 1 });
               await expect.poll(() => site.read('/v1/status')).toMatchObject({ gateways: [{ pollers: 5 }] });
               expect(await site.read('/v1/upstreams/orders')).toMatchObject({ synced: false });
               if (!isLast) await controller.stop();

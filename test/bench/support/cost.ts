@@ -1,0 +1,40 @@
+/** What processes cost in CPU time, by the kernel's count. */
+import { readdirSync, readFileSync } from 'node:fs';
+import { percentile, printTable } from './run.js';
+
+const AT_ONCE = 16;
+
+/** Of all their threads together. */
+export function cpuMicroseconds(pids) {
+  const threads = pids.flatMap((pid) => readdirSync(`/proc/${pid}/task`).map((id) => `/proc/${pid}/task/${id}`));
+  return threads.reduce((sum, path) => sum + Number.parseInt(readFileSync(`${path}/schedstat`, 'utf8'), 10), 0) / 1000;
+}
+
+async function costOf({ pid, request }, name, requests) {
+  const workers = readFileSync(`/proc/${pid}/task/${pid}/children`, 'utf8').trim().split(' ');
+  const before = cpuMicroseconds(workers);
+  let left = requests;
+  async function send() {
+    while (left-- > 0) {
+      const { failure } = await request(name);
+      if (failure) throw new Error(`a request failed with ${failure}`);
+    }
+  }
+  await Promise.all(Array.from({ length: AT_ONCE }, send));
+  return (cpuMicroseconds(workers) - before) / requests;
+}
+
+/** Prints what a request costs nginx's workers on each of `routes` (titles by name), which take turns after a warm-up. */
+export async function compareCosts(node, routes, { rounds, requests }) {
+  const names = Object.keys(routes);
+  const costs = names.map(() => []);
+  for (const name of names) await costOf(node, name, requests);
+  for (let round = 0; round < rounds; round++) {
+    for (const [index, name] of names.entries()) costs[index].push(await costOf(node, name, requests));
+  }
+  const rows = names.map((name, index) => {
+    const ratios = costs[index].map((cost, round) => cost / costs[0][round]);
+    return [routes[name], `${percentile(costs[index], 50).toFixed(1)} µs`, percentile(ratios, 50).toFixed(2)];
+  });
+  printTable([['Route', 'CPU per request, median', 'Against the first'], ...rows]);
+}
