@@ -2,7 +2,7 @@
 import type { UpstreamStatus } from '../../plugin/model/status.js';
 import { mismatch, reasonsAtRest } from './oracle/model.js';
 import { HOLD_MS } from './oracle/removals.js';
-import { isHandingOver } from './world/gateway.js';
+import { isHandingOver, isOurs } from './world/gateway.js';
 import { Violation, type World } from './world/world.js';
 
 /** The longest wait between scans after slow ones, and the longest pause for a rival. */
@@ -70,6 +70,8 @@ async function heal(world: World): Promise<void> {
 function wrongStatus(world: World): UpstreamStatus | undefined {
   return world.replica?.controller.upstreams().find(({ upstream_id: id, synced, fresh, reason }) => {
     if (!reasonsAtRest(world, id).includes(reason)) return true;
+    // One that waits to be adopted is not synced.
+    if (!isOurs(world.gateway.get('upstreams', id)?.value)) return false;
     return reason === 'Discovered' ? !(synced && fresh) : reason === 'NoMatchingInstances' && !fresh;
   });
 }

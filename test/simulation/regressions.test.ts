@@ -144,3 +144,45 @@ test('an evacuation can be cancelled while no upstream is stored', async () => {
   await wait(1000);
   expect(world.replica?.controller.status().evacuations).toEqual([]);
 });
+
+test('a member is drained again when it has come back and left between two reads of its group', async () => {
+  const { world, trial, wait } = await serving({ hooks, refreshIntervalMs: 60_000 });
+  const [machine] = trial.machines;
+  world.autoScaling.replaceRootVolume(machine, 'drain');
+  await world.run(world.now + 120_000, () => machine.current.lifecycle === 'InService');
+  world.autoScaling.scaleIn(machine, 'drain');
+  await wait(180_000);
+  expect(machine.current.state).toBe('terminated');
+});
+
+test('an empty upstream that was created while AWS was down, and frozen later, is synced after a restart', async () => {
+  const { world, wait } = await serving({ isDiscovery: true, hasWatch: false });
+  world.breakDown('aws', 2000);
+  world.authors.declare('file:idle', { name: 'idle', spec: plainSpec('idle', 'idle') });
+  await wait(10_000);
+  world.command('idle', { kind: 'freeze' });
+  await wait(1000);
+  world.crash();
+  await wait(10_000);
+  expect(world.replica?.controller.upstream('idle').synced).toBe(true);
+});
+
+test('an instance that has resumed from hibernation outlasts the wait for the first answers after an edit', async () => {
+  const { world, trial, wait, ids } = await serving({ queue });
+  world.fleet.reclaimSpot(trial.machines[0], 1000, 'hibernate');
+  await wait(90_000);
+  world.breakDown('listings', 100);
+  trial.edit({}, { zones: ['a', 'b'] });
+  await wait(15_000);
+  expect(ids()).toHaveLength(3);
+});
+
+test('an edit is not judged by a failure from before it', async () => {
+  const { world, trial, wait, ids } = await serving();
+  world.breakDown('aws', 8000);
+  world.crash();
+  await wait(8200);
+  trial.edit({ tagged: true });
+  await wait(15_000);
+  expect(ids()).toHaveLength(3);
+});

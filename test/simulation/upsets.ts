@@ -79,7 +79,9 @@ function ofInstances(world: World): Upsets {
     'warm-pool': onMember((machine) => autoScaling.visitWarmPool(machine, hook(), random.pick(['Running', 'Stopped']))),
     'spot-warning': onMachine((machine) => fleet.reclaimSpot(machine, random.int(3000, 20_000))),
     // A group has its Spot instances terminated, never hibernated.
-    hibernate: onMachine((machine) => !machine.current.lifecycle && fleet.reclaimSpot(machine, random.int(0, 3000), 'hibernate')),
+    hibernate: onMachine(
+      (machine) => !machine.current.lifecycle && fleet.reclaimSpot(machine, random.int(0, 3000), 'hibernate'),
+    ),
   };
 }
 

@@ -38,9 +38,10 @@ const CAUSES = {
       past.state !== 'running' || (spec !== undefined && !past.taken && !isInService(spec, past));
     return later.some(({ tags }) => tags !== first.tags) || [first, ...later].some(isOut);
   },
-  /** AWS is taking it, or lately was, and no hook of ours holds it. */
-  taken: ({ machine, since }: Loss): boolean => historySince(machine, since).some(({ taken }) => taken === 'at-once'),
-  /** AWS left it out of an answer, or showed it as it no longer is. */
+  /** AWS began to take it while it was a node, and no hook of ours holds it. */
+  taken: ({ machine, joinedAt }: Loss): boolean =>
+    historySince(machine, joinedAt).some(({ taken }) => taken === 'at-once'),
+  /** AWS left it out of an answer, or an answer or a message showed it as it no longer is. */
   misreported: ({ machine, since }: Loss): boolean => machine.misreportedAt >= since,
   /** An operator ejected it, or approved its going. */
   ordered: ({ world, name, machine, since, after }: Loss): boolean =>

@@ -143,7 +143,7 @@ export class AutoScaling {
 
   #announceExit(machine: Machine, more: object, isFinal = false): void {
     const detail = { ...detailOf(machine), Origin: 'AutoScalingGroup', Destination: 'EC2', ...more };
-    this.#world.fleet.announce(machine, 'EC2 Instance-terminate Lifecycle Action', detail, isFinal);
+    this.#world.fleet.announce(machine, 'EC2 Instance-terminate Lifecycle Action', detail, { machine, isFinal });
   }
 }
 

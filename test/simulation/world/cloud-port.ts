@@ -128,7 +128,10 @@ export function cloudPort(replica: Replica): Cloud {
       return new Promise((resolve) =>
         queue.poll((letters) =>
           replica.after(world.latencyMs(), () => {
-            for (const { retires } of letters) if (retires) witness.toldRetired(retires);
+            for (const { machine, isFinal } of letters.flatMap(({ exit }) => exit ?? [])) {
+              if (isFinal) witness.toldRetired(machine.id);
+              if (!machine.current.taken) machine.misreportedAt = world.now;
+            }
             resolve(letters);
           }),
         ),

@@ -2,6 +2,7 @@
 import { zoneId } from '../../../examples/sandbox/aws/inventory.js';
 import type { Instance } from '../../../plugin/model/cloud.js';
 import type { Hook } from './auto-scaling.js';
+import type { Exit } from './queue.js';
 import { accountOf, GROUP_TAG, HOME } from './specs.js';
 import type { World } from './world.js';
 
@@ -144,7 +145,7 @@ export class Fleet {
     machine.hook = undefined;
     this.change(machine, { taken: 'at-once' });
     const detail = { 'instance-id': machine.id, 'instance-action': how };
-    this.announce(machine, 'EC2 Spot Instance Interruption Warning', detail, how === 'terminate');
+    this.announce(machine, 'EC2 Spot Instance Interruption Warning', detail, { machine, isFinal: how === 'terminate' });
     const resume = (): void => this.change(machine, { taken: undefined });
     this.later(machine, noticeMs, () =>
       how === 'terminate' ? this.terminate(machine) : this.stopAndStart(machine, resume),
@@ -166,14 +167,13 @@ export class Fleet {
     this.#world.later(delayMs, () => machine.turn === turn && action());
   }
 
-  /** `isFinal`: it tells that the instance is going for good, and that no hook of ours holds it. */
-  announce({ id, region, account }: Machine, type: string, detail: object, isFinal = false): void {
+  announce({ id, region, account }: Machine, type: string, detail: object, exit?: Exit): void {
     const { queue, date, settings } = this.#world;
     if (settings.queue === undefined) return;
     const time = new Date(wholeSeconds(date)).toISOString();
     const resources = [`arn:aws:ec2:${region}:${account}:instance/${id}`];
     const envelope = { source: 'aws.ec2', 'detail-type': type, account, region, time, resources, detail };
-    queue.send(JSON.stringify(envelope), isFinal ? id : undefined);
+    queue.send(JSON.stringify(envelope), exit);
   }
 
   #become(machine: Machine, state: string, change: Partial<Snapshot> = {}): void {

@@ -1,13 +1,20 @@
 /** SQS: a message that is received and not deleted comes back. */
 import type { Message } from '../../../plugin/model/cloud.js';
+import type { Machine } from './fleet.js';
 import type { World } from './world.js';
 
 const VISIBILITY_MS = 30_000;
 const LONG_POLL_MS = 20_000;
 
+export interface Exit {
+  readonly machine: Machine;
+  /** It is going for good, and no hook of ours holds it. */
+  readonly isFinal: boolean;
+}
+
 export interface Letter extends Message {
   /** The instance that it says AWS is taking away. */
-  readonly retires: string | undefined;
+  readonly exit: Exit | undefined;
 }
 
 export class Queue {
@@ -21,10 +28,10 @@ export class Queue {
     this.#world = world;
   }
 
-  send(body: string, retires?: string): void {
+  send(body: string, exit?: Exit): void {
     const { faults, random } = this.#world;
     const deliver = (delayMs: number): void => {
-      const letter = { body, retires, receipt: String(this.#sent++) };
+      const letter = { body, exit, receipt: String(this.#sent++) };
       this.#world.later(delayMs, () => this.#show(letter));
     };
     if (faults.strikes('event-lost')) return;
