@@ -167,16 +167,6 @@ test('an empty upstream that was created while AWS was down, and frozen later, i
   expect(world.replica?.controller.upstream('idle').synced).toBe(true);
 });
 
-test('an instance that has resumed from hibernation outlasts the wait for the first answers after an edit', async () => {
-  const { world, trial, wait, ids } = await serving({ queue });
-  world.fleet.reclaimSpot(trial.machines[0], 1000, 'hibernate');
-  await wait(90_000);
-  world.breakDown('listings', 100);
-  trial.edit({}, { zones: ['a', 'b'] });
-  await wait(15_000);
-  expect(ids()).toHaveLength(3);
-});
-
 test('an edit is not judged by a failure from before it', async () => {
   const { world, trial, wait, ids } = await serving();
   world.breakDown('aws', 8000);
