@@ -56,7 +56,7 @@ export interface Flags {
   /** It has had nodes, so the gateway plugin no longer falls back to a route's own upstream. */
   readonly served: boolean;
   readonly adopted: boolean;
-  /** It was made from nothing, and not every source has answered since. */
+  /** It was made from nothing, and since then some source has not answered, or it has waited to meet its floor. */
   readonly partial: boolean;
 }
 

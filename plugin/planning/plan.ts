@@ -119,7 +119,8 @@ function resolve(input: PlanInput, declaration: Declaration, adopting: boolean):
   }
 
   const isAnswered = undecided.length === 0 && resolutions.every(({ state, failure }) => state.listing && !failure);
-  const kept = { ...flags, partial: !isAnswered && (flags.partial || (!stored && !input.groups)) };
+  const isComplete = isAnswered && (waiting === 0 || nodes.length >= floor);
+  const kept = { ...flags, partial: !isComplete && (flags.partial || (!stored && !input.groups)) };
   const build = (next: Flags): Plan => {
     const written = { ...next, served: next.served || nodes.length > 0, adopted: next.adopted || adopting };
     const desired = documentOf(input, context, selection, written, summary.reason);

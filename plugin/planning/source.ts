@@ -74,10 +74,12 @@ function meansSame(group: Group, { selectorHash }: Source, account: string | und
 }
 
 function resolveSource(source: Source, state: SourceEvidence, before: Group | undefined, context: Context): Resolution {
-  const { declaration, now } = context;
+  const { declaration, declaredAt, now } = context;
   const { verdicts, holds, needs, listedAt } = follow(before, source, state, context);
   const overdueAt = (state.calledAt ?? Infinity) + ANSWER_MS;
-  const unanswered = !state.listing && !state.failure && now < overdueAt;
+  // G4 asks AWS once after an edit. A failure from before it may be long over, and only waiting for its retry.
+  const hasFailed = state.failure !== undefined && (state.attemptedAt ?? Infinity) >= declaredAt;
+  const unanswered = !state.listing && !hasFailed && now < overdueAt;
   return {
     source,
     state,
@@ -95,6 +97,7 @@ function resolveSource(source: Source, state: SourceEvidence, before: Group | un
     needs: [
       ...needs,
       ...verdicts.flatMap(({ need }) => need ?? []),
+      ...(unanswered && state.failure ? [{ kind: 'listing', source, at: declaredAt } as const] : []),
       ...(unanswered ? [{ kind: 'wake', at: overdueAt } as const] : []),
     ],
     failure: state.failure ?? state.members?.failure,
