@@ -1,237 +1,71 @@
 /**
- * The controller: it joins the stages, and answers the operator. Time, the gateway and AWS come in as ports, so the
- * simulation and `plan` run this very class.
+ * The controller: what an operator, a watch and the service can ask of it. Time, the gateway and AWS come in as ports,
+ * so the simulation and `plan` run this very class.
  */
+
 import type { Collection } from '../../admin-client/wire.js';
-import type { Scan } from '../declarations/catalog.js';
 import { upstreamIdOf } from '../declarations/declaration.js';
 import type { ControllerSettings } from '../declarations/settings.js';
-import { Discovery } from '../discovery/discovery.js';
-import type { ListingCache } from '../discovery/listings.js';
-import type { Clock } from '../lib/clock.js';
 import { compareText } from '../lib/collections.js';
-import { guarded } from '../lib/guard.js';
-import type { Log } from '../lib/log.js';
 import { didYouMean } from '../lib/problems.js';
-import type { Cloud, Instance, Scope } from '../model/cloud.js';
-import type { Observer, Recorder } from '../model/events.js';
 import { type Command, CommandError, type EvacuationOrder, type Operations } from '../model/operations.js';
-import type { DeclarationSource, Followers, UpstreamStore } from '../model/ports.js';
-import type { Probe } from '../model/probe.js';
 import type { ControllerStatus, Explanation, Overview, UpstreamStatus } from '../model/status.js';
-import { readEvacuations, readRetirements } from '../planning/labels.js';
-import { Auditor } from '../sync/auditor.js';
-import { Budget } from '../sync/budget.js';
-import { Evacuations } from '../sync/evacuations.js';
-import { Reconciler } from '../sync/reconciler.js';
-import { Retirements } from '../sync/retirements.js';
-import { Routing } from '../sync/routing.js';
 import type { View } from '../sync/view.js';
-import { Commands } from './commands.js';
-import { Consumer } from './consumer.js';
-import { Drains } from './drains.js';
 import { explain } from './explain.js';
-import { History } from './history.js';
-import { Hooks } from './hooks.js';
-import { Launches } from './launches.js';
 import { overviewOf, reportOf, type Surroundings } from './report.js';
-import { Scanner } from './scanner.js';
+import { type ControllerPorts, Stages } from './stages.js';
 
-export interface ControllerPorts {
-  readonly clock: Clock;
-  readonly log: Log;
-  readonly observe: Observer;
-  readonly declarations: DeclarationSource;
-  readonly store: UpstreamStore;
-  readonly cloud: Cloud;
-  readonly probe: Probe;
-  readonly record?: Recorder;
-  readonly followers?: Followers;
-  readonly cache?: ListingCache;
-  readonly onProgress?: (instances: number) => void;
-  /** For a preview: it plans only some upstreams, from the scan as it would be, and writes nothing to the store. */
-  readonly dryRun?: { amend(scan: Scan): Scan; includes(view: View): boolean };
-}
+export type { ControllerPorts };
 
 export class Controller implements Operations {
-  readonly #ports: ControllerPorts;
-  readonly #scanner: Scanner;
-  readonly #discovery: Discovery;
-  readonly #reconciler: Reconciler;
-  readonly #auditor: Auditor;
-  readonly #routing: Routing;
-  readonly #consumer: Consumer;
-  readonly #hooks: Hooks;
-  readonly #drains: Drains;
-  readonly #launches: Launches;
-  readonly #commands: Commands;
-  readonly #parts: readonly { stop(): void }[];
-  #settings: ControllerSettings;
-  #state: 'new' | 'scanned' | 'stopped' = 'new';
+  readonly #stages: Stages;
 
-  constructor(settings: ControllerSettings, given: ControllerPorts) {
-    const onBug = (error: unknown): void => {
-      given.log.error({ err: error }, 'internal error; it will be retried');
-      given.observe({ kind: 'bug' });
-    };
-    const clock = guarded(given.clock, onBug);
-    const ports = { ...given, clock };
-    const { dryRun } = ports;
-    this.#settings = settings;
-    this.#ports = ports;
-    this.#routing = new Routing(ports.followers);
-    const retirements = new Retirements(clock, (instanceId) => this.#touchFor(instanceId));
-    const evacuations = new Evacuations(clock, () => {
-      for (const { id } of this.#reconciler.views) this.#reconciler.touch(id, true);
-    });
-    const history = new History(clock, ports.record, (id) => this.#concerning(id).map(({ name }) => name));
-    const shared = {
-      ...{ ...ports, onBug, history, retirements, evacuations, routing: this.#routing, budget: new Budget() },
-      refreshIntervalMs: () => this.#settings.refreshIntervalMs,
-    };
-
-    this.#scanner = new Scanner(settings, {
-      ...shared,
-      needsStreamRoutes: () => dryRun !== undefined || this.#visible().some(({ claims }) => claims.length === 0),
-      onScan: (scan) => {
-        this.#reconciler.onScan(dryRun?.amend(scan) ?? scan);
-        // Before the first complete scan, every upstream of ours would look undeclared.
-        if (this.#state !== 'new') return;
-        this.#state = 'scanned';
-        void this.#auditor.auditNow();
-      },
-      onFailure: () => this.#state === 'scanned' && void this.#auditor.auditNow(),
-    });
-    this.#discovery = new Discovery(settings, {
-      ...ports,
-      onChange: (upstreamId) => this.#reconciler.touch(upstreamId),
-      onMembers: (scope, members, startedAt) => {
-        retirements.onMembers(members, startedAt);
-        this.#hooks.onMembers(members, startedAt);
-        this.#drains.onMembers(scope, members);
-        this.#launches.onMembers(scope, members);
-      },
-    });
-    const discovery = this.#discovery;
-    this.#reconciler = new Reconciler({
-      ...shared,
-      owner: settings.owner,
-      discovery,
-      only: dryRun?.includes,
-      orders: () => ({
-        retirements: retirements.snapshot,
-        evacuations: evacuations.snapshot,
-        launching: this.#launches.instances,
-      }),
-      requestScan: (at) => this.#scanner.request(at),
-      onRecheckOverflow: () => this.#auditor.reschedule(),
-      onView: (before, view) => {
-        this.#routing.take(before, view);
-        history.onView(before, view);
-        // The first read tells what the last process had heard.
-        if (before.readAt !== undefined || !view.stored || !view.isOurs) return;
-        retirements.recall(readRetirements(view.stored.labels));
-        evacuations.recall(readEvacuations(view.stored.labels));
-      },
-    });
-    this.#auditor = new Auditor({
-      ...shared,
-      hasRecheckOverflow: () => this.#reconciler.hasRecheckOverflow,
-      onAudit: ({ items, gaps }, startedAt) => {
-        this.#reconciler.onAudit(items, gaps.length > 0, startedAt);
-        this.#routing.open();
-        // Until we know our upstreams, messages are safer in the queue.
-        this.#consumer.consume(this.#settings.queue);
-      },
-      onFailure: (error) => this.#reconciler.onAuditFailure(error),
-    });
-
-    const recheckLifecycle = (region: string, id: string): void => discovery.recheckLifecycle(region, id);
-    this.#hooks = new Hooks({ ...shared, recheckLifecycle });
-    this.#drains = new Drains({
-      ...shared,
-      hooks: this.#hooks,
-      settings: () => this.#settings.hooks,
-      refreshMembers: (scope) => discovery.refreshMembers(scope),
-      isKept: (instanceId) =>
-        [...this.#routing.upstreamsOf(instanceId)].some(
-          (id) => this.#reconciler.view(id)?.since.get(instanceId)?.reason === 'Admitted',
-        ),
-    });
-    this.#launches = new Launches({
-      ...shared,
-      hooks: this.#hooks,
-      settings: () => this.#settings.launchHooks,
-      views: () => (this.#state === 'new' ? undefined : this.#reconciler.views),
-      lookAt: (scope, instanceId) => this.#lookAt(scope, instanceId),
-      onChange: ({ region }, instanceId) => {
-        this.#touchFor(instanceId);
-        recheckLifecycle(region, instanceId);
-      },
-    });
-    const stages = { ...shared, discovery, drains: this.#drains, launches: this.#launches };
-    this.#consumer = new Consumer(stages);
-    this.#commands = new Commands({
-      ...stages,
-      reconciler: this.#reconciler,
-      isStopped: () => this.#state === 'stopped',
-    });
-    this.#parts = [this.#scanner, this.#auditor, this.#consumer, this.#hooks, discovery, retirements, evacuations];
+  constructor(settings: ControllerSettings, ports: ControllerPorts) {
+    this.#stages = new Stages(settings, ports);
   }
 
   start(): void {
-    this.#scanner.request(this.#ports.clock.now());
-    this.#discovery.subscribeHooks([...this.#settings.hooks, ...this.#settings.launchHooks]);
+    this.#stages.start();
   }
 
   /** The owner cannot change. */
   configure(settings: ControllerSettings): void {
-    if (this.#state === 'stopped') return;
-    this.#settings = { ...settings, owner: this.#settings.owner };
-    this.#discovery.configure(this.#settings);
-    this.#discovery.subscribeHooks([...settings.hooks, ...settings.launchHooks]);
-    for (const { id } of this.#reconciler.views) this.#reconciler.apply(id, (upstream) => upstream.resetBackoff());
-    this.#scanner.configure(this.#settings);
-    this.#auditor.reschedule();
-    this.#hooks.wakeAll();
-    if (this.#auditor.hasSucceeded) this.#consumer.consume(settings.queue);
+    this.#stages.configure(settings);
   }
 
   /** Resolves when the writes in flight have been answered. The nodes stay in place. */
   stop(): Promise<void> {
-    this.#state = 'stopped';
-    for (const part of this.#parts) part.stop();
-    return this.#reconciler.stop();
+    return this.#stages.stop();
   }
 
   /** etcd's watch says that a resource was written or deleted. */
   notice(hint: { readonly collection: Collection; readonly id: string; readonly revision: number }): void {
     const { collection, id, revision } = hint;
-    if (collection === 'upstreams') this.#reconciler.onHint(id, revision);
-    else this.#scanner.notice(collection, id);
+    if (collection === 'upstreams') this.#stages.reconciler.onHint(id, revision);
+    else this.#stages.scanner.notice(collection, id);
   }
 
   setWatching(live: boolean): void {
-    this.#scanner.setWatching(live);
+    this.#stages.scanner.setWatching(live);
   }
 
   /** `undefined` until the store has been listed. Each comes with whether a lookup for its plan is on its way. */
   views(): (View & { readonly isLooking: boolean })[] | undefined {
-    if (!this.#auditor.hasSucceeded) return undefined;
-    return this.#visible().map((view) => ({ ...view, isLooking: this.#discovery.isLooking(view.id) }));
+    if (!this.#stages.auditor.hasSucceeded) return undefined;
+    return this.#stages.visible().map((view) => ({ ...view, isLooking: this.#stages.discovery.isLooking(view.id) }));
   }
 
   status(): ControllerStatus {
     return {
-      owner: this.#settings.owner,
-      ...this.#scanner.status(),
-      gateway_error: this.#scanner.error ?? this.#auditor.error ?? null,
-      queue: this.#settings.queue ? this.#consumer.status() : null,
-      drains: this.#drains.status(),
-      problems: [...this.#scanner.problems, ...this.#auditor.gaps, ...this.#reconciler.copies],
-      launches: this.#launches.status(),
-      evacuations: this.#commands.evacuations(),
-      gateways: this.#ports.followers?.gateways() ?? [],
+      owner: this.#stages.settings.owner,
+      ...this.#stages.scanner.status(),
+      gateway_error: this.#stages.scanner.error ?? this.#stages.auditor.error ?? null,
+      queue: this.#stages.settings.queue ? this.#stages.consumer.status() : null,
+      drains: this.#stages.drains.status(),
+      problems: [...this.#stages.scanner.problems, ...this.#stages.auditor.gaps, ...this.#stages.reconciler.copies],
+      launches: this.#stages.launches.status(),
+      evacuations: this.#stages.commands.evacuations(),
+      gateways: this.#stages.ports.followers?.gateways() ?? [],
     };
   }
 
@@ -249,58 +83,59 @@ export class Controller implements Operations {
   }
 
   async explain(name: string, instanceId?: string, { cached = false } = {}): Promise<Explanation> {
-    return explain(this.#find(name), cached ? undefined : this.#ports.cloud, instanceId);
+    return explain(this.#find(name), cached ? undefined : this.#stages.ports.cloud, instanceId);
   }
 
   async scan(): Promise<void> {
-    await this.#scanner.scanNow();
-    const problem = this.#state === 'stopped' ? 'the controller is stopping' : this.#scanner.error;
+    await this.#stages.scanner.scanNow();
+    const problem = this.#stages.state === 'stopped' ? 'the controller is stopping' : this.#stages.scanner.error;
     if (problem !== undefined) throw new CommandError('not-ready', `cannot read declarations: ${problem}`);
   }
 
   async refresh(name?: string): Promise<void> {
     await this.scan();
     const only = name === undefined ? undefined : this.#find(name).id;
-    await Promise.all([this.#discovery.refresh(only), this.#auditor.auditNow()]);
-    const ids = only ? [only] : this.#visible().map(({ id }) => id);
-    for (const id of ids) this.#reconciler.apply(id, (upstream) => upstream.resetBackoff());
+    await Promise.all([this.#stages.discovery.refresh(only), this.#stages.auditor.auditNow()]);
+    const ids = only ? [only] : this.#stages.visible().map(({ id }) => id);
+    for (const id of ids) this.#stages.reconciler.apply(id, (upstream) => upstream.resetBackoff());
     const isDone = (view: View | undefined): boolean =>
       !view ||
       !(
         view.plan?.reason === 'Pending' ||
         (view.plan && view.isDirty) ||
         view.isBusy ||
-        this.#discovery.isLooking(view.id)
+        this.#stages.discovery.isLooking(view.id)
       );
-    await this.#commands.confirm(() => ids.every((id) => isDone(this.#reconciler.view(id))));
+    await this.#stages.commands.confirm(() => ids.every((id) => isDone(this.#stages.reconciler.view(id))));
   }
 
   async command(name: string, command: Command): Promise<void> {
-    return this.#commands.run(this.#find(name), command);
+    return this.#stages.commands.run(this.#find(name), command);
   }
 
   async evacuate(order: EvacuationOrder): Promise<readonly string[]> {
-    if (!this.#auditor.hasSucceeded) throw new CommandError('not-ready', 'the upstreams have not been read yet');
-    return this.#commands.evacuate(order);
+    if (!this.#stages.auditor.hasSucceeded) throw new CommandError('not-ready', 'the upstreams have not been read yet');
+    return this.#stages.commands.evacuate(order);
   }
 
   #around({ id }: View): Surroundings {
-    const { sources } = this.#discovery.evidence(id);
-    const { refreshIntervalMs } = this.#settings;
-    return { clock: this.#ports.clock, refreshIntervalMs, sources, isApplied: this.#routing.isApplied(id) };
-  }
-
-  #visible(): View[] {
-    return this.#reconciler.views.filter(({ claims, isOurs }) => claims.length > 0 || isOurs);
+    const { sources } = this.#stages.discovery.evidence(id);
+    const { refreshIntervalMs } = this.#stages.settings;
+    return {
+      clock: this.#stages.ports.clock,
+      refreshIntervalMs,
+      sources,
+      isApplied: this.#stages.routing.isApplied(id),
+    };
   }
 
   #byName(): View[] {
-    return this.#visible().sort((a, b) => compareText(a.name, b.name));
+    return this.#stages.visible().sort((a, b) => compareText(a.name, b.name));
   }
 
   #find(name: string): View {
-    if (this.#state === 'new') throw new CommandError('not-ready', 'the gateway has not been scanned yet');
-    const visible = this.#visible().sort((a, b) => Number(b.claims.length > 0) - Number(a.claims.length > 0));
+    if (this.#stages.state === 'new') throw new CommandError('not-ready', 'the gateway has not been scanned yet');
+    const visible = this.#stages.visible().sort((a, b) => Number(b.claims.length > 0) - Number(a.claims.length > 0));
     const found =
       visible.find(({ id, claims }) => id === upstreamIdOf(name) && claims.length > 0) ??
       visible.find((view) => view.name === name) ??
@@ -308,24 +143,5 @@ export class Controller implements Operations {
     if (found) return found;
     const names = visible.map((view) => view.name);
     throw new CommandError('not-found', `no upstream is declared as "${name}"${didYouMean(name, names)}`);
-  }
-
-  /** The upstreams that route to an instance, or have a verdict on it. */
-  #concerning(instanceId: string): View[] {
-    const routing = this.#routing.upstreamsOf(instanceId);
-    return this.#reconciler.views.filter(({ id, since }) => since.has(instanceId) || routing.has(id));
-  }
-
-  #touchFor(instanceId: string): void {
-    for (const { id } of this.#concerning(instanceId)) this.#reconciler.touch(id, true);
-  }
-
-  /** An instance that no source lists is still ours to let through its hook. */
-  async #lookAt(scope: Scope, instanceId: string): Promise<Instance | undefined> {
-    const isUp = ({ state, tags }: Instance): boolean => state === 'running' && tags.size > 0;
-    const listed = await this.#discovery.lookAt(scope.region, instanceId, isUp);
-    if (listed || this.#state === 'stopped') return listed;
-    const found = await this.#ports.cloud.describeInstances(scope, [], { instanceIds: [instanceId] }).catch(() => []);
-    return found.find((instance) => instance.id === instanceId && isUp(instance));
   }
 }

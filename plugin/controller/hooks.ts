@@ -99,7 +99,9 @@ export class Hooks {
     const { clock } = this.#ports;
     const scope = { region: hook.region, credentials: hook.credentials };
     const key = `${scopeKey(scope)}/${hook.name}`;
-    const isKnown = this.#entries.get(instanceId)?.has(key) || (by === 'poll' && clock.now() < (this.#ended.get(instanceId)?.get(key) ?? 0));
+    const isKnown =
+      this.#entries.get(instanceId)?.has(key) ||
+      (by === 'poll' && clock.now() < (this.#ended.get(instanceId)?.get(key) ?? 0));
     if (isKnown || this.#stopped) return;
     const [now, since] = [clock.now(), timestampOf(clock.wall())];
     const alarm = new Alarm(clock, () => this.#review(entry));

@@ -16,7 +16,7 @@ import { addressOf, type Context, type Facts, type Flags, type Group, identityOf
 import { type Selection, selectNodes } from './nodes.js';
 import { summarise, unmetOf, warningsOf } from './reason.js';
 import { ANSWER_MS } from './source.js';
-import { leaveAsStored } from './stored.js';
+import { leaveAsStored, schemeOf } from './stored.js';
 
 /** How long sources that have answered wait for those that have not, to spare the gateway a write. */
 const SETTLE_MS = 1000;
@@ -116,6 +116,16 @@ function resolve(input: PlanInput, declaration: Declaration, adopting: boolean):
   if (adopting && (nodes.length < floor || undecided.length > 0)) {
     const message = `${summary.message}; it is adopted once it has ${floor > 1 ? `${floor} ` : ''}nodes`;
     return { ...unbuilt, ...summary, desired: stored, message };
+  }
+  // An upstream has one scheme, so old nodes and successors that differ in it cannot serve side by side.
+  const changesScheme =
+    stored &&
+    schemeOf(stored.body) !== schemeOf(declaration.upstream) &&
+    labels.readHeading(stored.labels).hash !== declaration.hash;
+  if (changesScheme && selection.groups.some(({ handover }) => handover)) {
+    const staying = new Set(nodes.map(identityOf));
+    const desired = leaveAsStored(stored, input, summary.reason, (node) => !staying.has(identityOf(node)));
+    return { ...unbuilt, ...summary, groups: selection.groups, desired };
   }
 
   const isAnswered = undecided.length === 0 && resolutions.every(({ state, failure }) => state.listing && !failure);

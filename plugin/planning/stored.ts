@@ -1,4 +1,5 @@
 /** Documents made from the stored one: for when the declaration cannot be followed, or its document is refused. */
+import type { JsonObject } from '../../admin-client/wire.js';
 import type { Reason } from '../model/reasons.js';
 import { retirementOf } from './admission.js';
 import { amend, type Document, groupsOf, type Placed, readDocument } from './document.js';
@@ -47,7 +48,7 @@ export function fallbacksOf(
   const groups = groupsOf(stored);
   // A new port may well need the new scheme.
   const needsFields =
-    (stored.body.scheme ?? 'http') !== (desired.body.scheme ?? 'http') &&
+    schemeOf(stored.body) !== schemeOf(desired.body) &&
     groups.some(({ hashes }) => hashes?.port !== declaration.portHash);
   const ourLabels = Object.entries(desired.labels).filter(([key]) => labels.isOurs(key));
   const following = readDocument({
@@ -64,6 +65,10 @@ export function fallbacksOf(
   const empties = wanted.size > 0 && stored.nodes.every(isGone);
   const shrunk = leaveAsStored(stored, facts, 'WriteRefused', empties ? undefined : isGone);
   return [needsFields ? undefined : following, shrunk].filter((document) => document !== undefined);
+}
+
+export function schemeOf({ scheme = 'http' }: JsonObject): unknown {
+  return scheme;
 }
 
 /** What is left once nothing declares it: the same upstream without our labels if we adopted it, or else nothing. */

@@ -203,14 +203,17 @@ export class Reconciler {
   }
 
   #planSlice(): void {
-    for (let room = SLICE; room > 0; ) {
-      const entry = this.#dirty.take();
-      if (entry === undefined) return;
-      this.#replan(entry);
-      this.#schedule(entry);
-      room -= PLAN_COST + (entry.view.plan?.verdicts.length ?? 0);
+    try {
+      for (let room = SLICE; room > 0; ) {
+        const entry = this.#dirty.take();
+        if (entry === undefined) return;
+        this.#replan(entry);
+        this.#schedule(entry);
+        room -= PLAN_COST + (entry.view.plan?.verdicts.length ?? 0);
+      }
+    } finally {
+      if (this.#dirty.size > 0) this.#planning.advance(this.#ports.clock.now());
     }
-    this.#planning.advance(this.#ports.clock.now());
   }
 
   #replan(entry: Entry): void {

@@ -70,6 +70,20 @@ describe('an edit is a hand-over', () => {
     expect([ports(), fewest(world)]).toEqual([Array(6).fill(82), 6]);
   });
 
+  it('keeps the old scheme with the old nodes, and swaps both at once', async () => {
+    const { world, blue, green } = await serving(of('blue'));
+    const stored = () => [world.instances('orders'), world.stored('orders').scheme];
+    world.declare(orders({ ...of('green'), min_ready: { count: 2 }, upstream: { scheme: 'https' } }));
+    world.booting.delete(green[0]);
+    world.aws.update(blue[0], { state: 'stopped' });
+    await world.run(10_000);
+    await world.start(10_000);
+    expect([...stored(), world.status('orders').reason]).toEqual([blue.slice(1), undefined, 'HandingOver']);
+    world.booting.delete(green[1]);
+    await world.run(2000);
+    expect(stored()).toEqual([green.slice(0, 2), 'https']);
+  });
+
   it('lasts as long as min_age does', async () => {
     const { world, blue, green } = await serving(of('blue'));
     world.declare(orders({ ...of('green'), ready: { min_age: '20m' } }));

@@ -7,7 +7,7 @@ import { gatewayPorts } from '../../adapters/gateway/ports.js';
 import { createProbe } from '../../adapters/probe/probe.js';
 import { loadProposal, loadSettings } from '../../config/load.js';
 import { preview, type Subject } from '../../controller/preview.js';
-import { reasonWarnings, reviewer } from '../../controller/warnings.js';
+import { reasonWarnings, reviewer } from '../../controller/warnings/review.js';
 import { systemClock } from '../../lib/clock.js';
 import { count } from '../../lib/words.js';
 import type { Reason } from '../../model/reasons.js';

@@ -1,13 +1,13 @@
 /** What `plan` warns of when traffic would move to one of our upstreams from another. */
-import type { JsonObject } from '../../admin-client/wire.js';
-import type { Declaration } from '../declarations/declaration.js';
-import type { FileDeclaration } from '../declarations/settings.js';
-import { groupBy } from '../lib/collections.js';
-import { differenceOf } from '../planning/difference.js';
-import { type Document, type Placed, readDocument } from '../planning/document.js';
-import { addressOf } from '../planning/model.js';
-import type { Subject } from './preview.js';
-import type { Routing } from './warnings-routing.js';
+import type { JsonObject } from '../../../admin-client/wire.js';
+import type { Declaration } from '../../declarations/declaration.js';
+import type { FileDeclaration } from '../../declarations/settings.js';
+import { groupBy } from '../../lib/collections.js';
+import { differenceOf } from '../../planning/difference.js';
+import { type Document, type Placed, readDocument } from '../../planning/document.js';
+import { addressOf } from '../../planning/model.js';
+import type { Subject } from '../preview.js';
+import type { Traffic } from './traffic.js';
 
 /** These do not bear on a request. */
 const DESCRIPTIVE = /^(labels|name|desc|service_name|discovery_\w+)$/;
@@ -17,7 +17,7 @@ const PART_TOLERANCE = 0.01;
 export function migrationWarnings(
   { view }: Subject,
   declaration: Declaration,
-  routing: Routing,
+  traffic: Traffic,
   proposed: readonly FileDeclaration[],
 ): string[] {
   const { plan, stored, isOurs } = view;
@@ -29,19 +29,19 @@ export function migrationWarnings(
     replaced.push({ what: `the upstream ${declaration.upstreamId}`, old: stored?.body });
   for (const written of view.choice.places) {
     const file = files.get(written);
-    const place = file ? routing.placeOf(file) : written;
-    const before = routing.declaredAt(place);
-    const kept = file?.resource && routing.staticOf(file.resource);
-    const drops = before ? before !== declaration.upstreamId : routing.staticAt(place) !== undefined;
+    const place = file ? traffic.placeOf(file) : written;
+    const before = traffic.declaredAt(place);
+    const kept = file?.resource && traffic.staticOf(file.resource);
+    const drops = before ? before !== declaration.upstreamId : traffic.staticAt(place) !== undefined;
     if (!served && drops && file?.resource && !kept) {
       const cure = before ? 'declare the new name elsewhere first' : 'keep its old upstream beside the plugin';
       warnings.push(`requests to ${place} would fail until ${declaration.upstreamId} has nodes; ${cure}`);
     }
     // A place that has the plugin moved over when its upstream first had nodes.
     if (before && (served || before !== declaration.upstreamId)) continue;
-    replaced.push({ what: `the upstream of ${place}`, old: routing.staticAt(place) ?? (served ? undefined : kept) });
-    for (const heir of routing.heirsOf(place))
-      replaced.push({ what: `the upstream of ${heir}`, old: routing.staticAt(heir) });
+    replaced.push({ what: `the upstream of ${place}`, old: traffic.staticAt(place) ?? (served ? undefined : kept) });
+    for (const heir of traffic.heirsOf(place))
+      replaced.push({ what: `the upstream of ${heir}`, old: traffic.staticAt(heir) });
   }
   const next = plan?.desired ?? readDocument(declaration.upstream);
   for (const [{ what = '', old } = {}, ...alike] of groupBy(replaced, ({ old }) => JSON.stringify(old)).values()) {

@@ -1,20 +1,20 @@
 /** What `plan` warns of: changes that are valid, and may harm traffic. One that harms nothing has no warning. */
-import type { Declaration } from '../declarations/declaration.js';
-import { idleFieldHints } from '../declarations/hints.js';
-import { bypassesIn } from '../declarations/resources.js';
-import type { FileDeclaration } from '../declarations/settings.js';
-import { suggestionsFor } from '../discovery/suggestions.js';
-import { getOrInsert, groupBy } from '../lib/collections.js';
-import { formatProblem } from '../lib/problems.js';
-import { count } from '../lib/words.js';
-import { type Cloud, failureOf, type Instance } from '../model/cloud.js';
-import type { Probe } from '../model/probe.js';
-import type { Reason } from '../model/reasons.js';
-import { describeSelector, meets, type Source } from '../model/selector.js';
-import type { Preview } from '../model/status.js';
-import type { Subject } from './preview.js';
-import { migrationWarnings } from './warnings-migration.js';
-import { Routing } from './warnings-routing.js';
+import type { Declaration } from '../../declarations/declaration.js';
+import { idleFieldHints } from '../../declarations/hints.js';
+import { bypassesIn } from '../../declarations/resources.js';
+import type { FileDeclaration } from '../../declarations/settings.js';
+import { suggestionsFor } from '../../discovery/suggestions.js';
+import { getOrInsert, groupBy } from '../../lib/collections.js';
+import { formatProblem } from '../../lib/problems.js';
+import { count } from '../../lib/words.js';
+import { type Cloud, failureOf, type Instance } from '../../model/cloud.js';
+import type { Probe } from '../../model/probe.js';
+import type { Reason } from '../../model/reasons.js';
+import { describeSelector, meets, type Source } from '../../model/selector.js';
+import type { Preview } from '../../model/status.js';
+import type { Subject } from '../preview.js';
+import { migrationWarnings } from './migration.js';
+import { Traffic } from './traffic.js';
 
 const MAX_SAMPLE = 5;
 
@@ -52,18 +52,18 @@ export function reviewer({
       getOrInsert(listings, JSON.stringify(query), () => cloud.describeInstances(...query)),
   };
   const filesByName = groupBy(proposed, ({ input }) => input.name);
-  let routing: Routing | undefined;
+  let traffic: Traffic | undefined;
   return async (subject) => {
     const { declaration, places } = subject.view.choice;
     if (declaration === undefined) return [];
-    routing ??= new Routing(subject);
+    traffic ??= new Traffic(subject);
     const files = filesByName.get(declaration.name) ?? [];
     const isEdited =
       !subject.live.some((claim) => claim.declaration?.hash === declaration.hash) ||
       subject.view.stored?.fingerprint !== subject.view.plan?.desired?.fingerprint;
     const bypasses = [
       ...files.flatMap(({ resource = {} }) => bypassesIn(resource, declaration.upstreamId)),
-      ...routing.bypassesOf(places, declaration.upstreamId),
+      ...traffic.bypassesOf(places, declaration.upstreamId),
     ];
     return [
       ...removalWarnings(subject),
@@ -71,7 +71,7 @@ export function reviewer({
       ...(isEdited ? await probeWarnings(subject, declaration, probe) : []),
       ...floorWarnings(subject),
       ...rivalWarnings(subject, declaration),
-      ...migrationWarnings(subject, declaration, routing, files),
+      ...migrationWarnings(subject, declaration, traffic, files),
       ...new Set(bypasses),
       ...(isDiscoveryMode ? idleFieldHints(declaration.input).map(formatProblem) : []),
     ];

@@ -1,13 +1,13 @@
 /** For `plan`'s warnings: where the gateway's routes, services and plugin configs send their traffic now. */
-import { isJsonObject, type JsonObject } from '../../admin-client/wire.js';
-import { upstreamIdOf } from '../declarations/declaration.js';
-import { bypassProblem, hasUpstream, isDisabled, isId, parentsOf, runsPlugins } from '../declarations/resources.js';
-import type { FileDeclaration } from '../declarations/settings.js';
-import { getOrInsert } from '../lib/collections.js';
-import { readDocument } from '../planning/document.js';
-import type { Subject } from './preview.js';
+import { isJsonObject, type JsonObject } from '../../../admin-client/wire.js';
+import { upstreamIdOf } from '../../declarations/declaration.js';
+import { bypassProblem, hasUpstream, isDisabled, isId, parentsOf, runsPlugins } from '../../declarations/resources.js';
+import type { FileDeclaration } from '../../declarations/settings.js';
+import { getOrInsert } from '../../lib/collections.js';
+import { readDocument } from '../../planning/document.js';
+import type { Subject } from '../preview.js';
 
-export class Routing {
+export class Traffic {
   readonly #resources: Subject['resources'];
   readonly #upstreams: Subject['upstreams'];
   readonly #heirs = new Map<string, string[]>();

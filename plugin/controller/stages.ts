@@ -1,0 +1,224 @@
+import type { Scan } from '../declarations/catalog.js';
+import type { ControllerSettings } from '../declarations/settings.js';
+import { Discovery } from '../discovery/discovery.js';
+import type { ListingCache } from '../discovery/listings.js';
+import type { Clock } from '../lib/clock.js';
+import { guarded } from '../lib/guard.js';
+import type { Log } from '../lib/log.js';
+import type { Cloud, Instance, Scope } from '../model/cloud.js';
+import type { Observer, Recorder } from '../model/events.js';
+import type { DeclarationSource, Followers, UpstreamStore } from '../model/ports.js';
+import type { Probe } from '../model/probe.js';
+import { readEvacuations, readRetirements } from '../planning/labels.js';
+import { Auditor } from '../sync/auditor.js';
+import { Budget } from '../sync/budget.js';
+import { Evacuations } from '../sync/evacuations.js';
+import { Reconciler } from '../sync/reconciler.js';
+import { Retirements } from '../sync/retirements.js';
+import { Routing } from '../sync/routing.js';
+import type { View } from '../sync/view.js';
+import { Commands } from './commands.js';
+import { Consumer } from './consumer.js';
+import { Drains } from './drains.js';
+import { History } from './history.js';
+import { Hooks } from './hooks.js';
+import { Launches } from './launches.js';
+import { Scanner } from './scanner.js';
+
+export interface ControllerPorts {
+  readonly clock: Clock;
+  readonly log: Log;
+  readonly observe: Observer;
+  readonly declarations: DeclarationSource;
+  readonly store: UpstreamStore;
+  readonly cloud: Cloud;
+  readonly probe: Probe;
+  readonly record?: Recorder;
+  readonly followers?: Followers;
+  readonly cache?: ListingCache;
+  readonly onProgress?: (instances: number) => void;
+  /** For a preview: it plans only some upstreams, from the scan as it would be, and writes nothing to the store. */
+  readonly dryRun?: { amend(scan: Scan): Scan; includes(view: View): boolean };
+}
+
+export class Stages {
+  readonly ports: ControllerPorts;
+  readonly scanner: Scanner;
+  readonly discovery: Discovery;
+  readonly reconciler: Reconciler;
+  readonly auditor: Auditor;
+  readonly routing: Routing;
+  readonly consumer: Consumer;
+  readonly #hooks: Hooks;
+  readonly drains: Drains;
+  readonly launches: Launches;
+  readonly commands: Commands;
+  readonly #parts: readonly { stop(): void }[];
+  #settings: ControllerSettings;
+  #state: 'new' | 'scanned' | 'stopped' = 'new';
+
+  constructor(settings: ControllerSettings, given: ControllerPorts) {
+    const onBug = (error: unknown): void => {
+      given.log.error({ err: error }, 'internal error; it will be retried');
+      given.observe({ kind: 'bug' });
+    };
+    const clock = guarded(given.clock, onBug);
+    const ports = { ...given, clock };
+    const { dryRun } = ports;
+    this.#settings = settings;
+    this.ports = ports;
+    this.routing = new Routing(ports.followers);
+    const retirements = new Retirements(clock, (instanceId) => this.#touchFor(instanceId));
+    const evacuations = new Evacuations(clock, () => {
+      for (const { id } of this.reconciler.views) this.reconciler.touch(id, true);
+    });
+    const history = new History(clock, ports.record, (id) => this.#concerning(id).map(({ name }) => name));
+    const shared = {
+      ...{ ...ports, onBug, history, retirements, evacuations, routing: this.routing, budget: new Budget() },
+      refreshIntervalMs: () => this.#settings.refreshIntervalMs,
+    };
+
+    this.scanner = new Scanner(settings, {
+      ...shared,
+      needsStreamRoutes: () => dryRun !== undefined || this.visible().some(({ claims }) => claims.length === 0),
+      onScan: (scan) => {
+        this.reconciler.onScan(dryRun?.amend(scan) ?? scan);
+        // Before the first complete scan, every upstream of ours would look undeclared.
+        if (this.#state !== 'new') return;
+        this.#state = 'scanned';
+        void this.auditor.auditNow();
+      },
+      onFailure: () => this.#state === 'scanned' && void this.auditor.auditNow(),
+    });
+    this.discovery = new Discovery(settings, {
+      ...ports,
+      onChange: (upstreamId) => this.reconciler.touch(upstreamId),
+      onMembers: (scope, members, startedAt) => {
+        retirements.onMembers(members, startedAt);
+        this.#hooks.onMembers(members, startedAt);
+        this.drains.onMembers(scope, members);
+        this.launches.onMembers(scope, members);
+      },
+    });
+    const discovery = this.discovery;
+    this.reconciler = new Reconciler({
+      ...shared,
+      owner: settings.owner,
+      discovery,
+      only: dryRun?.includes,
+      orders: () => ({
+        retirements: retirements.snapshot,
+        evacuations: evacuations.snapshot,
+        launching: this.launches.instances,
+      }),
+      requestScan: (at) => this.scanner.request(at),
+      onRecheckOverflow: () => this.auditor.reschedule(),
+      onView: (before, view) => {
+        this.routing.take(before, view);
+        history.onView(before, view);
+        // The first read tells what the last process had heard.
+        if (before.readAt !== undefined || !view.stored || !view.isOurs) return;
+        retirements.recall(readRetirements(view.stored.labels));
+        evacuations.recall(readEvacuations(view.stored.labels));
+      },
+    });
+    this.auditor = new Auditor({
+      ...shared,
+      hasRecheckOverflow: () => this.reconciler.hasRecheckOverflow,
+      onAudit: ({ items, gaps }, startedAt) => {
+        this.reconciler.onAudit(items, gaps.length > 0, startedAt);
+        this.routing.open();
+        // Until we know our upstreams, messages are safer in the queue.
+        this.consumer.consume(this.#settings.queue);
+      },
+      onFailure: (error) => this.reconciler.onAuditFailure(error),
+    });
+
+    const recheckLifecycle = (region: string, id: string): void => discovery.recheckLifecycle(region, id);
+    this.#hooks = new Hooks({ ...shared, recheckLifecycle });
+    this.drains = new Drains({
+      ...shared,
+      hooks: this.#hooks,
+      settings: () => this.#settings.hooks,
+      refreshMembers: (scope) => discovery.refreshMembers(scope),
+      isKept: (instanceId) =>
+        [...this.routing.upstreamsOf(instanceId)].some(
+          (id) => this.reconciler.view(id)?.since.get(instanceId)?.reason === 'Admitted',
+        ),
+    });
+    this.launches = new Launches({
+      ...shared,
+      hooks: this.#hooks,
+      settings: () => this.#settings.launchHooks,
+      views: () => (this.#state === 'new' ? undefined : this.reconciler.views),
+      lookAt: (scope, instanceId) => this.#lookAt(scope, instanceId),
+      onChange: ({ region }, instanceId) => {
+        this.#touchFor(instanceId);
+        recheckLifecycle(region, instanceId);
+      },
+    });
+    const stages = { ...shared, discovery, drains: this.drains, launches: this.launches };
+    this.consumer = new Consumer(stages);
+    this.commands = new Commands({
+      ...stages,
+      reconciler: this.reconciler,
+      isStopped: () => this.#state === 'stopped',
+    });
+    this.#parts = [this.scanner, this.auditor, this.consumer, this.#hooks, discovery, retirements, evacuations];
+  }
+
+  get settings(): ControllerSettings {
+    return this.#settings;
+  }
+
+  get state(): 'new' | 'scanned' | 'stopped' {
+    return this.#state;
+  }
+
+  start(): void {
+    this.scanner.request(this.ports.clock.now());
+    this.discovery.subscribeHooks([...this.#settings.hooks, ...this.#settings.launchHooks]);
+  }
+
+  configure(settings: ControllerSettings): void {
+    if (this.#state === 'stopped') return;
+    this.#settings = { ...settings, owner: this.#settings.owner };
+    this.discovery.configure(this.#settings);
+    this.discovery.subscribeHooks([...settings.hooks, ...settings.launchHooks]);
+    for (const { id } of this.reconciler.views) this.reconciler.apply(id, (upstream) => upstream.resetBackoff());
+    this.scanner.configure(this.#settings);
+    this.auditor.reschedule();
+    this.#hooks.wakeAll();
+    if (this.auditor.hasSucceeded) this.consumer.consume(settings.queue);
+  }
+
+  stop(): Promise<void> {
+    this.#state = 'stopped';
+    for (const part of this.#parts) part.stop();
+    return this.reconciler.stop();
+  }
+
+  /** Those that are declared, or stored as ours. */
+  visible(): View[] {
+    return this.reconciler.views.filter(({ claims, isOurs }) => claims.length > 0 || isOurs);
+  }
+
+  /** The upstreams that route to an instance, or have a verdict on it. */
+  #concerning(instanceId: string): View[] {
+    const routing = this.routing.upstreamsOf(instanceId);
+    return this.reconciler.views.filter(({ id, since }) => since.has(instanceId) || routing.has(id));
+  }
+
+  #touchFor(instanceId: string): void {
+    for (const { id } of this.#concerning(instanceId)) this.reconciler.touch(id, true);
+  }
+
+  /** An instance that no source lists is still ours to let through its hook. */
+  async #lookAt(scope: Scope, instanceId: string): Promise<Instance | undefined> {
+    const isUp = ({ state, tags }: Instance): boolean => state === 'running' && tags.size > 0;
+    const listed = await this.discovery.lookAt(scope.region, instanceId, isUp);
+    if (listed || this.#state === 'stopped') return listed;
+    const found = await this.ports.cloud.describeInstances(scope, [], { instanceIds: [instanceId] }).catch(() => []);
+    return found.find((instance) => instance.id === instanceId && isUp(instance));
+  }
+}
