@@ -105,7 +105,7 @@ function ofAws(world: World): Upsets {
     'event-malformed': send('', '{"source":', 'null', envelope(spotWarning, { 'instance-id': 7 })),
     'aws-outage': () => {
       const { region, credentials } = randomScope(random);
-      const what = random.pick(['aws', `${region}/${credentials}`]);
+      const what = random.pick(['aws', 'selectors', `${region}/${credentials}`]);
       world.breakDown(what, random.int(2000, 25_000), random.pick(['error', 'error', 'hang'] as const));
     },
     'rate-limit': () => world.throttle(random.pick([0.005, 0.01, 0.02])),

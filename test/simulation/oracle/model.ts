@@ -104,14 +104,14 @@ function isFrozenInPart({ isDiscovery }: World, stored: JsonObject | undefined):
   return isDiscovery && marksOf(stored).frozen && 'apisix-ec2/partial' in labelsOf(stored);
 }
 
-/** An ejection may be collected once its instance is terminated. */
+/** An ejection may be collected once its instance is terminated, or unknown to AWS. */
 export function records(
   { fleet }: World,
   document: JsonObject | undefined,
   marks: ReturnType<typeof marksOf>,
 ): boolean {
-  const living = (ids: readonly string[]): string[] =>
-    ids.filter((id) => !['shutting-down', 'terminated'].includes(fleet.machines.get(id)?.current.state ?? ''));
+  const isGone = (machine: Machine | undefined) => machine?.wasUnknown || machine?.current.state === 'terminated';
+  const living = (ids: readonly string[]): string[] => ids.filter((id) => !isGone(fleet.machines.get(id)));
   const { frozen, ejected } = marksOf(document);
   return frozen === marks.frozen && isDeepStrictEqual(living(ejected), living(marks.ejected));
 }

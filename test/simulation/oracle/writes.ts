@@ -42,9 +42,10 @@ export function judgeWrite(witness: Witness, record: UpstreamRecord, document: J
   const ids = idsOf(document);
   const isRetired = (id: string): boolean => witness.retired.has(id) || record.inheritedRetired.has(id);
   if (!records(witness.world, document, marks)) fail('marks', `does not record ${JSON.stringify(marks)}`);
+  if (record.marks) record.marks = marksOf(document);
   if (new Set(ids).size < ids.length) fail('G4', 'has an instance twice');
   for (const id of ids) {
-    if (marks.ejected.includes(id)) fail('marks', `has ${id}, which is ejected`);
+    if (marksOf(document).ejected.includes(id)) fail('marks', `has ${id}, which is ejected`);
     if (isRetired(id) && !marks.frozen) fail('retirement', `has ${id}, which AWS is taking away`);
   }
   const wasRetired = (before: Stored | undefined): Set<string> =>

@@ -94,12 +94,17 @@ export function cloudPort(replica: Replica): Cloud {
       const tell = (instances: Instance[]): void => {
         world.trace?.('cloud', `${describeQuery(scope, filters, ids)} gives [${instances.map(describeInstance)}]`);
         witness.listings.push({ scope, filters, ids, instances, startedAt, at: world.now, step: world.clock.steps });
+        for (const id of ids ?? []) {
+          const machine = world.fleet.machines.get(id);
+          if (machine && !instances.some((each) => each.id === id)) machine.wasUnknown = true;
+        }
         if (before === world.changes + faults.total) return;
         const told = new Map(instances.map((instance) => [instance.id, gistOf(instance)]));
         compare(scope, told, ({ current }) => (isAsked(current) ? gistOf(current) : undefined));
       };
       const replyMs = isSlow ? random.int(500, 12_000) : undefined;
-      return ask(scope, { replyMs, answer: () => list(world, scope, isAsked), tell });
+      const isBroken = !ids && world.outage('selectors') !== undefined;
+      return ask(scope, { isBroken, replyMs, answer: () => list(world, scope, isAsked), tell });
     },
     async describeMembers(scope, query = {}, options = {}) {
       await pace(scope, 'autoscaling', options);

@@ -30,6 +30,8 @@ export interface Machine {
   readonly dueSince: number;
   /** The last time that an answer of AWS, or a probe of ours, was wrong about it. */
   misreportedAt: number;
+  /** A lookup has come back without it. */
+  wasUnknown?: true;
   hook: Hook | undefined;
 }
 

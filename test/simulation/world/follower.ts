@@ -51,7 +51,12 @@ export class Follower {
     const { from, until } = this.#silence;
     const wasGivenUp =
       until + 10_000 >= at && (from <= startedAt + 10_000 || Math.min(until, this.#world.now) - from > 20_000);
-    const has = [...this.held.values()].some(({ nodes }) => idsOf({ nodes }).includes(instanceId));
+    // What was undeclared and then lost with the disk stays in a gateway, and no controller knows of it.
+    const { authors, diskLostAt } = this.#world;
+    const known = [...this.held.values()].filter(
+      ({ name, since }) => since > diskLostAt || authors.claimsOn(`ec2-${name}`).length > 0,
+    );
+    const has = known.some(({ nodes }) => idsOf({ nodes }).includes(instanceId));
     return !wasGivenUp && (has || (this.#droppedAt.get(instanceId) ?? -Infinity) > at);
   }
 

@@ -145,7 +145,10 @@ export class World {
     this.clock.after(delayMs, action);
   }
 
-  /** `what` is `gateway`, an upstream's id, `aws`, a region and credentials, `probes`, or `listings` (only slow). */
+  /**
+   * `what` is `gateway`, an upstream's id, `aws`, a region and credentials, or `probes`. Or `selectors`: only calls that
+   * name instance ids succeed, as while a zone is disrupted. Or `listings`: the other calls are only slow.
+   */
   breakDown(what: string, durationMs: number, kind: 'error' | 'hang' = 'error'): void {
     this.trace?.('fault', `${what} is down (${kind}) for ${durationMs} ms`);
     if (what === 'aws') this.awsFailedAt = Math.max(this.awsFailedAt, this.now + durationMs);

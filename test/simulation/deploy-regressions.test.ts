@@ -1,0 +1,102 @@
+/** What the simulation has found in deploys, hooks and discovery mode, each cut down to a script. */
+import { expect, test } from 'vitest';
+import { hooks, queue, serving } from './scripted.js';
+import { HOME, plainSpec } from './world/specs.js';
+
+test('an edit is not judged by a listing from before it, which lacks the new fleet', async () => {
+  const { world, trial, wait, ids } = await serving({ refreshIntervalMs: 300_000 });
+  world.authors.declare('routes/other', { name: 'other', spec: plainSpec('other', 'new') });
+  await wait(2000);
+  world.fleet.launch({ tags: { app: 'new' } });
+  trial.edit({}, { tags: { app: ['new'] } });
+  await wait(2000);
+  expect(ids()).toEqual(['i-03']);
+});
+
+test('after a lost disk, gateways keep their nodes until the first listing has been stored', async () => {
+  const { world, wait } = await serving({ isDiscovery: true, hasWatch: false });
+  await wait(3000);
+  world.breakDown('aws', 10_000);
+  world.loseDisk();
+  await wait(9000);
+  world.faults.armed.add('write-failed');
+  await wait(20_000);
+  expect(world.followers.map(({ held }) => held.get('trial')?.nodes?.length)).toEqual([3, 3]);
+});
+
+test('an evacuation can be cancelled while no upstream is stored', async () => {
+  const { world, wait } = await serving();
+  world.evacuate({ zone: `${HOME}c` });
+  world.command('trial', { kind: 'freeze' });
+  await wait(1000);
+  world.gateway.store('upstreams', 'ec2-trial', undefined, {});
+  await wait(1000);
+  world.evacuate({ zone: `${HOME}c`, cancel: true });
+  await wait(1000);
+  expect(world.replica?.controller.status().evacuations).toEqual([]);
+});
+
+test('a member is drained again when it has come back and left between two reads of its group', async () => {
+  const { world, trial, wait } = await serving({ hooks, refreshIntervalMs: 60_000 });
+  const [machine] = trial.machines;
+  world.autoScaling.replaceRootVolume(machine, 'drain');
+  await world.run(world.now + 120_000, () => machine.current.lifecycle === 'InService');
+  world.autoScaling.scaleIn(machine, 'drain');
+  await wait(180_000);
+  expect(machine.current.state).toBe('terminated');
+});
+
+test('an empty upstream that was created while AWS was down, and frozen later, is synced after a restart', async () => {
+  const { world, wait } = await serving({ isDiscovery: true, hasWatch: false });
+  world.breakDown('aws', 2000);
+  world.authors.declare('file:idle', { name: 'idle', spec: plainSpec('idle', 'idle') });
+  await wait(10_000);
+  world.command('idle', { kind: 'freeze' });
+  await wait(1000);
+  world.crash();
+  await wait(10_000);
+  expect(world.replica?.controller.upstream('idle').synced).toBe(true);
+});
+
+test('an edit is not judged by a failure from before it', async () => {
+  const { world, trial, wait, ids } = await serving();
+  world.breakDown('aws', 8000);
+  world.crash();
+  await wait(8200);
+  trial.edit({ tagged: true });
+  await wait(15_000);
+  expect(ids()).toHaveLength(3);
+});
+
+test('an instance that has resumed from hibernation stays while AWS is silent about an edit', async () => {
+  const { world, trial, wait, ids } = await serving({ queue });
+  world.fleet.reclaimSpot(trial.machines[0], 1000, 'hibernate');
+  await wait(90_000);
+  world.breakDown('aws', 10_000, 'hang');
+  trial.edit({ minReady: { count: 1 } }, { zones: ['a', 'b'] });
+  await wait(2000);
+  expect(ids()).toHaveLength(3);
+});
+
+test('a floor in percent is not met by the one successor that an event has shown while listings fail', async () => {
+  const { world, trial, wait, ids } = await serving({ queue });
+  world.breakDown('selectors', 60_000);
+  world.fleet.launch({ tags: { app: 'new' } });
+  trial.edit({ minReady: { percent: 100 } }, { tags: { app: ['new'] } });
+  await wait(1000);
+  world.fleet.launch({ tags: { app: 'new' }, bootMs: 0 });
+  await wait(10_000);
+  expect(ids()).toEqual(['i-00', 'i-01', 'i-02', 'i-04']);
+});
+
+test('after a lost disk, a drain waits while gateways keep nodes that cannot be listed', async () => {
+  const { world, trial, wait } = await serving({ isDiscovery: true, hasWatch: false, hooks });
+  await wait(3000);
+  world.breakDown('selectors', 60_000);
+  world.loseDisk();
+  world.autoScaling.scaleIn(trial.machines[0], 'drain');
+  await wait(55_000);
+  expect(trial.machines[0].hook?.name).toBe('drain');
+  await wait(30_000);
+  expect(trial.machines[0].hook).toBeUndefined();
+});
