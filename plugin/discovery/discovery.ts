@@ -55,7 +55,7 @@ export class Discovery {
     const refreshIntervalMs = (): number => this.#settings.refreshIntervalMs;
     const nextTick = (): number => origin + nextMultiple(clock.now() - origin, refreshIntervalMs());
     const context: Context = { clock, log, observe, cloud, refreshIntervalMs, nextTick };
-    const lookups: Lookups = new Lookups(context, () => listings.all());
+    const lookups: Lookups = new Lookups(context, (scope) => listings.in(scope));
     const listings = new Listings({
       ...{ ...context, cache, onProgress },
       credentials: (name) => this.#settings.aws.credentials.get(name),

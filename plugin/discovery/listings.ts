@@ -11,7 +11,7 @@ import { CloudError, type Failure, failureOf, type Instance, type Scope, scopeKe
 import { liftTagFilters } from '../model/filters.js';
 import type { Source } from '../model/selector.js';
 import type { CredentialSettings } from '../model/settings.js';
-import { type Context, FIRST_RETRY_MS, isSameScope } from './context.js';
+import { type Context, FIRST_RETRY_MS } from './context.js';
 import { deriveQueries, TagIndex } from './queries.js';
 import { Schedule } from './schedule.js';
 import { type ListingCache, type ListingReader, type Seen, Subscription } from './subscription.js';
@@ -31,13 +31,22 @@ interface Ports extends Context, ListingOptions {
   recent(scopeKey: string): ReadonlyMap<string, Seen>;
 }
 
+interface ScopeState {
+  readonly scope: Scope;
+  readonly subscriptions: Set<Subscription>;
+  /** By instance id, how many of them hold it. */
+  readonly holders: Map<string, number>;
+  /** When a listing last succeeded. */
+  succeededAt: number;
+}
+
 export class Listings {
   readonly #ports: Ports;
   readonly #cache: ListingCache;
   readonly #schedule: Schedule<Subscription>;
   readonly #subscriptions = new Map<string, Subscription>();
-  /** When a listing last succeeded, by `scopeKey`. */
-  readonly #succeededAt = new Map<string, number>();
+  /** By `scopeKey`. */
+  readonly #scopes = new Map<string, ScopeState>();
   #cohorts = 0;
 
   constructor(ports: Ports) {
@@ -61,20 +70,15 @@ export class Listings {
     );
   }
 
-  all(): Iterable<Subscription> {
-    return this.#subscriptions.values();
+  in(scope: Scope): Subscription[] {
+    return [...(this.#scopes.get(scopeKey(scope))?.subscriptions ?? [])];
   }
 
   /** The scopes in use in a region, or in any, each with whether one of its listings holds this instance. */
   scopes(region: string | undefined, instanceId: string): { scope: Scope; holds: boolean }[] {
-    const scopes: { scope: Scope; holds: boolean }[] = [];
-    for (const { scope, instances } of this.all()) {
-      if (scope.region !== (region ?? scope.region)) continue;
-      const entry = scopes.find((each) => isSameScope(each.scope, scope));
-      if (entry) entry.holds ||= instances.has(instanceId);
-      else scopes.push({ scope, holds: instances.has(instanceId) });
-    }
-    return scopes;
+    return [...this.#scopes.values()]
+      .filter(({ scope }) => scope.region === (region ?? scope.region))
+      .map(({ scope, holders }) => ({ scope, holds: holders.has(instanceId) }));
   }
 
   subscribe(reader: ListingReader, source: Source): Subscription {
@@ -82,7 +86,14 @@ export class Listings {
     const entry = source.credentials === undefined ? undefined : this.#ports.credentials(source.credentials);
     const key = JSON.stringify([scopeKey(source), selector.tags, selector.filters, entry && hashOf(entry)]);
     const subscription = getOrInsert(this.#subscriptions, key, () => {
-      const created = new Subscription(key, selector, entry?.roleArn?.split(':')[4], this.#cache);
+      const { holders, subscriptions } = getOrInsert(this.#scopes, scopeKey(source), () => ({
+        scope: { region: source.region, credentials: source.credentials },
+        subscriptions: new Set<Subscription>(),
+        holders: new Map(),
+        succeededAt: -Infinity,
+      }));
+      const created = new Subscription(key, selector, entry?.roleArn?.split(':')[4], this.#cache, holders);
+      subscriptions.add(created);
       this.#schedule.add(created);
       return created;
     });
@@ -94,8 +105,11 @@ export class Listings {
   unsubscribe(reader: ListingReader, subscription: Subscription): void {
     if (!subscription.readers.delete(reader) || subscription.readers.size > 0) return;
     this.#subscriptions.delete(subscription.key);
-    this.#cache.delete(subscription.key);
     this.#schedule.delete(subscription);
+    subscription.drop();
+    const key = scopeKey(subscription.scope);
+    const { subscriptions } = this.#scopes.get(key) ?? {};
+    if (subscriptions?.delete(subscription) && subscriptions.size === 0) this.#scopes.delete(key);
   }
 
   /** Sees to one attempt that starts at `at` or later. Asking again changes nothing, so a failure cannot loop. */
@@ -113,7 +127,8 @@ export class Listings {
 
   /** After a change of the refresh interval. */
   reschedule(): void {
-    for (const subscription of this.all()) this.#schedule.request(subscription, this.#ports.nextTick());
+    for (const subscription of this.#subscriptions.values())
+      this.#schedule.request(subscription, this.#ports.nextTick());
   }
 
   async #list(covers: readonly Subscription[]): Promise<void> {
@@ -160,8 +175,11 @@ export class Listings {
       if (failure) log.warn({ ...scope, ...failure }, 'cannot list instances; nodes stay as they are');
       else log.info({ ...scope }, 'instances can be listed again');
     }
-    if (!failure) this.#succeededAt.set(scopeKey(scope), clock.now());
-    else if (invalid || (failure.reason === 'DiscoveryError' && this.#mayBeToBlame(first))) this.#split(live);
+    const state = this.#scopes.get(scopeKey(scope));
+    if (state && !failure) state.succeededAt = clock.now();
+    // After one split, more follow only while other listings succeed: an outage must not multiply the calls.
+    const suspect = first.cohort === 0 || (state?.succeededAt ?? -Infinity) >= first.attemptedAt;
+    if (invalid || (failure?.reason === 'DiscoveryError' && suspect)) this.#split(live);
     this.#settle(live, { instances, failure, invalid, startedAt });
   }
 
@@ -185,11 +203,6 @@ export class Listings {
       this.#schedule.request(subscription, Math.min(dueAt, subscription.askedAt));
       if (news) for (const reader of subscription.readers) reader.listed();
     }
-  }
-
-  /** After one split, only while other listings of the scope succeed: an outage must not multiply the calls. */
-  #mayBeToBlame({ cohort, scope, attemptedAt }: Subscription): boolean {
-    return cohort === 0 || (this.#succeededAt.get(scopeKey(scope)) ?? -Infinity) >= attemptedAt;
   }
 
   #split(subscriptions: readonly Subscription[]): void {

@@ -8,7 +8,7 @@ import type { Turn } from '../lib/fair.js';
 import { failureOf, type Instance, type Scope, scopeKey } from '../model/cloud.js';
 import type { Lookup } from '../model/evidence.js';
 import { Batcher, type Reply } from './batcher.js';
-import { type Context, isSameScope } from './context.js';
+import type { Context } from './context.js';
 import { TagIndex } from './queries.js';
 import { type Call, screen } from './screening.js';
 import type { Seen, Subscription } from './subscription.js';
@@ -38,7 +38,7 @@ interface Answer extends Lookup {
 
 export class Lookups {
   readonly #context: Context;
-  readonly #subscriptions: () => Iterable<Subscription>;
+  readonly #in: (scope: Scope) => Subscription[];
   readonly #batchers = new Map<string, Batcher<Answer>>();
   /** By `scopeKey`, then by instance id, oldest first. */
   readonly #recent = new Map<string, Map<string, Seen>>();
@@ -46,9 +46,9 @@ export class Lookups {
   readonly #zones = new Map<string, string>();
   #stopped = false;
 
-  constructor(context: Context, subscriptions: () => Iterable<Subscription>) {
+  constructor(context: Context, subscriptionsIn: (scope: Scope) => Subscription[]) {
     this.#context = context;
-    this.#subscriptions = subscriptions;
+    this.#in = subscriptionsIn;
   }
 
   /** `undefined` if the call failed. It resolves once the listings are corrected, and never rejects. */
@@ -172,10 +172,6 @@ export class Lookups {
         return failure.reason;
       }
     };
-  }
-
-  #in(scope: Scope): Subscription[] {
-    return [...this.#subscriptions()].filter((each) => isSameScope(each.scope, scope));
   }
 }
 

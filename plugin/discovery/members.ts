@@ -11,7 +11,7 @@ export interface Known {
 
 export class Members {
   readonly #byId = new Map<string, Known>();
-  readonly #byGroup = new Map<string, Set<string>>();
+  readonly #byGroup = new Map<string, Map<string, Known>>();
 
   get(instanceId: string): Known | undefined {
     return this.#byId.get(instanceId);
@@ -25,7 +25,7 @@ export class Members {
   in(pattern: Pattern): Known[] {
     const names =
       pattern.length === 1 ? pattern : [...this.#byGroup.keys()].filter((name) => matchesPattern(pattern, name));
-    return names.flatMap((name) => [...(this.#byGroup.get(name) ?? [])].flatMap((id) => this.#byId.get(id) ?? []));
+    return names.flatMap((name) => [...(this.#byGroup.get(name)?.values() ?? [])]);
   }
 
   /**
@@ -45,8 +45,9 @@ export class Members {
       if (before && before.at > at) continue;
       if (before && before.member.group !== group && this.delete(before.member)) changed.push(before.member);
       if (before?.member.group !== group || before.member.lifecycle !== lifecycle) changed.push(member);
-      this.#byId.set(instanceId, { member, at });
-      getOrInsert(this.#byGroup, group, () => new Set()).add(instanceId);
+      const known = { member, at };
+      this.#byId.set(instanceId, known);
+      getOrInsert(this.#byGroup, group, () => new Map()).set(instanceId, known);
     }
     return changed;
   }

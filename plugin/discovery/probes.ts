@@ -12,9 +12,13 @@ import { Schedule } from './schedule.js';
 const MAX_PER_UPSTREAM = 64;
 const MAX_SHARED = 256;
 const MAX_UPSTREAMS = 1024;
-/** Opening more sockets in one turn of the event loop would stall it. */
+/** Probes that start together end together, and so cost one plan and one write. */
+const MAX_PER_TURN = 16;
+/** Once it has opened this many sockets, it lets the event loop go on. */
 const MAX_STARTS = 32;
 const RETRY_MS = 1000;
+/** The longest that a result waits for the upstream's other probes to end. */
+const BATCH_MS = 1000;
 /** For an unhealthy target that is neither urgent nor watched. */
 const ROUTINE_MS = 10_000;
 /** Probes fall due at multiples of this, to share timers. */
@@ -125,12 +129,16 @@ export class Probes {
       if (open === undefined) return this.#open.size < MAX_UPSTREAMS;
       return open < MAX_PER_UPSTREAM && this.#openInAll - this.#open.size < MAX_SHARED;
     };
-    for (let started = 0; started < MAX_STARTS; started++) {
-      const trial = this.#queue.take(mayStart);
+    for (let started = 0; started < MAX_STARTS; ) {
+      let trial = this.#queue.take(mayStart);
       if (trial === undefined) return;
-      this.#count(trial, 1);
-      trial.start?.(true);
-      trial.start = undefined;
+      const turn = turnOf(trial);
+      for (let inTurn = 1; trial; inTurn++, started++) {
+        this.#count(trial, 1);
+        trial.start?.(true);
+        trial.start = undefined;
+        trial = inTurn < MAX_PER_TURN && mayStart(turn) ? this.#queue.takeMore(turn) : undefined;
+      }
     }
     this.#filler.advance(this.#context.clock.now());
   }
@@ -159,8 +167,7 @@ export class Probes {
       trial.state = { health, since: health === before.health ? before.since : clock.wall(), problem };
       const { instanceId: instance, port } = target;
       log.debug({ upstream: owner.reader.id, instance, port, health, problem }, 'probe result changed');
-      // A plan costs as much as the upstream is large, so a large one waits longer for its other answers.
-      owner.reader.changed(trial.urgent ? Math.min(RETRY_MS, STEP_MS + owner.trials.size / 2) : RETRY_MS);
+      owner.reader.changed(BATCH_MS);
       owner.states = undefined;
       owner.untold ||= trial.urgent || before.health === 'unknown';
     }

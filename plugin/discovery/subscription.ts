@@ -58,6 +58,9 @@ export class Subscription {
   /** AWS has refused this selector on its own. */
   refused = false;
   readonly #cache: ListingCache;
+  /** The scope's count of listings by instance id, and the ids that this one has added to it. */
+  readonly #holders: Map<string, number>;
+  #counted: readonly string[] = [];
   #account: string | undefined;
   /** Stands in for the listing while there is none. */
   #found = NOTHING;
@@ -69,6 +72,7 @@ export class Subscription {
     { region, credentials, tags, filters }: Scope & Pick<Subscription, 'tags' | 'filters'>,
     account: string | undefined,
     cache: ListingCache,
+    holders: Map<string, number>,
   ) {
     this.key = key;
     this.scope = { region, credentials };
@@ -77,6 +81,7 @@ export class Subscription {
     this.queryGroup = `${scopeKey(this.scope)}/${JSON.stringify(filters)}`;
     this.#account = account;
     this.#cache = cache;
+    this.#holders = holders;
   }
 
   /** From the listing, or else from lookups. */
@@ -132,6 +137,7 @@ export class Subscription {
 
   /** Takes in lookups, and tells its readers if they were news. */
   correct(lookups: Iterable<Seen>): void {
+    if (this.readers.size === 0) return;
     const before = this.#current();
     let next: Map<string, Instance> | undefined;
     for (const seen of lookups) {
@@ -154,6 +160,11 @@ export class Subscription {
     for (const reader of this.readers) reader.listed();
   }
 
+  drop(): void {
+    this.#found = this.#index(NOTHING.byId, -Infinity);
+    this.#cache.delete(this.key);
+  }
+
   /** `undefined` where the lookup does not tell. */
   #selects({ instance, passes }: Seen, held: Instance | undefined): boolean | undefined {
     if (!meetsAll(instance.tags, this.tags)) return provesMismatch(instance) ? false : undefined;
@@ -169,6 +180,13 @@ export class Subscription {
   #index(byId: ReadonlyMap<string, Instance>, startedAt: number): IndexedListing {
     const instances = [...byId.values()];
     this.#account ??= instances[0]?.account;
+    for (const id of byId.keys()) this.#holders.set(id, (this.#holders.get(id) ?? 0) + 1);
+    for (const id of this.#counted) {
+      const count = this.#holders.get(id) ?? 0;
+      if (count > 1) this.#holders.set(id, count - 1);
+      else this.#holders.delete(id);
+    }
+    this.#counted = [...byId.keys()];
     return { instances, byId, startedAt };
   }
 }

@@ -56,6 +56,13 @@ export class FairQueue<Item> {
     return undefined;
   }
 
+  /** A further item of an owner whose turn it has just been. */
+  takeMore(turn: Turn): Item | undefined {
+    const [item] = this.#classOf(turn).get(turn.owner) ?? [];
+    if (item !== undefined) this.delete(item);
+    return item;
+  }
+
   clear(): void {
     this.#turns.clear();
     for (const owners of this.#classes) owners.clear();

@@ -104,6 +104,19 @@ describe('health', () => {
   });
 });
 
+describe('the first probes of many upstreams', () => {
+  it('end together for each, which is told once', async () => {
+    const stage = probing(() => [0, undefined]);
+    const { probe } = stage;
+    // Each takes a millisecond of the event loop.
+    stage.probe = (target) => probe(target).finally(() => stage.clock.jump(1));
+    times(300, (n) => want(stage, `u${n}`, 10));
+    await stage.run(10_000);
+    expect(stage.starts).toHaveLength(3000);
+    expect(stage.changes).toHaveLength(300);
+  });
+});
+
 describe('probes that hang', () => {
   const hanging = () => probing((id) => (id.startsWith('web') ? [5, undefined] : [10_000, 'no answer']));
 
@@ -142,7 +155,7 @@ describe('probes that hang', () => {
     expect(states(stage, 'mixed').at(-1).health).toBe('healthy');
   });
 
-  it('start at most 32 in one turn of the event loop', async () => {
+  it('let the event loop go on after 32 have started', async () => {
     const stage = hanging();
     const turns = new Map();
     stage.probe = () => new Promise(() => turns.set(stage.clock.steps, (turns.get(stage.clock.steps) ?? 0) + 1));
