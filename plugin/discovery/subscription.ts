@@ -95,17 +95,18 @@ export class Subscription {
   }
 
   evidence(): Omit<SourceEvidence, 'members'> {
-    const { failure, listedAt, calledAt } = this;
+    const { failure, attemptedAt, listedAt, calledAt } = this;
     const listing = this.#cache.peek(this.key);
     const found = !listing && failure && this.#found.instances.length > 0 ? this.#found.instances : undefined;
-    return { listing, found, failure, listedAt, calledAt, account: this.#account };
+    return { listing, found, failure, attemptedAt, listedAt, calledAt, account: this.#account };
   }
 
-  /** A request went out at this time, or the next waits for its turn. Only before a first answer does that matter. */
+  /** A request went out at this time, or the next waits for its turn. That matters only to a plan that waits for it. */
   noteCall(at: number | undefined): void {
     const begins = this.calledAt === undefined && at !== undefined;
     this.calledAt = at;
-    if (this.attemptedAt === -Infinity) for (const reader of this.readers) reader.changed(begins ? 0 : Infinity);
+    const awaited = this.listedAt === undefined && (this.attemptedAt === -Infinity || this.askedAt < Infinity);
+    if (awaited) for (const reader of this.readers) reader.changed(begins ? 0 : Infinity);
   }
 
   /** Takes in a listing, and tells whether it was news. `recent` are the scope's latest lookups, by id. */

@@ -20,6 +20,8 @@ export interface SourceEvidence {
   readonly found?: readonly Instance[];
   /** Of the latest attempt. */
   readonly failure: Failure | undefined;
+  /** When that began. Only a failure from before an edit makes it matter. */
+  readonly attemptedAt?: number;
   readonly listedAt: number | undefined;
   /** When the latest call of the attempt under way went out; `undefined` while it waits for our own rate limit. */
   readonly calledAt: number | undefined;
