@@ -5,7 +5,7 @@
 import { unescape as percentDecoded } from 'node:querystring';
 import { buffer } from 'node:stream/consumers';
 import type { HttpRequest, HttpResponse } from '@smithy/core/protocols';
-import { Agent, type Dispatcher, Pool, ProxyAgent } from 'undici';
+import { Agent, buildConnector, type Dispatcher, Pool, ProxyAgent } from 'undici';
 import { getOrInsert } from '../../lib/collections.js';
 import { BadReply, NetworkError } from './errors.js';
 import { type HttpProxy, proxyFor, trustedAuthorities } from './route.js';
@@ -42,6 +42,9 @@ async function dispatcherFor(
   const timeouts = { headersTimeout: 0, bodyTimeout: 0 };
   if (proxy === undefined) return new Agent({ ...timeouts, connect: tls });
   const { origin, username, password } = proxy.url;
+  const connector = buildConnector(tls);
+  // undici would send a proxy's IP address as its TLS name, which Node does not allow.
+  const connect: typeof connector = (options, done) => connector({ ...options, servername: undefined }, done);
   return new ProxyAgent({
     ...timeouts,
     uri: origin,
@@ -49,7 +52,7 @@ async function dispatcherFor(
     requestTls: tls,
     proxyTls: tls,
     proxyTunnel: false,
-    clientFactory: (url, options) => new Pool(url, { ...options, headersTimeout: CONNECT_MS }),
+    clientFactory: (url) => new Pool(url, { connect, headersTimeout: CONNECT_MS }),
   });
 }
 

@@ -81,6 +81,14 @@ describeWith('openssl', 'over TLS', () => {
     expect(new Set(proxy.targets)).toEqual(new Set([front]));
   });
 
+  it('a proxy may itself speak TLS', async () => {
+    const { list, ids, front } = await setUpTls();
+    const proxy = await startProxy({ certificate: certificates.server });
+    vi.stubEnv('HTTPS_PROXY', `https://${proxy.host}`);
+
+    expect([await list(), proxy.targets]).toEqual([ids, [front]]);
+  });
+
   it.for([
     ['wants a login', { login: 'me:right-password' }, 'it answered HTTP 407, so it wants another user and password'],
     ['forbids the host', { answer: (socket) => socket.end('HTTP/1.1 403 No\r\n\r\n') }, 'it answered HTTP 403'],

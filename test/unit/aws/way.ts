@@ -31,14 +31,15 @@ export async function startFront(aws, certificate) {
 }
 
 /** It notes each target, and goes on only to loopback: for any other it answers 403. `answer` replaces its reply to CONNECT. */
-export async function startProxy({ login, answer } = {}) {
+export async function startProxy({ login, answer, certificate } = {}) {
   const proxy = { login, targets: [], host: '' };
   const refusal = (request, target) => {
     proxy.targets.push(target);
     if (proxy.login && request.headers['proxy-authorization'] !== `Basic ${btoa(proxy.login)}`) return 407;
     return target.startsWith('127.0.0.1:') ? undefined : 403;
   };
-  const server = createServer((request, response) => {
+  const server = certificate ? createSecureServer(certificate) : createServer();
+  server.on('request', (request, response) => {
     const status = refusal(request, new URL(request.url).host);
     if (status) response.writeHead(status).end();
     else relay(request.url, request, response);
