@@ -20,8 +20,6 @@ export type Event =
       readonly type: 'lifecycle';
       readonly direction: 'launch' | 'terminate';
       readonly toWarmPool: boolean;
-      /** The instance stays in its group, and will be in service again. */
-      readonly replacesRootVolume: boolean;
       readonly group: string;
       readonly hook: string | undefined;
     })
@@ -47,7 +45,6 @@ const actionSchema = z.object({
   AutoScalingGroupName: z.string(),
   LifecycleHookName: z.string().optional(),
   Destination: z.string().optional(),
-  Action: z.string().optional(),
 });
 const directSchema = z.looseObject({
   LifecycleTransition: z.enum(['autoscaling:EC2_INSTANCE_LAUNCHING', 'autoscaling:EC2_INSTANCE_TERMINATING']),
@@ -133,7 +130,6 @@ function lifecycle(direction: 'launch' | 'terminate', detail: unknown, where: Om
     direction,
     instanceId: action.EC2InstanceId,
     toWarmPool: action.Destination === 'WarmPool',
-    replacesRootVolume: action.Action === 'ReplaceRootVolume',
     group: action.AutoScalingGroupName,
     hook: action.LifecycleHookName,
     ...where,

@@ -27,10 +27,10 @@ it("a hook's own message is of its topic's region, or else the queue's", () => {
 });
 
 it.for([
-  ['Terminating:Wait', { toWarmPool: false, replacesRootVolume: false }],
-  ['Warmed:Pending:Wait', { toWarmPool: true, replacesRootVolume: false }],
-  ['ReplacingRootVolume:Wait', { toWarmPool: false, replacesRootVolume: true }],
-])('a terminate action in %s tells where the instance goes', ([lifecycle, expected]) => {
+  ['Terminating:Wait', { toWarmPool: false }],
+  ['Warmed:Pending:Wait', { toWarmPool: true }],
+  ['ReplacingRootVolume:Wait', { toWarmPool: false }],
+])('a terminate action in %s tells whether the instance goes to a warm pool', ([lifecycle, expected]) => {
   expect(read(eventAbout({ ...machine, lifecycle }, 'terminate-action', 'drain'))).toMatchObject(expected);
 });
 
