@@ -12,15 +12,24 @@ import { OneUpstream } from './views/upstream.js';
 
 const KEY_ITEM = 'apisix-ec2-key';
 
+/** A browser that blocks cookies throws at the mere name. The key then lasts until a reload. */
+function tabStorage(): Storage | undefined {
+  try {
+    return sessionStorage;
+  } catch {
+    return undefined;
+  }
+}
+
 function App(): JSX.Element {
-  const [key, setKey] = useState(() => sessionStorage.getItem(KEY_ITEM));
+  const [key, setKey] = useState(() => tabStorage()?.getItem(KEY_ITEM) ?? null);
   const [refused, setRefused] = useState(false);
   // Without this, a bug would leave the last picture standing as if it were live.
   const [bug] = useErrorBoundary();
 
   function changeKey(next: string | null, wasRefused = false): void {
-    if (next === null) sessionStorage.removeItem(KEY_ITEM);
-    else sessionStorage.setItem(KEY_ITEM, next);
+    if (next === null) tabStorage()?.removeItem(KEY_ITEM);
+    else tabStorage()?.setItem(KEY_ITEM, next);
     document.title = 'apisix-ec2';
     setKey(next);
     setRefused(wasRefused);

@@ -5,8 +5,8 @@
 import { useEffect, useRef, useState } from 'preact/hooks';
 
 const MIN_WAIT_MS = 2000;
-/** For each address that is polled. An answer of a megabyte is read every 8 s. */
-const BYTES_PER_MS = 125;
+/** For each address that is polled. An answer of a megabyte is read every 10 s. */
+const BYTES_PER_MS = 100;
 /** Without a first byte. A big answer on a slow link may then take longer. */
 const ANSWER_MS = 5000;
 const BODY_MS = 60_000;
@@ -37,8 +37,8 @@ export function isLive({ reading, failure }: Polled<unknown>): boolean {
   return reading !== undefined && failure === undefined && Date.now() - reading.at < reading.waitMs + ANSWER_MS;
 }
 
-/** `path` is below /v1/. `refresh` reads at once. */
-export function usePoll<Data>(path: string, key: string): Polled<Data> & { refresh(): void } {
+/** `path` is below /v1/. `effort` is what a byte of it costs the controller, against others. `refresh` reads at once. */
+export function usePoll<Data>(path: string, key: string, effort = 1): Polled<Data> & { refresh(): void } {
   const [state, setState] = useState<Polled<Data> & { readonly path?: string }>({});
   const refresh = useRef(() => {});
   useEffect(() => {
@@ -51,7 +51,7 @@ export function usePoll<Data>(path: string, key: string): Polled<Data> & { refre
       if (document.hidden || dueAt === Infinity) return;
       if (Date.now() >= dueAt || Date.now() < (reading?.at ?? 0)) {
         dueAt = Infinity;
-        const outcome = await read(path, key, reading, stop.signal);
+        const outcome = await read({ path, key, effort }, reading, stop.signal);
         if (stop.signal.aborted) return;
         reading = outcome.reading ?? reading;
         setState({ ...outcome, path, reading });
@@ -69,13 +69,12 @@ export function usePoll<Data>(path: string, key: string): Polled<Data> & { refre
       stop.abort();
       clearTimeout(timer);
     };
-  }, [path, key]);
+  }, [path, key, effort]);
   return { ...(state.path === path ? state : {}), refresh: () => refresh.current() };
 }
 
 async function read<Data>(
-  path: string,
-  key: string,
+  { path, key, effort }: { path: string; key: string; effort: number },
   last: Reading<Data> | undefined,
   stop: AbortSignal,
 ): Promise<Polled<Data>> {
@@ -100,7 +99,7 @@ async function read<Data>(
     if (reply.status === 304 && last) return { reading: { ...last, at, skewMs } };
     if (!reply.ok) return { failure: await failureOf(reply) };
     const text = await reply.text();
-    const waitMs = Math.max(MIN_WAIT_MS, text.length / BYTES_PER_MS);
+    const waitMs = Math.max(MIN_WAIT_MS, (effort * text.length) / BYTES_PER_MS);
     // Not checked against its schema: the page and the answers come from one build.
     return { reading: { data: JSON.parse(text), etag: reply.headers.get('etag'), at: Date.now(), waitMs, skewMs } };
   } catch (error) {

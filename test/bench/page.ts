@@ -70,6 +70,7 @@ await benchmark({ options, limitMinutes: 20 }, async ({ upstreams, instances, lo
   }
 
   await sleep(Math.max(0, quietAt - performance.now()));
+  const without = await Promise.all(fleets.map((fleet) => percentOfCore(fleet, seconds / 4)));
   for (const { aws } of fleets) aws.calls.length = 0;
   // The window opens with the page, so the first reads count too.
   const [percents] = await Promise.all([
@@ -92,7 +93,8 @@ await benchmark({ options, limitMinutes: 20 }, async ({ upstreams, instances, lo
     ['', ...fleets.map(({ title }) => title)],
     [`Shown, ms: median, worst of ${loads}`, ...spread('shownMs')],
     ['Shown and searched, ms', ...spread('searchedMs')],
-    [`Controller over ${seconds} s, % of a core`, ...percents.map((value) => value.toFixed(2))],
-    ['Calls to AWS meanwhile', ...fleets.map(({ aws }) => aws.calls.length)],
+    [`Controller with the page open for ${seconds} s, % of a core`, ...percents.map((value) => value.toFixed(2))],
+    ['The same before the page was opened', ...without.map((value) => value.toFixed(2))],
+    ['Calls to AWS with the page open', ...fleets.map(({ aws }) => aws.calls.length)],
   ]);
 });

@@ -2,8 +2,10 @@
  * How an upstream is, in one word and one colour. Green takes proof: the gateway holds what a fresh listing asks for,
  * and every node passes its probe. A reason that this page does not know counts as a problem.
  */
+
+import { count } from '../../lib/words.js';
 import type { ControllerStatus, Overview } from '../../model/status.js';
-import { count, sentence } from './words.js';
+import { sentence } from './words.js';
 
 /** Worst first. `plain` is for what is in order as far as anyone has looked. */
 export const TONES = ['bad', 'warn', 'busy', 'plain', 'good'] as const;

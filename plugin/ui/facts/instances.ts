@@ -1,4 +1,5 @@
 /** One row for each instance: what the gateway holds of it, joined with why the planner wants it in or out. */
+import { compareText } from '../../lib/collections.js';
 import type { InstanceVerdict, NodeStatus } from '../../model/status.js';
 import { TONES, type Tone } from './condition.js';
 
@@ -53,9 +54,8 @@ export function rowsOf(nodes: readonly NodeStatus[], verdicts: readonly Instance
 
   const rank = ({ tone, state }: Row): number =>
     tone === 'plain' && state === 'Out' ? TONES.length : TONES.indexOf(tone);
-  const order = (a: string, b: string): number => Number(a > b) - Number(a < b);
   return [...stored, ...others].sort(
-    (a, b) => rank(a) - rank(b) || order(a.zone, b.zone) || a.source - b.source || order(a.id, b.id),
+    (a, b) => rank(a) - rank(b) || compareText(a.zone, b.zone) || a.source - b.source || compareText(a.id, b.id),
   );
 }
 

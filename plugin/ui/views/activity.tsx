@@ -1,8 +1,9 @@
 /** What the controller is busy with across upstreams, and how its own links are. */
 import type { ComponentChildren, JSX } from 'preact';
+import { count } from '../../lib/words.js';
 import type { ControllerStatus, DrainStatus, EvacuationStatus } from '../../model/status.js';
 import type { Tone } from '../facts/condition.js';
-import { count, sentence, span } from '../facts/words.js';
+import { sentence, span } from '../facts/words.js';
 import { Ago, Badge, Card, useFirst } from './parts.js';
 
 const DRAIN_PHASES: Readonly<Record<DrainStatus['phase'], string>> = {

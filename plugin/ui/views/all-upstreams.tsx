@@ -1,9 +1,11 @@
 /** Every upstream, the worst first, beside what the controller is busy with. */
 import type { JSX } from 'preact';
 import { useMemo } from 'preact/hooks';
+import { compareText } from '../../lib/collections.js';
+import { count } from '../../lib/words.js';
 import type { ControllerStatus, Overview } from '../../model/status.js';
 import { type Condition, conditionOf, controllerProblems, isProblem, TONES } from '../facts/condition.js';
-import { count, matches } from '../facts/words.js';
+import { matches } from '../facts/words.js';
 import { linkTo, type Place } from '../place.js';
 import { Activity, ControllerCard } from './activity.js';
 import { Badge, Card, Heading, HealthBar, Lines, Notice, Search, useFirst } from './parts.js';
@@ -21,7 +23,7 @@ export function AllUpstreams({ controller, upstreams, place: { q = '' }, live }:
   const all = useMemo(() => {
     const judged = upstreams.map((upstream) => ({ ...conditionOf(upstream, controller), upstream }));
     const rank = ({ tone }: Judged): number => Math.min(TONES.indexOf(tone), TONES.indexOf('plain'));
-    return judged.sort((a, b) => rank(a) - rank(b) || (a.upstream.name < b.upstream.name ? -1 : 1));
+    return judged.sort((a, b) => rank(a) - rank(b) || compareText(a.upstream.name, b.upstream.name));
   }, [upstreams, controller]);
   const found = useMemo(() => all.filter((each) => matches(q, textsOf(each))), [all, q]);
   const [shown, more] = useFirst(found, 50);

@@ -2,9 +2,9 @@
 import type { JSX } from 'preact';
 import { useContext, useEffect, useMemo, useRef, useState } from 'preact/hooks';
 import uPlot from 'uplot';
+import { count } from '../../lib/words.js';
 import type { Counts, HistoryEvent } from '../../model/status.js';
 import { type Mark, timelineOf } from '../facts/timeline.js';
-import { count } from '../facts/words.js';
 import { adjust } from '../place.js';
 import { Card, Now } from './parts.js';
 

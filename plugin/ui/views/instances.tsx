@@ -1,9 +1,10 @@
 /** An upstream's instances: summed up by source and by zone, each of which is also a filter, and then one by one. */
 import type { ComponentChildren, JSX } from 'preact';
 import { useMemo } from 'preact/hooks';
+import { count } from '../../lib/words.js';
 import type { SourceStatus } from '../../model/status.js';
 import { type Row, type Tally, tallyBy } from '../facts/instances.js';
-import { count, matches, percent, sentence } from '../facts/words.js';
+import { matches, percent, sentence } from '../facts/words.js';
 import { adjust, type Place } from '../place.js';
 import { Ago, Badge, Card, HealthBar, Search, useFirst } from './parts.js';
 

@@ -4,11 +4,12 @@
  */
 import type { JSX } from 'preact';
 import { useMemo, useState } from 'preact/hooks';
+import { count } from '../../lib/words.js';
 import type { Explanation, HistoryEvent, Overview, UpstreamStatus } from '../../model/status.js';
 import { type Advice, adviceFor } from '../facts/advice.js';
 import { conditionOf } from '../facts/condition.js';
 import { rowsOf } from '../facts/instances.js';
-import { count, sentence, span } from '../facts/words.js';
+import { sentence, span } from '../facts/words.js';
 import { isLive, usePoll } from '../poll.js';
 import { Activity } from './activity.js';
 import type { ViewProps } from './all-upstreams.js';
@@ -19,6 +20,8 @@ import { Ago, Badge, Card, Heading, Lines, Notice } from './parts.js';
 
 /** Two polls that are only out of step differ for less than this. */
 const BEHIND_MS = 3000;
+/** An explanation is worked out for each read, where other answers are only written out. */
+const EXPLAIN_EFFORT = 4;
 const NO_EVENTS: readonly HistoryEvent[] = [];
 
 type Props = ViewProps & { readonly name: string; readonly apiKey: string };
@@ -56,13 +59,14 @@ function Details(props: Props & { upstream: Overview; events: readonly HistoryEv
   const { upstream, events, controller, place, apiKey } = props;
   const path = `upstreams/${encodeURIComponent(upstream.name)}`;
   const status = usePoll<UpstreamStatus>(path, apiKey);
-  const explanation = usePoll<Explanation>(`${path}/explain?cached=true`, apiKey);
+  const explanation = usePoll<Explanation>(`${path}/explain?cached=true`, apiKey, EXPLAIN_EFFORT);
   const [full, verdicts] = [status.reading?.data, explanation.reading?.data.instances];
   const rows = useMemo(() => rowsOf(full?.nodes ?? [], verdicts ?? []), [full, verdicts]);
   const ids = useMemo(() => new Set(rows.map(({ id }) => id)), [rows]);
   const own = (hook: { instance_id: string }): boolean => ids.has(hook.instance_id);
 
   const ageMs = Date.now() - (status.reading?.at ?? Date.now());
+  const oldestMs = Math.max(ageMs, Date.now() - (explanation.reading?.at ?? Date.now()));
   const behind = full !== undefined && ageMs > BEHIND_MS && digestOf(full) !== digestOf(upstream);
   const failure = status.failure ?? explanation.failure;
   const remarks = [...upstream.warnings, ...(explanation.reading?.data.notes ?? [])].map(sentence);
@@ -92,9 +96,9 @@ function Details(props: Props & { upstream: Overview; events: readonly HistoryEv
           {props.live && failure?.kind === 'lost' && (
             <p class="bad ink note">These cannot be read. {failure.message}</p>
           )}
-          {ageMs > 2 * BEHIND_MS && (
+          {oldestMs > 2 * BEHIND_MS && (
             <p class="muted note">
-              Read {span(ageMs)} ago{behind && ', and changed since'}.{' '}
+              Read up to {span(oldestMs)} ago{behind && ', and changed since'}.{' '}
               <button type="button" onClick={refresh}>
                 Read now
               </button>
