@@ -1,36 +1,14 @@
 /** What slow_start and zone_affinity cost the gateway for each request. See docs/performance.md. */
-import { readFileSync } from 'node:fs';
-import { benchmark, percentile, printTable, until } from './support/run.js';
+import { compareCosts } from './support/cost.js';
+import { benchmark, until } from './support/run.js';
 import { setStage } from './support/stage.js';
 
-const AT_ONCE = 16;
 const ZONES = ['us-east-1a', 'us-east-1b', 'us-east-1c'];
 const ROUTES = {
   plain: 'A static upstream, without the plugin',
   declared: 'A declaration',
   both: 'A declaration with both',
 };
-
-/** Of nginx's workers together. */
-function cpuMicroseconds(masterPid) {
-  const workers = readFileSync(`/proc/${masterPid}/task/${masterPid}/children`, 'utf8').trim().split(' ');
-  return (
-    workers.reduce((sum, pid) => sum + Number.parseInt(readFileSync(`/proc/${pid}/schedstat`, 'utf8'), 10), 0) / 1000
-  );
-}
-
-async function costOf(node, name, requests) {
-  const before = cpuMicroseconds(node.pid);
-  let left = requests;
-  async function send() {
-    while (left-- > 0) {
-      const { failure } = await node.request(name);
-      if (failure) throw new Error(`a request failed with ${failure}`);
-    }
-  }
-  await Promise.all(Array.from({ length: AT_ONCE }, send));
-  return (cpuMicroseconds(node.pid) - before) / requests;
-}
 
 const options = { 'per-zone': 10, rounds: 15, requests: 3000 };
 
@@ -54,14 +32,5 @@ await benchmark({ options, limitMinutes: 20 }, async ({ 'per-zone': perZone, rou
   for (const name of ['declared', 'both']) await stage.serves(name, ids, [node]);
   await until('the static route', async () => (await node.request('plain')).instance);
 
-  const costs = { plain: [], declared: [], both: [] };
-  for (const name of Object.keys(ROUTES)) await costOf(node, name, requests);
-  for (let round = 0; round < rounds; round++) {
-    for (const name of Object.keys(ROUTES)) costs[name].push(await costOf(node, name, requests));
-  }
-  const rows = Object.entries(ROUTES).map(([name, title]) => {
-    const ratios = costs[name].map((cost, round) => cost / costs.plain[round]);
-    return [title, `${percentile(costs[name], 50).toFixed(1)} µs`, percentile(ratios, 50).toFixed(2)];
-  });
-  printTable([['Route', 'CPU per request, median', 'Against the first'], ...rows]);
+  await compareCosts(node, ROUTES, { rounds, requests });
 });

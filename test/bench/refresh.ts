@@ -21,7 +21,7 @@ async function run(stage, { name, title, broken, launchFirst }) {
   const { aws, queue, gateway } = stage;
   const old = await stage.launch(SIZE, { group: name });
   aws.setGroup(name, { desired: SIZE });
-  await stage.declare({ name, auto_scaling_group: name, health: { http_path: '/' }, min_ready: { percent: 75 } });
+  await stage.declare({ name, auto_scaling_group: name, health: { http_path: '/' }, min_ready: { count: SIZE - 1 } });
   await stage.serves(name, old);
 
   async function launch() {
