@@ -116,6 +116,7 @@ export class Stages {
       onView: (before, view) => {
         this.routing.take(before, view);
         history.onView(before, view);
+        if (view.plan !== before.plan) retirements.onNodes(view.plan?.groups ?? []);
         // The first read tells what the last process had heard.
         if (before.readAt !== undefined || !view.stored || !view.isOurs) return;
         retirements.recall(readRetirements(view.stored.labels));

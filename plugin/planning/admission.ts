@@ -91,10 +91,12 @@ export function barred(
 
 export function retirementOf(id: string, instance: Instance | undefined, facts: Facts): Retirement | undefined {
   const retirement = facts.retirements.get(id);
-  if (retirement === undefined) return undefined;
-  // A stopped Spot or warm-pool instance can start again, under the same id. An event's time is in whole seconds.
-  const restarted = retirement.cause !== 'terminate' && (instance?.launchedAt ?? 0) >= retirement.announcedAt + 1000;
-  return restarted ? undefined : retirement;
+  return retirement && !hasRestarted(retirement, instance) ? retirement : undefined;
+}
+
+/** A stopped Spot or warm-pool instance can start again, under the same id. An event's time is in whole seconds. */
+export function hasRestarted({ cause, announcedAt }: Retirement, instance: Instance | undefined): boolean {
+  return cause !== 'terminate' && (instance?.launchedAt ?? 0) >= announcedAt + 1000;
 }
 
 export function outOfService(instanceId: string, scope: Scope, context: Context): Verdict | undefined {

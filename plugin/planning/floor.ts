@@ -100,7 +100,8 @@ export function applyFloor(input: FloorInput, context: Context): Ruling {
     live.some((each) => (each.state.failure || !each.state.listing) && isEstablished(each, earlier));
   const handsOver =
     outgoing.length > 0 &&
-    (live.some(({ undecided }) => undecided) ||
+    // Without a listing, a percent is of an unknown number.
+    (live.some(({ undecided, state }) => undecided || (percent > 0 && state.listedAt === undefined)) ||
       (lacking(successors) > 0 && (declaration.minReady !== undefined || mayGrow())));
   if (handsOver && predatesEdit) listAt(declaredAt);
   let nodes = handsOver ? [...wanted, ...outgoing] : wanted;

@@ -1,7 +1,8 @@
 /** Instances that AWS has said are going away. They stay out while a listing may still call them `running`. */
 import { Alarm, type Clock } from '../lib/clock.js';
 import type { Member } from '../model/cloud.js';
-import type { Retirement } from '../planning/model.js';
+import { hasRestarted } from '../planning/admission.js';
+import type { Group, Retirement } from '../planning/model.js';
 
 const MAX_REMEMBERED = 100_000;
 const LASTS_MS: Record<Retirement['cause'], number> = {
@@ -102,7 +103,17 @@ export class Retirements {
     }
   }
 
-  /** The same, from a launch event. One of a hook comes before the instance serves, so it cannot be a late one. */
+  /** A node shows that its instance has started again. That must outlast the listing, which an edit takes away. */
+  onNodes(groups: readonly Group[]): void {
+    for (const { nodes } of this.snapshot.size > 0 ? groups : []) {
+      for (const { instanceId = '', instance } of nodes) {
+        const retirement = this.snapshot.get(instanceId);
+        if (retirement && hasRestarted(retirement, instance)) this.end(instanceId);
+      }
+    }
+  }
+
+  /** Auto Scaling gives it back, by a launch event. One of a hook comes before the instance serves, so it cannot be a late one. */
   onLaunch(instanceId: string, announcedAt: number, isHook: boolean): void {
     const now = this.#clock.now();
     const entry = this.#entries.get(instanceId);

@@ -36,7 +36,7 @@ export class Routing {
   }
 
   mayRouteTo(instanceId: string): boolean {
-    return this.#inherited?.size !== 0 || this.#byInstance.has(instanceId);
+    return this.#inherited?.size !== 0 || this.#followers?.haveReturned() === false || this.#byInstance.has(instanceId);
   }
 
   /** Calls `listener` whenever `mayRouteTo` may have changed. */
@@ -63,6 +63,8 @@ export class Routing {
     const isNews =
       stored !== before.stored || orphan !== (before.claims.length === 0) || isPartial(view) !== isPartial(before);
     if (stored && isOurs && isNews) {
+      // After a lost store it was not there at the first audit, though gateways may have nodes for it.
+      if (isPartial(view) || this.#followers?.haveReturned() === false) this.#inherited?.add(id);
       this.#followers?.publish(id, { name, nodes: nodesOf(stored), partial: isPartial(view), orphan });
     }
     // That a read finds none is no deletion: the store may have been lost.
