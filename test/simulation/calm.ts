@@ -56,7 +56,7 @@ async function heal(world: World): Promise<void> {
   if (world.clock.wall() !== world.date) world.skew(0);
   if (world.settings.aws.rateShare < 1) world.throttle(1);
   for (;;) {
-    while (world.now < world.busyUntil) await world.run(world.busyUntil);
+    await world.settle();
     if (world.evacuated.size === 0) return;
     await world.run(world.now + 2 * MINUTE_MS, () => world.replica?.controller.status().scanned_at != null);
     await world.run(world.now + 2000);

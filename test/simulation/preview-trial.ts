@@ -26,7 +26,8 @@ export const PREVIEW = plan('a preview equals what a fresh controller then does'
   const actions = { ...upsetsOf(world, names), ...editsOf(world, names) };
   world.kill();
   for (let count = random.int(1, 5); count > 0; count--) actions[random.pick(CHANGES)]?.();
-  await world.run(Math.max(world.busyUntil, world.now + BOOT_MS));
+  await world.run(world.now + BOOT_MS);
+  await world.settle();
   const isWaiting = (): boolean => [...fleet.machines.values()].some(({ hook }) => hook);
   await world.run(world.now + 60_000, () => !isWaiting());
   const mayChange = isWaiting();

@@ -267,6 +267,11 @@ export class World {
     }
   }
 
+  /** Until all that was set going has ended, and all that followed from it. */
+  async settle(): Promise<void> {
+    while (this.now < this.busyUntil) await this.run(this.busyUntil);
+  }
+
   #checkPace(): void {
     const { now } = this;
     const { steps } = this.clock;
