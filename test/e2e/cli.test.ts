@@ -206,7 +206,7 @@ describe('looking', () => {
       drain: { hooks: [{ name: 'drain', drain_time: '5m' }] },
     }));
     aws.launch({ id: 'i-1a', group: 'shop' });
-    aws.launch({ id: 'i-1b', group: 'shop', lifecycle: 'Standby' });
+    aws.launch({ id: 'i-1b', group: 'shop', lifecycle: 'Pending' });
     aws.launch({ id: 'i-1c', group: 'shop' });
     void aws.scaleIn('i-1c');
     aws.fail('denied', { service: 'sqs' });
@@ -216,14 +216,14 @@ describe('looking', () => {
     await expect.poll(metrics).toContain('apisix_ec2_drains_in_progress{phase="draining"} 1');
 
     expect(await metrics()).toMatch(/^apisix_ec2_queue_up 0$/m);
-    expect(await metrics()).toMatch(/^apisix_ec2_upstream_waiting_instances\{.*\} [12]$/m);
+    expect(await metrics()).toMatch(/^apisix_ec2_upstream_waiting_instances\{.*\} 1$/m);
     const { code, stdout } = await cli('status --check');
     expect(code).toBe(1);
     expect(stdout).toMatch(/queue down.*sqs:ReceiveMessage/);
     expect(stdout).toMatch(/^i-1c +shop +drain +draining/m);
     expect((await json('explain orders')).instances).toMatchObject([
       { instance_id: 'i-1a', included: true },
-      { instance_id: 'i-1b', included: false, message: expect.stringContaining('Standby') },
+      { instance_id: 'i-1b', included: false, message: expect.stringContaining('Pending') },
       { instance_id: 'i-1c', included: false },
     ]);
   });
