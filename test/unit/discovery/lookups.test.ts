@@ -87,6 +87,18 @@ describe('an event', () => {
     expect(stage.running('web')).not.toContain('i-c');
   });
 
+  it('that showed an instance shutting down outranks listings for two minutes, and is then forgotten', async () => {
+    const stage = await web();
+    stage.aws.update('i-a', { state: 'shutting-down' });
+    void stage.event('i-a');
+    await stage.run();
+    stage.aws.update('i-a', { state: 'running' });
+    await stage.run(4 * REFRESH_MS);
+    expect(stage.running('web')).toEqual(['i-b']);
+    await stage.run(REFRESH_MS);
+    expect(stage.running('web')).toEqual(['i-a', 'i-b']);
+  });
+
   it('does not let a stopped instance back under filters that it no longer passes', async () => {
     const stage = await web(ofType('m6i.large'));
     stage.aws.update('i-a', { state: 'stopped' });
