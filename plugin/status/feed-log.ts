@@ -31,7 +31,7 @@ export class FeedLog {
   readonly #entries = new Map<string, Entry>();
   readonly #tombstones = new Set<string>();
   /** Most readers stand at the same position, and share one buffer. */
-  readonly #pages = new LRUCache<number, Buffer<ArrayBuffer>>({ max: MAX_CACHED_PAGES });
+  readonly #pages = new LRUCache<number, Buffer>({ max: MAX_CACHED_PAGES });
   #head = 0;
   #isComplete = false;
 
@@ -73,7 +73,7 @@ export class FeedLog {
   }
 
   /** The JSON of a reply. */
-  pageAfter(position: number): Buffer<ArrayBuffer> {
+  pageAfter(position: number): Buffer {
     const cached = this.#pages.get(position);
     if (cached) return cached;
     const page: Entry[] = [];

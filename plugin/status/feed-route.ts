@@ -1,6 +1,10 @@
 /** The feed over HTTP. The server checks the key before it comes here. */
+import { RESPONSE_ALREADY_SENT } from '@hono/node-server/utils/response';
 import { createRoute, OpenAPIHono, z } from '@hono/zod-openapi';
+import { checkSchema, formatProblem } from '../lib/problems.js';
 import type { Feed } from './feed.js';
+import { fail, standby } from './replies.js';
+import type { Env } from './view.js';
 
 const name = z.string().regex(/^[!-~]{1,300}$/, 'expected 1 to 300 printable characters, with no space');
 
@@ -40,25 +44,27 @@ const route = createRoute({
 });
 
 /** `leading` gives the feed of the present term, and `undefined` on a standby. */
-export function feedRoute(leading: () => Feed | undefined): OpenAPIHono {
-  const app = new OpenAPIHono();
+export function feedRoute(leading: () => Feed | undefined): OpenAPIHono<Env> {
+  const app = new OpenAPIHono<Env>();
+  const counted = new WeakSet<Buffer>();
   app.openAPIRegistry.registerPath(route);
-  app.get('/', async (context) => {
-    const poll = query.safeParse(context.req.query());
-    if (!poll.success) {
-      const message = poll.error.issues.map(({ path, message }) => `${path.join('.')}: ${message}`).join('; ');
-      return context.json({ error: 'bad-request', message }, 400);
-    }
+  app.get('/', async (c) => {
+    const poll = checkSchema(query, c.req.query());
+    if (!poll.ok) return fail(c, 'bad-request', poll.problems.map(formatProblem).join('; '));
+    const { outgoing } = c.env;
+    const gone = new AbortController();
+    outgoing.once('close', () => outgoing.writableEnded || gone.abort());
     const feed = leading();
-    const page = await feed?.poll(poll.data, context.req.raw.signal);
+    const page = await feed?.poll(poll.value, gone.signal);
     // Asked again, since a leader that was paused may have lost its term while the poll was held.
-    if (feed === undefined || leading() !== feed) {
-      return context.json({ error: 'standby', message: 'this replica is not the leader' }, 503);
-    }
-    if (page === undefined) {
-      return context.json({ error: 'unavailable', message: 'the feed is closing, or has too many pollers' }, 503);
-    }
-    return context.body(page, 200, { 'content-type': 'application/json', 'cache-control': 'no-store' });
+    if (feed === undefined || leading() !== feed) return standby(c, undefined);
+    if (page === undefined) return fail(c, 'not-ready', 'the feed is closing, or has too many pollers');
+    // A Response would copy the page for each poller.
+    outgoing.writeHead(200, { 'content-type': 'application/json', 'content-length': page.length }).end(page);
+    if (counted.has(page)) return RESPONSE_ALREADY_SENT;
+    // The server bounds unsent replies by this length, and a shared page takes memory only once.
+    counted.add(page);
+    return new Response(null, { headers: [...RESPONSE_ALREADY_SENT.headers, ['content-length', `${page.length}`]] });
   });
   return app;
 }

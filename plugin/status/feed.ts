@@ -23,8 +23,6 @@ export interface Poll {
   readonly kept?: number;
 }
 
-type Reply = Buffer<ArrayBuffer> | undefined;
-
 export class Feed implements Followers {
   readonly #clock: Clock;
   readonly #log = new FeedLog();
@@ -88,7 +86,7 @@ export class Feed implements Followers {
    * Gives the JSON of a reply, as soon as there is news, `signal` aborts or the hold is over; `undefined` when the feed
    * is closed or full.
    */
-  async poll({ cursor, gateway, worker = '', kept = 0 }: Poll, signal?: AbortSignal): Promise<Reply> {
+  async poll({ cursor, gateway, worker = '', kept = 0 }: Poll, signal?: AbortSignal): Promise<Buffer | undefined> {
     if (this.#isClosed || this.#held.size >= MAX_POLLERS) return undefined;
     const position = this.#log.positionOf(cursor);
     const progress = { position, keeps: kept > 0 };
