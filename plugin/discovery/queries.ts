@@ -16,15 +16,29 @@ export interface Query<T> {
 
 /** All of `selectors` must be of one scope. */
 export function deriveQueries<T extends Wanted>(selectors: readonly T[]): Query<T>[] {
-  const narrowed = selectors.map((selector) => {
-    const filters = tagFilters(selector);
-    return { selector, filters, order: JSON.stringify(filters) };
-  });
-  // Only selectors on the same keys merge. `app=*` stays apart from `app=a`, whose values it would swallow.
-  const shapes = groupBy(narrowed, ({ selector, filters }) =>
-    JSON.stringify([selector.filters, filters.map(({ name, values }) => [name, values.includes('*')])]),
-  );
+  const narrowed = selectors.map((selector) => ({ selector, ...narrow(selector) }));
+  const shapes = groupBy(narrowed, ({ shape }) => shape);
   return [...shapes.values()].flatMap((alike) => pack(alike.sort((a, b) => compareText(a.order, b.order))));
+}
+
+interface Narrowed {
+  readonly filters: readonly Filter[];
+  readonly order: string;
+  /** Only selectors on the same keys merge. `app=*` stays apart from `app=a`, whose values it would swallow. */
+  readonly shape: string;
+}
+
+/** A selector never changes, and is covered again at each refresh. */
+const narrowings = new WeakMap<Wanted, Narrowed>();
+
+function narrow(selector: Wanted): Narrowed {
+  const known = narrowings.get(selector);
+  if (known) return known;
+  const filters = tagFilters(selector);
+  const shape = JSON.stringify([selector.filters, filters.map(({ name, values }) => [name, values.includes('*')])]);
+  const narrowed = { filters, shape, order: JSON.stringify(filters) };
+  narrowings.set(selector, narrowed);
+  return narrowed;
 }
 
 function pack<T extends Wanted>(alike: readonly { selector: T; filters: readonly Filter[] }[]): Query<T>[] {
