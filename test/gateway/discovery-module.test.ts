@@ -1,7 +1,7 @@
 /** The discovery module in a real gateway, against the feed alone, and against what only looks like it. */
-import { readFileSync, writeFileSync } from 'node:fs';
+import { readFileSync, statSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { expect, it, onTestFinished } from 'vitest';
 import { listen, shut } from '../../examples/sandbox/gateway.js';
 import { systemClock } from '../../plugin/lib/clock.js';
@@ -160,11 +160,12 @@ describeLaunched('the discovery module', () => {
     if ((await minorVersion()) >= 15) await expect.poll(stage.gateway.readiness).toBe(200);
   });
 
-  it('names a damaged cache file, and replaces it', async () => {
+  it('lets no one else write its cache file, and names and replaces a damaged one', async () => {
     const stage = await setUp({ ec2: { cache_file: 'new/folder/ec2.json' } });
     const path = join(stage.gateway.home, 'new/folder/ec2.json');
     await stage.publish(['a']);
     const whole = readFileSync(path, 'utf8');
+    expect([path, dirname(path)].map((each) => statSync(each).mode & 0o777)).toEqual([0o644, 0o755]);
     await stage.gateway.halt();
     writeFileSync(path, whole.slice(0, -9));
     await stage.gateway.start();

@@ -15,6 +15,7 @@ local SETTINGS = {
 ffi.cdef([[
 int ec2_file_number(void *file) asm("fileno");
 int ec2_sync_file(int number) asm("fsync");
+unsigned int ec2_set_umask(unsigned int mask) asm("umask");
 ]])
 
 local function sync(file)
@@ -68,9 +69,12 @@ end
 function _M.write(path, text, writer)
     local folder = path:match("^(.*)/")
     local draft = ("%s.%s.%d.tmp"):format(path, writer, ngx.worker.pid())
+    -- nginx as a daemon has a umask of 0, and whoever can write this file can steer traffic.
+    local umask = ffi.C.ec2_set_umask(tonumber("022", 8))
     -- If this fails, so does the write, with a better message.
     pcall(dir.makepath, folder)
     local ok, err = write_synced(draft, text)
+    ffi.C.ec2_set_umask(umask)
     if ok then
         ok, err = os.rename(draft, path)
     end
