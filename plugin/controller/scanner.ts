@@ -7,7 +7,7 @@ import type { Collection } from '../../admin-client/wire.js';
 import { type Catalog, CatalogBuilder, type Scan } from '../declarations/catalog.js';
 import { DECLARING_COLLECTIONS, type Resource, resourceOf, sameResource } from '../declarations/resources.js';
 import type { ControllerSettings } from '../declarations/settings.js';
-import { backoffMs, type Clock, wallTime } from '../lib/clock.js';
+import { backoffMs, type Clock, sleep, wallTime } from '../lib/clock.js';
 import { type Log, messageOf } from '../lib/log.js';
 import { Loop } from '../lib/loop.js';
 import type { Observer } from '../model/events.js';
@@ -19,6 +19,8 @@ import type { Budget } from '../sync/budget.js';
 const BACKSTOP_MS = 30_000;
 /** Beyond this many changed resources, one scan is cheaper than a read of each. */
 const MAX_SINGLE_READS = 50;
+/** New declarations that are judged in one turn of the event loop. Thousands at once would cost a leader its lease. */
+const SLICE = 50;
 
 interface Ports {
   readonly clock: Clock;
@@ -151,6 +153,8 @@ export class Scanner {
     });
     budget.scanCost.add(clock.now() - startedAt);
     observe({ kind: 'scan', ok: true, durationMs: clock.now() - startedAt });
+    let prepared = 0;
+    for (const _ of this.#builder.prepare(resources.values())) if (++prepared % SLICE === 0) await sleep(clock, 0);
     if (backstop && this.watching && this.#hints.size === 0 && declareDifferently(this.#resources, resources)) {
       this.#watch = 'silent';
     }

@@ -55,12 +55,23 @@ export class CatalogBuilder {
   readonly #settings: ControllerSettings;
   readonly #inFile: readonly Finding[];
   #known = new Map<string, { readonly resource: Resource; readonly finding: Finding }>();
+  /** By their text, since many routes may say the same: the new declarations of the next `build`. */
+  readonly #judged = new Map<string, Judgement>();
 
   constructor(settings: ControllerSettings) {
     this.#settings = settings;
     this.#inFile = settings.upstreams.map(({ place, input, resource = {} }) =>
       findingAt(this.#judge(input, settings.owner), place, isDisabled(resource)),
     );
+  }
+
+  /** Does the costly part of `build` ahead, yielding after each new declaration so that the caller can pause. */
+  *prepare(resources: Iterable<Resource>): Generator<void> {
+    for (const { place, declared } of resources) {
+      if (declared === undefined || this.#known.get(place)?.resource.declared === declared) continue;
+      getOrInsert(this.#judged, declared, () => this.#read(declared));
+      yield;
+    }
   }
 
   build(resources: Iterable<Resource>): Catalog {
@@ -70,8 +81,6 @@ export class CatalogBuilder {
     const known = this.#known;
     this.#known = new Map();
     const findings = [...this.#inFile];
-    // Many routes may say the same.
-    const judged = new Map<string, Judgement>();
     const oldestFirst = [...resources].sort((a, b) => a.createdIndex - b.createdIndex);
     for (const resource of oldestFirst) {
       const { place, declared, disabled } = resource;
@@ -82,13 +91,14 @@ export class CatalogBuilder {
       const finding = same
         ? before.finding
         : findingAt(
-            getOrInsert(judged, declared, () => this.#read(declared)),
+            getOrInsert(this.#judged, declared, () => this.#read(declared)),
             place,
             disabled,
           );
       this.#known.set(place, { resource, finding });
       findings.push(finding);
     }
+    this.#judged.clear();
     for (const finding of findings) {
       if (finding.kind === 'claim') getOrInsert(claims, finding.upstreamId, () => []).push(finding.claim);
       else if (finding.kind === 'foreign') references.set(finding.upstreamId, finding.place);
