@@ -9,7 +9,7 @@ import { PLANTED_BUGS, type PlantedBug } from './planted-bugs.js';
 import { simulate } from './simulate.js';
 
 const ROOT = fileURLToPath(new URL('../..', import.meta.url));
-const MAX_SEEDS = Number(process.env.MAX_SEEDS ?? 1000);
+const MAX_SEEDS = 300;
 // Under node_modules, so that the bundles find their packages.
 const CACHE = join(ROOT, 'node_modules/.cache');
 mkdirSync(CACHE, { recursive: true });

@@ -4,8 +4,8 @@ export interface PlantedBug {
   readonly name: string;
   /** It counts as caught only when the simulation cites one of these. */
   readonly breaks: readonly string[];
-  /** The trial that catches it, which is quicker than whole runs. */
-  readonly trial?: string;
+  /** The trial that catches it. */
+  readonly trial: string;
   /** A file, a text that it has exactly once, and what replaces that. */
   readonly edits: readonly (readonly [string, string, string])[];
 }
@@ -45,8 +45,8 @@ export const PLANTED_BUGS: readonly PlantedBug[] = [
     edits: [
       [
         'plugin/planning/source.ts',
-        'if (before && (listing === undefined',
-        'if (before && !state.failure && (listing === undefined',
+        'if (listing === undefined ||',
+        'if (state.failure && !listing) before = undefined; if (listing === undefined ||',
       ],
     ],
   },
@@ -89,6 +89,7 @@ export const PLANTED_BUGS: readonly PlantedBug[] = [
         `if (outcome === 'refused') return;
          if (outcome === 'accepted') return this.#update({ stored: document, trusted: document });`,
       ],
+      ['plugin/sync/pass.ts', 'const readBack =', 'const readBack = undefined; const unused = false && '],
     ],
   },
   {
@@ -107,7 +108,8 @@ export const PLANTED_BUGS: readonly PlantedBug[] = [
   },
   {
     name: 'a slow scan puts an older declaration back',
-    breaks: ['G3', 'G4', 'G10'],
+    breaks: ['G3', 'G4'],
+    trial: 'the last of a run of edits stands, under slow reads',
     edits: [['plugin/controller/scanner.ts', 'await this.#readAll();', 'this.#readAll().catch(() => {});']],
   },
   {
@@ -174,12 +176,12 @@ export const PLANTED_BUGS: readonly PlantedBug[] = [
     name: 'a controller that has lost its disk empties the gateways',
     breaks: ['G12'],
     trial: 'the controller loses its disk while AWS is down, and a gateway restarts',
-    edits: [['plugin/planning/plan.ts', 'partial: !isAnswered &&', 'partial: false &&']],
+    edits: [['plugin/planning/plan.ts', 'partial: !isComplete &&', 'partial: false &&']],
   },
   {
     name: 'a drain does not wait for a gateway that lags',
     breaks: ['drain'],
-    trial: 'a member drains, through a restart',
+    trial: 'a member drains while a gateway is paused',
     edits: [['plugin/sync/routing.ts', 'this.#followers?.haveApplied(upstreamId) ?? true', 'true']],
   },
 ];

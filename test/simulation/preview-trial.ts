@@ -56,7 +56,7 @@ export const PREVIEW = plan('a preview equals what a fresh controller then does'
 function compare({ gateway }: World, id: string, preview: Preview | undefined, before: Stored | undefined): void {
   const after = gateway.get('upstreams', id);
   const action = actionOf(before, after);
-  const said = [preview?.action ?? 'none'];
+  const said: string[] = [preview?.action ?? 'none'];
   const done = [action];
   if (action === 'create' || action === 'update') {
     const only = (these: Stored | undefined, those: Stored | undefined): string[] =>

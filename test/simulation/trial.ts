@@ -61,6 +61,14 @@ export class Trial {
     throw new Violation(guarantee, `after ${limitMs} ms, ${ID} ${problem()}`);
   }
 
+  loses({ id }: Machine, limitMs: number, guarantee: string): Promise<void> {
+    return this.within(limitMs, guarantee, () => this.ids.includes(id) && `still has ${id}`);
+  }
+
+  gains({ id }: Machine, limitMs: number, guarantee: string): Promise<void> {
+    return this.within(limitMs, guarantee, () => !this.ids.includes(id) && `lacks ${id}`);
+  }
+
   emptied(limitMs: number, guarantee: string): Promise<void> {
     return this.within(limitMs, guarantee, () => nodesOf(this.stored?.value).length > 0 && 'still has nodes');
   }
@@ -89,11 +97,7 @@ export class Trial {
     for (const app of ['new', 'old']) {
       this.edit(change, { tags: { app: [app] } });
       const limitMs = (bootMs ?? 0) + 20_000 + this.promptMs + (bootMs ? this.refreshMs : 0);
-      await this.within(
-        limitMs,
-        'G9',
-        () => mismatchOf(world, ID) ?? (idsOf(this.stored?.value).length === 0 && 'is empty'),
-      );
+      await this.within(limitMs, 'G9', () => mismatchOf(world, ID) ?? (this.ids.length === 0 && 'is empty'));
       this.neverEmptySince(revision);
     }
   }

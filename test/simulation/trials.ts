@@ -1,20 +1,20 @@
 /** The last part of a run: one disturbance of a new upstream, held to the tight deadline that the design gives it. */
 
-import { RETURN_MS } from '../../plugin/status/feed.js';
-import { SILENT_MS } from '../../plugin/status/feed-pollers.js';
 import { DEPLOYS } from './deploy-trials.js';
+import { LIFECYCLES } from './lifecycle-trials.js';
 import { mismatchOf } from './oracle/model.js';
 import { HOLD_MS } from './oracle/removals.js';
 import { PREVIEW } from './preview-trial.js';
 import { CALLS_MS, ID, LIST_GAP_MS, plan, Trial } from './trial.js';
 import { editFromOutside } from './upsets.js';
 import { AWS_TIMEOUT_MS, SWAP_MS } from './world/cloud-port.js';
-import { bodyOf, idsOf, isOurs, nodesOf, type Stored } from './world/gateway.js';
+import { bodyOf, isOurs, nodesOf, type Stored } from './world/gateway.js';
 import { AWAY, HOME, plainSpec, UPSTREAM_FIELDS } from './world/specs.js';
-import { Violation, type World } from './world/world.js';
+import { ignoreRefusal, Violation, type World } from './world/world.js';
 
 const TRIALS = [
   ...DEPLOYS,
+  ...LIFECYCLES,
   PREVIEW,
 
   plan('a port changes while AWS is down', 10, async (trial, world) => {
@@ -30,6 +30,19 @@ const TRIALS = [
       trial.edit({ upstream });
       await trial.within(trial.promptMs, 'G7');
     }
+  }),
+
+  plan('the last of a run of edits stands, under slow reads', 3, async (trial, world) => {
+    world.faults.rates.set('read-slow', 0.3);
+    for (let port = 9000; port < 9006; port++) {
+      trial.edit({ port });
+      void world.replica?.controller.scan().catch(ignoreRefusal);
+      await world.run(world.now + world.random.int(0, 2000));
+    }
+    world.faults.rates.clear();
+    await world.settle();
+    // Scans keep to their budget, so a slow one puts the next off.
+    await trial.within(60_000 + trial.promptMs, 'G3');
   }),
 
   plan('a selector changes while AWS is down', 8, async (trial, world) => {
@@ -51,7 +64,8 @@ const TRIALS = [
     const before = world.queries.length;
     await trial.silent(10_000, 'G5');
     const attempts = world.queries.slice(before).filter(([filter]) => filter?.values.includes('old')).length;
-    if (attempts > 4) throw new Violation('G3', `a listing that fails is tried ${attempts} times in 10 s`);
+    // A shared listing that fails is split once, and the back-off of its halves starts afresh.
+    if (attempts > 6) throw new Violation('G3', `a listing that fails is tried ${attempts} times in 10 s`);
   }),
 
   plan('a restart and a new spelling change nothing', 5, async (trial, world) => {
@@ -114,8 +128,7 @@ const TRIALS = [
 
   plan('the fleet loses its tags, and gains an instance', 2, async (trial, world) => {
     for (const machine of trial.machines) world.fleet.retag(machine, 'app', undefined);
-    const { id } = world.fleet.launch({ tags: { app: 'old' } });
-    await trial.within(trial.refreshMs, 'G6', () => !idsOf(trial.stored?.value).includes(id) && `lacks ${id}`);
+    await trial.gains(world.fleet.launch({ tags: { app: 'old' } }), trial.refreshMs, 'G6');
     // Events tell of the instances one by one, and a small loss is not held.
     if (world.settings.queue === undefined) await trial.silent(HOLD_MS - CALLS_MS, 'G6');
     await trial.within(HOLD_MS + trial.refreshMs, 'G6');
@@ -129,30 +142,6 @@ const TRIALS = [
     world.fleet.retag(trial.machines[0], 'app', 'idle');
     await trial.within(CALLS_MS, 'G3');
     await trial.silent(12_000, 'G3');
-  }),
-
-  plan('a Spot warning comes, and then a restart', 8, async (trial, world) => {
-    if (world.settings.queue === undefined) return false;
-    const [{ id }] = trial.machines;
-    world.fleet.reclaimSpot(trial.machines[0], 120_000);
-    await trial.within(CALLS_MS, 'retirement', () => idsOf(trial.stored?.value).includes(id) && `still has ${id}`);
-    await trial.silent(world.random.int(0, 1000), 'G8');
-    world.crash();
-    await trial.silent(8000, 'retirement');
-  }),
-
-  plan('a member drains, through a restart', 8, async (trial, world) => {
-    const [hook] = world.settings.hooks;
-    if (hook === undefined) return false;
-    const [machine] = trial.machines;
-    world.autoScaling.scaleIn(machine, hook.name);
-    world.later(world.random.int(0, 2 * hook.drainMs), () => world.crash());
-    world.followers[0]?.fallSilent(world.random.int(0, 60_000));
-    await trial.within(
-      2 * trial.refreshMs + 3 * hook.drainMs + 3000 + (world.isDiscovery ? RETURN_MS + SILENT_MS : 0),
-      'drain',
-      () => machine.hook && `has not drained ${machine.id}`,
-    );
   }),
 
   plan('another account, region and upstream hang', 5, async (trial, world) => {

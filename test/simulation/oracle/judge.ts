@@ -48,7 +48,9 @@ const CAUSES = {
     marksOf(after).ejected.includes(machine.id) ||
     world.orders.some(
       ({ name: named, command, at }) =>
-        named === name && at >= since && (command.kind === 'approve' || command.instanceId === machine.id),
+        named === name &&
+        at >= since &&
+        ('instanceId' in command ? command.instanceId === machine.id : command.kind === 'approve'),
     ),
   /** An edit, a drain or an evacuation takes it, and those that stay can carry the traffic. */
   succeeded: (loss: Loss): boolean => isLeaving(loss) && capacityOf(loss) >= needOf(loss),
