@@ -20,8 +20,8 @@ import { Ago, Badge, Card, Heading, Lines, Notice } from './parts.js';
 
 /** Two polls that are only out of step differ for less than this. */
 const BEHIND_MS = 3000;
-/** An explanation is worked out for each read, where other answers are only written out. */
-const EXPLAIN_EFFORT = 4;
+/** An explanation and a history are worked out for each read, where other answers are only written out. */
+const COSTLY = 4;
 const NO_EVENTS: readonly HistoryEvent[] = [];
 
 type Props = ViewProps & { readonly name: string; readonly apiKey: string };
@@ -32,7 +32,7 @@ export function OneUpstream(props: Props): JSX.Element {
     upstreams.find(({ name }) => name === props.name) ?? upstreams.find((each) => each.upstream_id === props.name);
   const name = upstream?.name ?? props.name;
   const query = new URLSearchParams({ name, limit: '1000' });
-  const history = usePoll<{ events: readonly HistoryEvent[] }>(`history?${query}`, apiKey);
+  const history = usePoll<{ events: readonly HistoryEvent[] }>(`history?${query}`, apiKey, COSTLY);
   const events = history.reading?.data.events ?? NO_EVENTS;
   const condition = upstream && conditionOf(upstream, props.controller);
   return (
@@ -59,7 +59,7 @@ function Details(props: Props & { upstream: Overview; events: readonly HistoryEv
   const { upstream, events, controller, place, apiKey } = props;
   const path = `upstreams/${encodeURIComponent(upstream.name)}`;
   const status = usePoll<UpstreamStatus>(path, apiKey);
-  const explanation = usePoll<Explanation>(`${path}/explain?cached=true`, apiKey, EXPLAIN_EFFORT);
+  const explanation = usePoll<Explanation>(`${path}/explain?cached=true`, apiKey, COSTLY);
   const [full, verdicts] = [status.reading?.data, explanation.reading?.data.instances];
   const rows = useMemo(() => rowsOf(full?.nodes ?? [], verdicts ?? []), [full, verdicts]);
   const ids = useMemo(() => new Set(rows.map(({ id }) => id)), [rows]);
