@@ -1,5 +1,5 @@
 /** One row for each instance: what the gateway holds of it, joined with why the planner wants it in or out. */
-import { compareText } from '../../lib/collections.js';
+import { compareText, groupBy } from '../../lib/collections.js';
 import type { InstanceVerdict, NodeStatus } from '../../model/status.js';
 import { TONES, type Tone } from './condition.js';
 
@@ -54,9 +54,10 @@ export function rowsOf(nodes: readonly NodeStatus[], verdicts: readonly Instance
 
   const rank = ({ tone, state }: Row): number =>
     tone === 'plain' && state === 'Out' ? TONES.length : TONES.indexOf(tone);
-  return [...stored, ...others].sort(
-    (a, b) => rank(a) - rank(b) || compareText(a.zone, b.zone) || a.source - b.source || compareText(a.id, b.id),
-  );
+  const byRank = [...groupBy([...stored, ...others], rank)].sort(([a], [b]) => a - b);
+  const byPlace = (a: Row, b: Row): number =>
+    compareText(a.zone, b.zone) || a.source - b.source || compareText(a.id, b.id);
+  return byRank.flatMap(([, rows]) => rows.sort(byPlace));
 }
 
 /** As APISIX does: by weight, among the highest priority that has a node not known to be sick; if none has, among all. */
@@ -70,16 +71,11 @@ function splitTraffic(nodes: readonly NodeStatus[]): (node: NodeStatus) => numbe
 }
 
 export function tallyBy<Key>(rows: readonly Row[], keyOf: (row: Row) => Key): Map<Key, Tally> {
-  const tallies = new Map<Key, Tally>();
-  for (const row of rows) {
-    const { nodes = 0, healthy = 0, unhealthy = 0, out = 0, part = 0 } = tallies.get(keyOf(row)) ?? {};
-    tallies.set(keyOf(row), {
-      nodes: nodes + Number(row.node !== undefined),
-      healthy: healthy + Number(row.node?.health === 'healthy'),
-      unhealthy: unhealthy + Number(row.node?.health === 'unhealthy'),
-      out: out + Number(row.node === undefined),
-      part: part + row.part,
-    });
-  }
-  return tallies;
+  const tally = (group: readonly Row[]): Tally => {
+    const having = (health: string): number => group.filter(({ node }) => node?.health === health).length;
+    const out = group.filter(({ node }) => node === undefined).length;
+    const part = group.reduce((sum, row) => sum + row.part, 0);
+    return { nodes: group.length - out, healthy: having('healthy'), unhealthy: having('unhealthy'), out, part };
+  };
+  return new Map([...groupBy(rows, keyOf)].map(([key, group]) => [key, tally(group)]));
 }

@@ -9,7 +9,7 @@ export function span(ms: number): string {
 
 /** A part that is not nothing never reads as 0%. */
 export function percent(part: number): string {
-  return `${(part * 100).toLocaleString('en', { maximumSignificantDigits: part < 0.1 ? 2 : 3 })}%`;
+  return `${Number((part * 100).toPrecision(part < 0.1 ? 2 : 3))}%`;
 }
 
 /** A message that opens with a name or a tag keeps its case. */
@@ -17,11 +17,11 @@ export function sentence(message: string): string {
   return message.replace(/^[a-z](?=[a-z]*[ ,]|[a-z]*$)/, (first) => first.toUpperCase()).replace(/(?<=[^.?!])$/, '.');
 }
 
-/** Every word of the query stands in one of the texts, in any case. */
-export function matches(query: string, texts: readonly (string | null | undefined)[]): boolean {
-  const text = texts.join(' ').toLowerCase();
-  return query
-    .toLowerCase()
-    .split(/\s+/)
-    .every((word) => text.includes(word));
+/** Gives a test of whether every word of the query stands in one of the texts, in any case. */
+export function searchFor(query: string): (texts: readonly (string | null | undefined)[]) => boolean {
+  const words = query.toLowerCase().split(/\s+/);
+  return (texts) => {
+    const text = texts.join(' ').toLowerCase();
+    return words.every((word) => text.includes(word));
+  };
 }

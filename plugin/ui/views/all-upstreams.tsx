@@ -5,7 +5,7 @@ import { compareText } from '../../lib/collections.js';
 import { count } from '../../lib/words.js';
 import type { ControllerStatus, Overview } from '../../model/status.js';
 import { type Condition, conditionOf, controllerProblems, isProblem, TONES } from '../facts/condition.js';
-import { matches } from '../facts/words.js';
+import { searchFor } from '../facts/words.js';
 import { linkTo, type Place } from '../place.js';
 import { Activity, ControllerCard } from './activity.js';
 import { Badge, Card, Heading, HealthBar, Lines, Notice, Search, useFirst } from './parts.js';
@@ -25,7 +25,10 @@ export function AllUpstreams({ controller, upstreams, place: { q = '' }, live }:
     const rank = ({ tone }: Judged): number => Math.min(TONES.indexOf(tone), TONES.indexOf('plain'));
     return judged.sort((a, b) => rank(a) - rank(b) || compareText(a.upstream.name, b.upstream.name));
   }, [upstreams, controller]);
-  const found = useMemo(() => all.filter((each) => matches(q, textsOf(each))), [all, q]);
+  const found = useMemo(() => {
+    const matches = searchFor(q);
+    return all.filter((each) => matches(textsOf(each)));
+  }, [all, q]);
   const [shown, more] = useFirst(found, 50);
   const problems = controllerProblems(controller);
   const headline = headlineOf(all, problems.length > 0);

@@ -4,7 +4,7 @@ import { useMemo } from 'preact/hooks';
 import { count } from '../../lib/words.js';
 import type { SourceStatus } from '../../model/status.js';
 import { type Row, type Tally, tallyBy } from '../facts/instances.js';
-import { matches, percent, sentence } from '../facts/words.js';
+import { percent, searchFor, sentence } from '../facts/words.js';
 import { adjust, type Place } from '../place.js';
 import { Ago, Badge, Card, HealthBar, Search, useFirst } from './parts.js';
 
@@ -22,16 +22,11 @@ export function Instances({ rows, sources, place, loading, children }: Props): J
   const { q = '', zone, source } = place;
   const zones = useMemo(() => tallyBy(rows, (row) => row.zone), [rows]);
   const bySource = useMemo(() => tallyBy(rows, (row) => row.source), [rows]);
-  const found = useMemo(
-    () =>
-      rows.filter(
-        (row) =>
-          (zone ?? row.zone) === row.zone &&
-          Number(source ?? row.source) === row.source &&
-          (q === '' || matches(q, textsOf(row))),
-      ),
-    [rows, q, zone, source],
-  );
+  const found = useMemo(() => {
+    const matches = searchFor(q);
+    const chosen = rows.filter((row) => (zone || row.zone) === row.zone && Number(source || row.source) === row.source);
+    return q === '' ? chosen : chosen.filter((row) => matches(textsOf(row)));
+  }, [rows, q, zone, source]);
   const [shown, more] = useFirst(found, 50);
   const selectorOf = (index: number): string =>
     sources[index]?.selector.replace('aws:autoscaling:groupName=', 'group ') ?? 'an earlier declaration';

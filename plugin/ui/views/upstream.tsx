@@ -61,7 +61,8 @@ function Details(props: Props & { upstream: Overview; events: readonly HistoryEv
   const status = usePoll<UpstreamStatus>(path, apiKey);
   const explanation = usePoll<Explanation>(`${path}/explain?cached=true`, apiKey, COSTLY);
   const [full, verdicts] = [status.reading?.data, explanation.reading?.data.instances];
-  const rows = useMemo(() => rowsOf(full?.nodes ?? [], verdicts ?? []), [full, verdicts]);
+  // Without the stored nodes, every instance that is wanted would seem to be joining.
+  const rows = useMemo(() => (full ? rowsOf(full.nodes, verdicts ?? []) : []), [full, verdicts]);
   const ids = useMemo(() => new Set(rows.map(({ id }) => id)), [rows]);
   const own = (hook: { instance_id: string }): boolean => ids.has(hook.instance_id);
 
