@@ -1,14 +1,14 @@
 /** `doctor` against the stand-ins, with one thing broken at a time. */
 import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
-import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { startAws } from '../../examples/sandbox/aws.js';
-import { listen, shut, startGateway } from '../../examples/sandbox/gateway.js';
+import { startGateway } from '../../examples/sandbox/gateway.js';
 import { startService } from '../../plugin/index.js';
 import { silentLog } from '../../plugin/lib/log.js';
 import { startEtcd } from '../support/etcd.js';
 import { temporaryFolder } from '../support/folder.js';
+import { freeUrl } from '../support/ports.js';
 import { runBinary } from '../support/process.js';
 import { describeWith } from '../support/programs.js';
 import { invoke, temporaryFile } from '../unit/cli/invoke.js';
@@ -38,13 +38,6 @@ async function setUp(gatewayOptions = {}) {
 }
 
 const finding = (check, mend) => ({ check, mend: expect.stringContaining(mend) });
-
-async function freeUrl() {
-  const server = createServer();
-  const port = await listen(server);
-  await shut(server);
-  return `http://127.0.0.1:${port}`;
-}
 
 describe.each(['3.9.1', '3.18.0'])('the gateway, as %s', (version) => {
   it('passes when all is well, and is not written to', async () => {

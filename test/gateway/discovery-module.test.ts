@@ -6,10 +6,10 @@ import { expect, it, onTestFinished } from 'vitest';
 import { listen, shut } from '../../examples/sandbox/gateway.js';
 import { systemClock } from '../../plugin/lib/clock.js';
 import { Feed } from '../../plugin/status/feed.js';
+import { freePorts } from '../support/ports.js';
 import { discovered, READ_KEY, startFollower } from './follower.js';
 import { startBackend } from './gateway.js';
 import { describeLaunched, minorVersion, serves } from './launched.js';
-import { freePorts } from './node.js';
 
 const JSON_TYPE = { 'content-type': 'application/json' };
 

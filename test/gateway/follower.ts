@@ -3,8 +3,9 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Pool } from 'undici';
 import { stringify } from 'yaml';
+import { freePorts } from '../support/ports.js';
 import { runProgram } from '../support/process.js';
-import { freePorts, startNode } from './node.js';
+import { startNode } from './node.js';
 
 /** The command of api7/adc, which then pushes the configuration of an API-driven gateway. */
 const ADC = process.env.ADC_COMMAND?.split(' ');

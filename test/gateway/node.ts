@@ -12,12 +12,11 @@ import {
   rmSync,
   writeFileSync,
 } from 'node:fs';
-import { createServer } from 'node:http';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { parse, stringify } from 'yaml';
-import { listen, shut } from '../../examples/sandbox/gateway.js';
+import { freePorts } from '../support/ports.js';
 import { ROOT, runProgram } from '../support/process.js';
 
 const { APISIX_COMMAND, APISIX_ETCD_URL, APISIX_ETCD_PREFIX = '/apisix' } = process.env;
@@ -28,13 +27,6 @@ export const CAN_START_NODES = Boolean(APISIX_COMMAND && APISIX_ETCD_URL);
 export async function apisix(home, action) {
   const [program, ...args] = APISIX_COMMAND.split(' ');
   return (await runProgram(program, [...args, home, action])).output;
-}
-
-export async function freePorts(amount) {
-  const servers = Array.from({ length: amount }, () => createServer());
-  const ports = await Promise.all(servers.map(listen));
-  await Promise.all(servers.map(shut));
-  return ports;
 }
 
 const readIfThere = (path) => (existsSync(path) ? readFileSync(path, 'utf8') : '');

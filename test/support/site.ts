@@ -10,7 +10,7 @@ import { startAws } from '../../examples/sandbox/aws.js';
 import { listen, shut } from '../../examples/sandbox/gateway.js';
 import { until } from '../bench/support/run.js';
 import { READ_KEY } from '../gateway/follower.js';
-import { freePorts } from '../gateway/node.js';
+import { freeUrl } from './ports.js';
 import { BINARY, runBinary, startProgram } from './process.js';
 
 export const ORDERS = { name: 'orders', auto_scaling_group: 'orders', port_tag: 'port' };
@@ -20,7 +20,7 @@ export async function openSite(onEnd) {
   const folder = mkdtempSync(join(tmpdir(), 'apisix-ec2-site-'));
   const backends = new Map();
   onEnd(() => Promise.all([aws.close(), ...[...backends.values()].map(shut), rmSync(folder, { recursive: true })]));
-  const url = `http://127.0.0.1:${(await freePorts(1))[0]}`;
+  const url = await freeUrl();
   const [file, stateDir, queue] = [join(folder, 'controller.json'), join(folder, 'state'), aws.createQueue()];
   const get = (path) => fetch(url + path, { headers: { 'x-api-key': READ_KEY } });
 
