@@ -84,6 +84,9 @@ describeLaunched('the discovery module', () => {
     await stage.publish(['a'], true);
     await stage.publish(['b'], true);
     await serves(stage.gateway, ['b']);
+    await stage.publish([], true);
+    await expect.poll(stage.gateway.dump).toMatchObject({ kept: 1 });
+    await serves(stage.gateway, ['b']);
     await stage.publish(['a', 'b']);
 
     stage.forget();
