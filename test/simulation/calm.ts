@@ -57,13 +57,13 @@ async function heal(world: World): Promise<void> {
   if (world.settings.aws.rateShare < 1) world.throttle(1);
   for (;;) {
     await world.settle();
-    if (world.evacuated.size === 0) return;
+    if (world.operator.evacuated.size === 0) return;
     await world.run(world.now + 2 * MINUTE_MS, () => world.replica?.controller.status().scanned_at != null);
     await world.run(world.now + 2000);
     const [left] = world.replica?.controller.status().evacuations ?? [];
     if (left === undefined) return;
     if (world.now > world.busyUntil + 5 * MINUTE_MS) throw new Violation('evacuation', `${left.zone} stays evacuated`);
-    world.evacuate({ zone: left.zone, cancel: true });
+    world.operator.evacuate({ zone: left.zone, cancel: true });
   }
 }
 

@@ -26,12 +26,12 @@ test('after a lost disk, gateways keep their nodes until the first listing has b
 
 test('an evacuation can be cancelled while no upstream is stored', async () => {
   const { world, wait } = await serving();
-  world.evacuate({ zone: `${HOME}c` });
-  world.command('trial', { kind: 'freeze' });
+  world.operator.evacuate({ zone: `${HOME}c` });
+  world.operator.command('trial', { kind: 'freeze' });
   await wait(1000);
   world.gateway.store('upstreams', 'ec2-trial', undefined, {});
   await wait(1000);
-  world.evacuate({ zone: `${HOME}c`, cancel: true });
+  world.operator.evacuate({ zone: `${HOME}c`, cancel: true });
   await wait(1000);
   expect(world.replica?.controller.status().evacuations).toEqual([]);
 });
@@ -51,7 +51,7 @@ test('an empty upstream that was created while AWS was down, and frozen later, i
   world.breakDown('aws', 2000);
   world.authors.declare('file:idle', { name: 'idle', spec: plainSpec('idle', 'idle') });
   await wait(10_000);
-  world.command('idle', { kind: 'freeze' });
+  world.operator.command('idle', { kind: 'freeze' });
   await wait(1000);
   world.crash();
   await wait(10_000);

@@ -34,7 +34,7 @@ export const DEPLOYS = [
     await trial.loses(trial.machines[0], 5000 + LOOKUP_MS, 'G9');
     await world.run(stalledAt + 2000);
     reasonIs(world, 'Stalled');
-    world.command('trial', { kind: 'approve' });
+    world.operator.command('trial', { kind: 'approve' });
     await trial.emptied(CALLS_MS, 'G12');
   }),
 
@@ -92,16 +92,16 @@ export const DEPLOYS = [
     await trial.within(trial.promptMs, 'G3');
     await trial.silent(CALLS_MS, 'G8');
     world.breakDown('aws', 8000);
-    world.evacuate({ zone: `${HOME}b` });
+    world.operator.evacuate({ zone: `${HOME}b` });
     await trial.loses(inB, CALLS_MS, 'evacuation');
     await trial.silent(CALLS_MS, 'evacuation');
     if (random.chance(0.5)) world.crash();
     fleet.launch({ tags: { app: 'old' }, zone: 'b' });
     await trial.silent(20_000, 'evacuation');
     // The second of these would leave nothing.
-    for (const zone of ['a', 'c']) world.evacuate({ zone: HOME + zone });
+    for (const zone of ['a', 'c']) world.operator.evacuate({ zone: HOME + zone });
     await world.run(world.now + 2000);
-    for (const zone of ['a', 'b', 'c']) world.evacuate({ zone: HOME + zone, cancel: true });
+    for (const zone of ['a', 'b', 'c']) world.operator.evacuate({ zone: HOME + zone, cancel: true });
     await trial.within(trial.refreshMs, 'evacuation');
     await trial.gains(inC, 0, 'evacuation');
   }),

@@ -35,7 +35,7 @@ test('the nodes stay with their account when the same selector is declared in a 
 test('a freeze is forgotten with an upstream that is deleted, and then no longer declared', async () => {
   const { world, trial, wait, ids } = await serving();
   world.faults.armed.add('write-failed');
-  world.command('trial', { kind: 'freeze' });
+  world.operator.command('trial', { kind: 'freeze' });
   await wait(1000);
   world.gateway.store('upstreams', 'ec2-trial', undefined, {});
   await wait(1000);

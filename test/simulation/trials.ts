@@ -9,8 +9,9 @@ import { CALLS_MS, ID, LIST_GAP_MS, plan, Trial } from './trial.js';
 import { editFromOutside } from './upsets.js';
 import { AWS_TIMEOUT_MS, SWAP_MS } from './world/cloud-port.js';
 import { bodyOf, isOurs, nodesOf, type Stored } from './world/gateway.js';
+import { ignoreRefusal } from './world/operator.js';
 import { AWAY, HOME, plainSpec, UPSTREAM_FIELDS } from './world/specs.js';
-import { ignoreRefusal, Violation, type World } from './world/world.js';
+import { Violation, type World } from './world/world.js';
 
 const TRIALS = [
   ...DEPLOYS,
@@ -108,7 +109,7 @@ const TRIALS = [
     await trial.within(trial.promptMs + 5000, 'G1');
     const freezes = !restarts && world.random.chance(0.3);
     if (freezes) await world.run(world.now + CALLS_MS);
-    if (freezes) world.command('trial', { kind: 'freeze' });
+    if (freezes) world.operator.command('trial', { kind: 'freeze' });
     await world.run(world.busyUntil);
     await trial.within(
       restarts ? CALLS_MS + LIST_GAP_MS : 2000,
@@ -191,7 +192,7 @@ const TRIALS = [
     await world.run(world.now + 100_000);
     const gone = declared.find(({ id }) => !ours().some((stored) => stored.id === id));
     if (gone) throw new Violation('G10', `${gone.id} was let go without approval`);
-    world.command('trial', { kind: 'approve' });
+    world.operator.command('trial', { kind: 'approve' });
     await trial.within(trial.promptMs, 'G10', () => trial.stored && 'is still there');
   }),
 ];

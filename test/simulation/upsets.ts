@@ -4,8 +4,9 @@ import { STRANGER } from './edits.js';
 import type { Upset } from './world/faults.js';
 import type { Launch, Machine } from './world/fleet.js';
 import { bodyOf, idsOf, isOurs, marksOf, nodesOf, type Stored } from './world/gateway.js';
+import { ignoreRefusal } from './world/operator.js';
 import { APPS, GROUP_TAG, HOME, randomScope } from './world/specs.js';
-import { ignoreRefusal, type World } from './world/world.js';
+import type { World } from './world/world.js';
 
 type Upsets = Partial<Record<Upset, () => unknown>>;
 
@@ -171,21 +172,21 @@ function ofProcess(world: World): Upsets {
     'change-interval': () => world.reload({ refreshIntervalMs: random.pick([10_000, 20_000]) }),
     'cache-eviction': () => world.replica?.cache.clear(),
     freeze: onUpstream(world, ({ id, value }) =>
-      world.command(id.slice(4), { kind: marksOf(value).frozen ? 'unfreeze' : 'freeze' }),
+      world.operator.command(id.slice(4), { kind: marksOf(value).frozen ? 'unfreeze' : 'freeze' }),
     ),
     eject: onUpstream(world, ({ id, value }) => {
       const { ejected } = marksOf(value);
       const order = (instanceId: string): void =>
-        world.command(id.slice(4), { kind: ejected.includes(instanceId) ? 'restore' : 'eject', instanceId });
+        world.operator.command(id.slice(4), { kind: ejected.includes(instanceId) ? 'restore' : 'eject', instanceId });
       return onAny(world, () => [...ejected, ...idsOf(value)], order)();
     }),
     approve: onAny(
       world,
       () => world.replica?.controller.upstreams().filter(({ held, handover }) => held ?? handover) ?? [],
-      ({ name }) => world.command(name, { kind: 'approve' }),
+      ({ name }) => world.operator.command(name, { kind: 'approve' }),
     ),
     evacuate: () =>
-      world.evacuate({
+      world.operator.evacuate({
         zone: HOME + random.pick(['a', 'b']),
         ...random.pick([{}, {}, { durationMs: random.int(2000, 20_000) }, { cancel: true }]),
       }),

@@ -46,7 +46,7 @@ const CAUSES = {
   /** An operator ejected it, or approved its going. */
   ordered: ({ world, name, machine, since, after }: Loss): boolean =>
     marksOf(after).ejected.includes(machine.id) ||
-    world.orders.some(
+    world.operator.orders.some(
       ({ name: named, command, at }) =>
         named === name &&
         at >= since &&
@@ -98,7 +98,8 @@ export function judgeLosses(world: World, id: string, after: JsonObject | undefi
 
 /** Of what a gateway drops when the controller has lost its disk. Hand-overs and drains are lost with it. */
 export function judgeRebuild(world: World, name: string, lost: readonly string[], heldSince: number): void {
-  const { authors, fleet, evacuated, orders } = world;
+  const { authors, fleet } = world;
+  const { evacuated, orders } = world.operator;
   const from = Math.min(heldSince, world.diskLostAt) - LAG_MS;
   const eras = authors.declaredSince(name, from);
   const isOwed = (past: Snapshot): boolean =>
@@ -149,7 +150,7 @@ function drainedAt({ history }: Machine): number {
 }
 
 function isEvacuated({ world }: Loss, { current }: Machine): boolean {
-  return world.evacuated.has(current.zone as string);
+  return world.operator.evacuated.has(current.zone as string);
 }
 
 function isLeaving(loss: Loss): boolean {

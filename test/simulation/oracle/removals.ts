@@ -37,12 +37,12 @@ export function judgeRemovals(
   if (!built || since.leftAlone || isHandingOver(built.document)) return;
   if (idsOf(built.document).every((id) => kept.includes(id))) return;
   if ([...since.specs].some((other) => keyOf(other) !== keyOf(spec))) return;
-  const { fleet, evacuated } = witness.world;
+  const { fleet, operator } = witness.world;
   // Only EC2's word can have moved these.
   const machines = idsOf(built.document)
     .map((id) => fleet.machines.get(id) as Machine)
     .filter(({ id, history, current }) => {
-      const isTaken = history.some(({ taken }) => taken) || evacuated.has(current.zone as string);
+      const isTaken = history.some(({ taken }) => taken) || operator.evacuated.has(current.zone as string);
       return !isTaken && !record.everEjected.has(id) && !(spec.inService && current.lifecycle);
     });
   for (const [machine, { suffices, doubtedAt, accusedAt }] of hear(witness, spec, built.step, machines)) {

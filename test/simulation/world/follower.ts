@@ -42,7 +42,8 @@ export class Follower {
   /** It goes on routing, and neither applies a reply nor polls. */
   fallSilent(durationMs: number): void {
     const { now } = this.#world;
-    this.#silence = { from: now < this.#silence.until ? this.#silence.from : now, until: now + durationMs };
+    const { from, until } = this.#silence;
+    this.#silence = { from: now < until ? from : now, until: Math.max(until, now + durationMs) };
     this.#world.busyFor(durationMs);
   }
 
@@ -91,7 +92,7 @@ export class Follower {
     const world = this.#world;
     const { name } = entry;
     const before = this.held.get(name);
-    if (entry.partial && before && !before.partial) {
+    if (entry.partial && before && (!before.partial || (before.nodes?.length && !entry.nodes?.length))) {
       this.#kept.add(name);
       return;
     }

@@ -1,21 +1,20 @@
 /** One run's gateway, AWS, configuration and controller process, and the loop that steps them. */
 import type { ControllerSettings } from '../../../plugin/declarations/settings.js';
 import type { Filter } from '../../../plugin/model/cloud.js';
-import { type Command, CommandError, type EvacuationOrder } from '../../../plugin/model/operations.js';
 import type { DrainHookSettings, HookSettings } from '../../../plugin/model/settings.js';
 import { TestClock } from '../../support/clock.js';
 import type { Cause } from '../oracle/judge.js';
 import { Authors } from './authors.js';
-import { AutoScaling, LAUNCH_HOOK } from './auto-scaling.js';
-import { AWS_TIMEOUT_MS } from './cloud-port.js';
+import { AutoScaling } from './auto-scaling.js';
 import { Faults } from './faults.js';
 import { Fleet } from './fleet.js';
 import { Follower } from './follower.js';
 import { Gateway } from './gateway.js';
+import { Operator } from './operator.js';
 import { Queue } from './queue.js';
 import { Random } from './random.js';
 import { Replica } from './replica.js';
-import { HOME, MAIN_ACCOUNT, OTHER_ACCOUNT } from './specs.js';
+import { credentialsOf, randomSettings } from './settings.js';
 
 export const MAX_LATENCY_MS = 25;
 /** More steps than this in one second of virtual time are a busy loop. */
@@ -40,6 +39,7 @@ export class World {
   /** Its wall clock is the host's, which can be wrong. */
   readonly clock = new TestClock();
   readonly authors = new Authors(this);
+  readonly operator = new Operator(this);
   readonly autoScaling = new AutoScaling(this);
   readonly fleet = new Fleet(this);
   readonly queue = new Queue(this);
@@ -48,9 +48,6 @@ export class World {
   readonly isDiscovery: boolean;
   readonly followers: readonly Follower[];
   readonly trace: ((who: string, what: string) => void) | undefined;
-  readonly orders: { readonly name: string; readonly command: Command; readonly at: number }[] = [];
-  /** The zones that an operator has ever asked to have emptied. */
-  readonly evacuated = new Set<string>();
   /** Those that the judge has had to accept. */
   readonly causes = new Set<Cause>();
   readonly writes: { readonly id: string; readonly at: number }[] = [];
@@ -87,26 +84,7 @@ export class World {
     this.followers = this.isDiscovery ? ['gw-1', 'gw-2'].map((id) => new Follower(this, id)) : [];
     this.gateway = new Gateway(this, this.isDiscovery ? '3.18.0' : random.pick(['3.9.1', '3.18.0'] as const));
     this.hasWatch = hasWatch ?? (!this.isDiscovery && random.chance(0.3));
-    const scope = { region: HOME, credentials: undefined };
-    const hook = {
-      ...scope,
-      name: 'drain',
-      groups: random.pick([[], ['group-a']]),
-      drainMs: random.pick([2000, 8000]),
-      maxWaitMs: random.pick([40_000, 90_000]),
-    };
-    this.settings = {
-      owner: 'default',
-      region: HOME,
-      refreshIntervalMs: random.pick([5000, 10_000, 10_000, 10_000, 15_000, 15_000, 30_000, 30_000, 30_000, 300_000]),
-      scanIntervalMs: random.pick([1000, 5000, 5000]),
-      upstreams: [],
-      aws: this.#aws(),
-      queue: random.chance(0.4) ? { ...scope, url: 'http://127.0.0.1/queue' } : undefined,
-      hooks: random.chance(0.4) ? [hook] : [],
-      launchHooks: random.chance(0.2) ? [{ ...scope, name: LAUNCH_HOOK, groups: [], timeoutMs: 40_000 }] : [],
-      ...settings,
-    };
+    this.settings = { ...randomSettings(random), ...settings };
   }
 
   get now(): number {
@@ -168,33 +146,7 @@ export class World {
   }
 
   rotateCredentials(): void {
-    this.#rotations += 1;
-    this.reload({ aws: this.#aws() });
-  }
-
-  command(name: string, command: Command): void {
-    const { replica } = this;
-    if (replica === undefined || replica.stopping) return;
-    this.trace?.('operator', `${name}: ${JSON.stringify(command)}`);
-    this.orders.push({ name, command, at: this.now });
-    const { steps } = this.clock;
-    const undo = replica.witness.ordered(`ec2-${name}`, command);
-    replica.controller.command(name, command).then(
-      () => replica.witness.confirmed(`ec2-${name}`, command),
-      (error: unknown) => {
-        if (!(error instanceof CommandError)) throw error;
-        this.trace?.('operator', `${name}: ${error.kind}`);
-        // A `restore` that is refused later has lifted the ejection, though the instance is not back.
-        if (this.clock.steps === steps && error.kind !== 'unconfirmed') undo();
-      },
-    );
-  }
-
-  evacuate(order: EvacuationOrder): void {
-    if (this.replica === undefined || this.replica.stopping) return;
-    this.trace?.('operator', `evacuate ${JSON.stringify(order)}`);
-    this.evacuated.add(order.zone);
-    this.replica.controller.evacuate(order).catch(ignoreRefusal);
+    this.reload({ aws: { ...this.settings.aws, credentials: credentialsOf(++this.#rotations) } });
   }
 
   /** Sets how wrong the host's clock is. */
@@ -285,19 +237,6 @@ export class World {
     this.replica?.witness.declarations.reloaded();
     this.replica?.controller.configure(this.settings);
   }
-
-  #aws(): ControllerSettings['aws'] {
-    const role = (account: string) => ({
-      roleArn: `arn:aws:iam::${account}:role/r`,
-      externalId: `x${this.#rotations}`,
-    });
-    const credentials = new Map(Object.entries({ main: role(MAIN_ACCOUNT), guest: role(OTHER_ACCOUNT) }));
-    return { credentials, timeoutMs: AWS_TIMEOUT_MS, rateShare: this.settings?.aws.rateShare ?? 1 };
-  }
-}
-
-export function ignoreRefusal(error: unknown): void {
-  if (!(error instanceof CommandError)) throw error;
 }
 
 function nextTick(resolve: (value?: unknown) => void): void {
