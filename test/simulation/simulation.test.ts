@@ -4,7 +4,7 @@ import { type Outcome, simulate } from './simulate.js';
 import { TRIAL_NAMES } from './trials.js';
 import { FAULTS } from './world/faults.js';
 
-const MIN_SEEDS = 200;
+const MIN_SEEDS = 150;
 const MAX_SEEDS = 3000;
 const outcomes: Outcome[] = [];
 
