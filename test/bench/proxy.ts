@@ -6,11 +6,12 @@ import { setStage } from './support/stage.js';
 const ZONES = ['us-east-1a', 'us-east-1b', 'us-east-1c'];
 const ROUTES = {
   plain: 'A static upstream, without the plugin',
+  named: 'Both, by `upstream_id`, without the plugin',
   declared: 'A declaration',
   both: 'A declaration with both',
 };
 
-const options = { 'per-zone': 10, rounds: 15, requests: 3000 };
+const options = { 'per-zone': 10, rounds: 40, requests: 1000 };
 
 await benchmark({ options, limitMinutes: 20 }, async ({ 'per-zone': perZone, rounds, requests }) => {
   const stage = await setStage();
@@ -29,8 +30,9 @@ await benchmark({ options, limitMinutes: 20 }, async ({ 'per-zone': perZone, rou
   await declare('declared');
   const nodes = ids.map((id) => ({ host: aws.instance(id).privateIp, port, weight: 100 }));
   await gateway.putRoute('plain', { upstream: { nodes, retries: 0 } });
+  await gateway.putRoute('named', { upstream_id: (await gateway.stored('both')).id });
   for (const name of ['declared', 'both']) await stage.serves(name, ids, [node]);
-  await until('the static route', async () => (await node.request('plain')).instance);
+  for (const name of ['plain', 'named']) await until(name, async () => (await node.request(name)).instance);
 
   await compareCosts(node, ROUTES, { rounds, requests });
 });
