@@ -11,7 +11,9 @@ export function cpuMicroseconds(pids) {
 }
 
 async function costOf({ pid, request }, name, requests) {
-  const workers = readFileSync(`/proc/${pid}/task/${pid}/children`, 'utf8').trim().split(' ');
+  const children = readFileSync(`/proc/${pid}/task/${pid}/children`, 'utf8').trim().split(' ');
+  // Not the cache loader, which ends after a minute.
+  const workers = children.filter((child) => readFileSync(`/proc/${child}/cmdline`, 'utf8').includes('worker process'));
   const before = cpuMicroseconds(workers);
   let left = requests;
   async function send() {
