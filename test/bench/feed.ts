@@ -72,7 +72,7 @@ async function requests(rounds) {
 /** Polls as the Lua does, over a connection of its own. */
 function startPoller(url, index) {
   const client = new Client(url);
-  const poller = { isCaughtUp: false };
+  const poller = { isCaughtUp: false, stop: () => client.destroy() };
   void (async () => {
     for (let cursor = 'none'; !client.destroyed; ) {
       const query = { gateway: `gateway-${Math.floor(index / 5)}`, worker: `http.${index % 5}`, cursor, kept: 0 };
@@ -89,7 +89,7 @@ function startPoller(url, index) {
   })().catch((error) => {
     if (!client.destroyed) throw error;
   });
-  atEnd(() => client.destroy());
+  atEnd(poller.stop);
   return poller;
 }
 
@@ -111,16 +111,26 @@ async function pollers({ pollers: amount, upstreams: size, 'per-upstream': perUp
   const all = Array.from({ length: amount }, (_, index) => startPoller(site.url, index));
   await until('every poller', () => all.every(({ isCaughtUp }) => isCaughtUp));
   const caughtUpMs = performance.now() - startedAt;
-  // Past the re-reads that follow a start.
+  async function cost() {
+    const before = cpuMicroseconds([pid]);
+    await sleep(seconds * 1000);
+    return `${((cpuMicroseconds([pid]) - before) / seconds / 10_000).toFixed(1)}% of a core`;
+  }
+  // Past the first listings, and the compiling that comes with them.
   await sleep(seconds * 500);
-  const before = cpuMicroseconds([pid]);
-  await sleep(seconds * 1000);
-  const percent = (cpuMicroseconds([pid]) - before) / seconds / 10_000;
-  const { gateways } = await site.read('/v1/status');
-  const counted = gateways.reduce((sum, { pollers }) => sum + pollers, 0);
+  const withPollers = await cost();
+  const counted = (await site.read('/v1/status')).gateways.reduce((sum, { pollers }) => sum + pollers, 0);
+  await Promise.all(all.map(({ stop }) => stop()));
   printTable([
-    ['Pollers', 'Upstreams', 'Nodes', 'All catch up from nothing', "The controller's CPU at rest, listings included"],
-    [counted, size, size * perUpstream, `${(caughtUpMs / 1000).toFixed(1)} s`, `${percent.toFixed(1)}% of a core`],
+    [
+      'Pollers',
+      'Upstreams',
+      'Nodes',
+      'All catch up from nothing',
+      'The whole controller at rest',
+      'Without the pollers',
+    ],
+    [counted, size, size * perUpstream, `${(caughtUpMs / 1000).toFixed(1)} s`, withPollers, await cost()],
   ]);
 }
 
