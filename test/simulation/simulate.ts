@@ -23,9 +23,11 @@ interface Options {
   readonly print?: (line: string) => void;
   /** Runs this trial, with no storm before it. */
   readonly only?: string;
+  /** The storm has this fault for sure, if the installation allows it. */
+  readonly favoured?: Fault;
 }
 
-export async function simulate(seed: number, { print, only }: Options = {}): Promise<Outcome> {
+export async function simulate(seed: number, { print, only, favoured }: Options = {}): Promise<Outcome> {
   const world = new World(seed, print);
   const { settings, hasWatch, isDiscovery, gateway } = world;
   world.trace?.(
@@ -37,7 +39,7 @@ export async function simulate(seed: number, { print, only }: Options = {}): Pro
   let convergedMs = 0;
   try {
     if (only === undefined) {
-      await storm(world);
+      await storm(world, favoured);
       convergedMs = await calm(world);
     } else {
       world.start();

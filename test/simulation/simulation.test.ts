@@ -4,40 +4,39 @@ import { type Outcome, simulate } from './simulate.js';
 import { TRIAL_NAMES } from './trials.js';
 import { FAULTS } from './world/faults.js';
 
-const MIN_SEEDS = 150;
-const MAX_SEEDS = 3000;
+const SEEDS = 100;
+const MAX_TRIES = 300;
 const outcomes: Outcome[] = [];
 
-function unseen(): string[] {
-  const seen = new Set<string>(outcomes.flatMap(({ fired, causes }) => [...fired.keys(), ...causes]));
-  return [...FAULTS, ...CAUSE_NAMES].filter((name) => !seen.has(name));
+/** Any change of timing gives a seed another run, so what the fixed seeds lack is looked for in further ones. */
+async function reach(isMet: (outcome: Outcome) => boolean, options: Parameters<typeof simulate>[1]) {
+  for (let seed = 1; seed <= MAX_TRIES && !outcomes.some(isMet); seed++) {
+    outcomes.push(await simulate(seed, options));
+    expect(outcomes.at(-1)?.failure, `seed ${seed} with ${JSON.stringify(options)}`).toBeUndefined();
+  }
+  return outcomes.some(isMet);
 }
 
-// Any change of timing gives a seed another run, so the seeds go on until the rarest fault has fired.
 beforeAll(async () => {
-  while (outcomes.length < MIN_SEEDS || (outcomes.length < MAX_SEEDS && unseen().length > 0)) {
-    outcomes.push(await simulate(outcomes.length + 1));
-  }
-}, 600_000);
+  for (let seed = 1; seed <= SEEDS; seed++) outcomes.push(await simulate(seed));
+}, 300_000);
 
 test('every guarantee holds in each fixed seed', () => {
   const failures = outcomes.flatMap(({ failure }, index) => (failure ? `seed ${index + 1}: ${failure}` : []));
   expect(failures, 'npm run simulate -- --replay SEED shows why').toEqual([]);
 });
 
-test('every fault fires, and the judge needs each of its causes', () => {
-  expect(unseen()).toEqual([]);
+test('every fault fires, and is survived', { timeout: 300_000 }, async () => {
+  for (const favoured of FAULTS) expect(await reach(({ fired }) => fired.has(favoured), { favoured }), favoured).toBe(true);
 });
 
-test('every trial is passed', async () => {
-  for (const name of TRIAL_NAMES) {
-    let outcome = outcomes.find(({ trial }) => trial === name);
-    for (let seed = 1; seed <= MAX_SEEDS && outcome?.trial !== name; seed++) {
-      outcome = await simulate(seed, { only: name });
-      expect(outcome.failure, `seed ${seed} of the trial "${name}"`).toBeUndefined();
-    }
-    expect(outcome?.trial).toBe(name);
-  }
+test('every trial is passed', { timeout: 300_000 }, async () => {
+  for (const only of TRIAL_NAMES) expect(await reach(({ trial }) => trial === only, { only }), only).toBe(true);
+});
+
+test('the judge needs each of its causes', { timeout: 300_000 }, async () => {
+  const rare = { max_wait: { only: 'the last member is replaced' }, misreported: { favoured: 'listing-partial' } };
+  for (const cause of CAUSE_NAMES) expect(await reach(({ causes }) => causes.has(cause), rare[cause]), cause).toBe(true);
 });
 
 test('a seed replays exactly, with or without its trace', async () => {

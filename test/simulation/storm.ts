@@ -1,13 +1,14 @@
 /** The first part of a run: a random installation, under a random subset of the faults. */
 import { declare, editsOf } from './edits.js';
 import { launch, upsetsOf } from './upsets.js';
-import { CALL_FAULTS, ROUTINE, UPSETS } from './world/faults.js';
+import { CALL_FAULTS, type Fault, ROUTINE, UPSETS } from './world/faults.js';
 import { plainSpec, randomFloor } from './world/specs.js';
 import type { World } from './world/world.js';
 
 const NAMES = ['web', 'api', 'cart', 'auth', 'feed', 'mail', 'shop'];
 
-export async function storm(world: World): Promise<void> {
+/** `favoured` is on, whatever the seed says. */
+export async function storm(world: World, favoured?: Fault): Promise<void> {
   const { random, faults, clock } = world;
   // A working day has deploys and instance refreshes of guarded upstreams, far apart, and few faults to hide behind.
   const isWorkingDay = random.chance(0.4);
@@ -21,9 +22,9 @@ export async function storm(world: World): Promise<void> {
   for (const fault of CALL_FAULTS) {
     // A write that hangs takes 150 s, which is long for a run.
     const isOn = random.chance(fault === 'write-hang' ? breadth / 8 : breadth);
-    if (isOn) faults.rates.set(fault, random.pick([0.05, 0.15, 0.4]) / (fault.startsWith('read-') ? 3 : 1));
+    if (isOn || fault === favoured) faults.rates.set(fault, random.pick([0.05, 0.15, 0.4]) / (fault.startsWith('read-') ? 3 : 1));
   }
-  const actions = { ...upsetsOf(world, names), ...editsOf(world, names) };
+  const actions: Partial<Record<Fault, () => unknown>> = { ...upsetsOf(world, names), ...editsOf(world, names) };
   const upsets = isWorkingDay ? random.shuffle(ROUTINE).slice(0, 4) : UPSETS.filter(() => random.chance(breadth + 0.1));
   const gapMs = random.pick(isWorkingDay ? [2000, 8000, 25_000] : [500, 2000, 5000]);
   const endAt = world.now + gapMs * random.int(3, 8) + 3000;
@@ -32,7 +33,7 @@ export async function storm(world: World): Promise<void> {
     // Many fall between two steps of something that is under way.
     const step = random.chance(0.4) ? clock.steps + random.int(1, 12) : Infinity;
     await world.run(world.now + random.int(0, gapMs), () => clock.steps >= step);
-    const upset = random.pick(upsets);
+    const upset = favoured && random.chance(0.5) ? favoured : random.pick(upsets);
     if (upset in actions && actions[upset]?.() !== false) faults.count(upset);
   }
   faults.rates.clear();
