@@ -48,6 +48,7 @@ export class Commands {
     history.command(command.kind, name, 'instanceId' in command ? command.instanceId : undefined, command);
     const isDone = (now = latest()): boolean => !now || (now.isSure && isStored(now) && routing.isApplied(id));
     const isConfirmed = await this.confirm(isDone);
+    if (!latest() && command.kind !== 'approve') throw new CommandError('not-found', `${name} has been deleted`);
     const after = latest() ?? view;
     if (command.kind === 'restore' && !isNode(after, command.instanceId) && (isConfirmed || after.isSettled)) {
       const verdict = verdictsOf(after).find(({ instance_id }) => instance_id === command.instanceId);

@@ -8,6 +8,7 @@ import type { Need } from '../model/evidence.js';
 import type { Reason, Summary } from '../model/reasons.js';
 import { retirementOf } from './admission.js';
 import { buildDocument, type Document, groupsOf } from './document.js';
+import { STALL_MS } from './handover.js';
 import { type Health, watchNodes } from './health.js';
 import * as labels from './labels.js';
 import { judgeLaunches, type Launch } from './launch.js';
@@ -129,8 +130,11 @@ function resolve(input: PlanInput, declaration: Declaration, adopting: boolean):
   }
 
   const isAnswered = undecided.length === 0 && resolutions.every(({ state, failure }) => state.listing && !failure);
-  const isComplete = isAnswered && (waiting === 0 || nodes.length >= floor);
+  // No one prunes the nodes that gateways keep meanwhile, so after some time a few that are known are better.
+  const isOverdue = nodes.length > 0 && now >= declaredAt + STALL_MS;
+  const isComplete = isAnswered && (waiting === 0 || nodes.length >= floor || isOverdue);
   const kept = { ...flags, partial: !isComplete && (flags.partial || (!stored && !input.groups)) };
+  if (kept.partial && now < declaredAt + STALL_MS) needs.push({ kind: 'wake', at: declaredAt + STALL_MS });
   const build = (next: Flags): Plan => {
     const written = { ...next, served: next.served || nodes.length > 0, adopted: next.adopted || adopting };
     const desired = documentOf(input, context, selection, written, summary.reason);

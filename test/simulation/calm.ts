@@ -11,9 +11,9 @@ const SLACK_MS = 5000;
 export const STALLED_MS = 300_000;
 
 /** From the end of the last fault. Each term is a wait that the design names, and they can follow one another. */
-function boundMs({ settings: { refreshIntervalMs, scanIntervalMs, hooks } }: World): number {
+function boundMs({ settings: { refreshIntervalMs, scanIntervalMs, hooks }, diskLostAt }: World): number {
   const toSee = MINUTE_MS + scanIntervalMs + 2 * refreshIntervalMs;
-  const toWait = HOLD_MS + (hooks[0]?.maxWaitMs ?? 0);
+  const toWait = HOLD_MS + (hooks[0]?.maxWaitMs ?? 0) + (diskLostAt >= 0 ? STALLED_MS : 0);
   const toWrite = Math.max(refreshIntervalMs, MINUTE_MS);
   return toSee + toWait + toWrite + (hooks[0]?.drainMs ?? 0) + SLACK_MS;
 }

@@ -100,3 +100,24 @@ test('after a lost disk, a drain waits while gateways keep nodes that cannot be 
   await wait(30_000);
   expect(trial.machines[0].hook).toBeUndefined();
 });
+
+test('after a lost disk, gateways follow the fleet again though its floor is never met', async () => {
+  const { world, trial, wait } = await serving({ isDiscovery: true, hasWatch: false });
+  world.fleet.launch({ tags: { app: 'old' }, broken: true });
+  trial.edit({ ready: 'probe', minReady: { percent: 100 } });
+  await wait(3000);
+  world.loseDisk();
+  world.fleet.terminate(trial.machines[0]);
+  await wait(310_000);
+  expect(world.followers.map(({ held }) => held.get('trial')?.nodes?.length)).toEqual([2, 2]);
+});
+
+test('a freeze is not confirmed by the deletion of its upstream', async () => {
+  const { world, wait } = await serving();
+  world.authors.declare('routes/trial', undefined);
+  await wait(1000);
+  world.gateway.store('upstreams', 'ec2-trial', undefined, {});
+  const outcome = world.replica?.controller.command('trial', { kind: 'freeze' }).catch(({ kind }) => kind);
+  await wait(11_000);
+  expect(await outcome).toBe('not-found');
+});

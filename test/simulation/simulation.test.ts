@@ -27,7 +27,8 @@ test('every guarantee holds in each fixed seed', () => {
 });
 
 test('every fault fires, and is survived', { timeout: 300_000 }, async () => {
-  for (const favoured of FAULTS) expect(await reach(({ fired }) => fired.has(favoured), { favoured }), favoured).toBe(true);
+  for (const favoured of FAULTS)
+    expect(await reach(({ fired }) => fired.has(favoured), { favoured }), favoured).toBe(true);
 });
 
 test('every trial is passed', { timeout: 300_000 }, async () => {
@@ -36,7 +37,8 @@ test('every trial is passed', { timeout: 300_000 }, async () => {
 
 test('the judge needs each of its causes', { timeout: 300_000 }, async () => {
   const rare = { max_wait: { only: 'the last member is replaced' }, misreported: { favoured: 'listing-partial' } };
-  for (const cause of CAUSE_NAMES) expect(await reach(({ causes }) => causes.has(cause), rare[cause]), cause).toBe(true);
+  for (const cause of CAUSE_NAMES)
+    expect(await reach(({ causes }) => causes.has(cause), rare[cause]), cause).toBe(true);
 });
 
 test('a seed replays exactly, with or without its trace', async () => {

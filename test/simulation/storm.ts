@@ -22,7 +22,8 @@ export async function storm(world: World, favoured?: Fault): Promise<void> {
   for (const fault of CALL_FAULTS) {
     // A write that hangs takes 150 s, which is long for a run.
     const isOn = random.chance(fault === 'write-hang' ? breadth / 8 : breadth);
-    if (isOn || fault === favoured) faults.rates.set(fault, random.pick([0.05, 0.15, 0.4]) / (fault.startsWith('read-') ? 3 : 1));
+    if (isOn || fault === favoured)
+      faults.rates.set(fault, random.pick([0.05, 0.15, 0.4]) / (fault.startsWith('read-') ? 3 : 1));
   }
   const actions: Partial<Record<Fault, () => unknown>> = { ...upsetsOf(world, names), ...editsOf(world, names) };
   const upsets = isWorkingDay ? random.shuffle(ROUTINE).slice(0, 4) : UPSETS.filter(() => random.chance(breadth + 0.1));

@@ -5,7 +5,7 @@
  */
 import type { JsonObject } from '../../../admin-client/wire.js';
 import { historySince, type Machine, type Snapshot } from '../world/fleet.js';
-import { idsOf, isOurs, marksOf, nodesOf, type Stored } from '../world/gateway.js';
+import { idsOf, isHandingOver, isOurs, marksOf, nodesOf, type Stored } from '../world/gateway.js';
 import { meaningOf, type Spec } from '../world/specs.js';
 import type { World } from '../world/world.js';
 import { isInService, isStaying, isWanted } from './selection.js';
@@ -136,8 +136,10 @@ function isDropped({ spec, machine }: Loss): boolean {
 }
 
 /** An edit has changed what is selected, and AWS has not said whether it still is. */
-function isUnlisted({ world, spec, declaredAt, before: { origin } }: Loss): boolean {
+function isUnlisted({ world, spec, declaredAt, before: { origin, value } }: Loss): boolean {
   if (spec === undefined || world.awsFailedAt < declaredAt) return false;
+  // The edit may be an earlier one, which only `min_ready` has held back.
+  if (origin.spec?.minReady && isHandingOver(value)) return true;
   return origin.spec === undefined || meaningOf(origin.spec) !== meaningOf(spec);
 }
 
