@@ -66,7 +66,7 @@ function contract(open) {
   });
 
   it.for([
-    ['a bad node', { nodes: [{ ...NODE, port: 70_000 }] }],
+    ['a bad node', { nodes: [{ ...NODE, weight: -1 }] }],
     ['no nodes', {}],
     ['17 MiB', { nodes: [{ ...NODE, metadata: { padding: 'x'.repeat(17 * 1024 * 1024) } }] }],
   ])('refuses a document with %s, and keeps the old one', async ([, document]) => {
