@@ -64,7 +64,7 @@ function write(replica: Replica, collection: Collection, id: string, document: J
   const land = (unexpected: boolean): AdminError | undefined => {
     if (sentAt <= world.diskLostAt || (world.isDiscovery && !replica.alive && world.replica)) return;
     if (document === undefined && isNamed()) return failure('in-use');
-    gateway.store('upstreams', id, document, origin, unexpected);
+    gateway.store('upstreams', id, document, { ...origin, sentAt }, unexpected);
   };
   const landLater = (): void => world.later(random.int(500, 15_000), () => land(true));
   const onTime = (): AdminError | undefined => land(!replica.alive);

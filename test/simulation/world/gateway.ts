@@ -10,6 +10,7 @@ export interface Origin {
   readonly spec?: Spec;
   /** Instances that it leaves out because AWS is taking them away. */
   readonly retired?: ReadonlySet<string>;
+  readonly sentAt?: number;
   /** Of a route, service or plugin config. */
   readonly claim?: Claim;
 }
@@ -18,6 +19,7 @@ export interface Stored extends Entry {
   readonly origin: Origin;
   /** No living controller was waiting for it: it came late, or from someone else. */
   readonly unexpected: boolean;
+  /** For a write of ours, when it was sent. */
   readonly storedAt: number;
   replacedAt: number;
 }
@@ -73,7 +75,7 @@ export class Gateway {
       const value = { ...body, id, create_time: before?.value.create_time ?? time, update_time: time };
       const createdIndex = before?.createdIndex ?? revision;
       const entry = { id, value, createdIndex, modifiedIndex: revision };
-      const stored = { ...entry, origin, unexpected, storedAt: world.now, replacedAt: Infinity };
+      const stored = { ...entry, origin, unexpected, storedAt: origin.sentAt ?? world.now, replacedAt: Infinity };
       this.#items(collection).set(id, stored);
       if (collection === 'upstreams') this.history.push(stored);
     } else {
