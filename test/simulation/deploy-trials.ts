@@ -23,6 +23,18 @@ export const DEPLOYS = [
     ),
   ),
 
+  plan('the selector moves to a fleet with another scheme', 3, async (trial, world) => {
+    const green = world.fleet.launch({ tags: GREEN, bootMs: world.random.int(4000, 10_000) });
+    trial.edit({ ready: 'probe', upstream: { scheme: 'https' } }, { tags: { app: ['new'] } });
+    world.later(world.random.int(0, 10_000), () => world.crash());
+    await trial.within(
+      trial.promptMs + LOOKUP_MS + 20_000,
+      'G12',
+      () => trial.stored?.value.scheme !== 'https' && 'has the old scheme',
+    );
+    if (trial.ids.join() !== green.id) throw new Violation('G12', `${ID} speaks the new scheme to [${trial.ids}]`);
+  }),
+
   plan('the selector moves to a fleet that never gets ready', 1, async (trial, world) => {
     world.fleet.launch({ tags: GREEN, broken: true });
     trial.edit({ ready: 'probe' }, { tags: { app: ['new'] } });

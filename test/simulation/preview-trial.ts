@@ -80,7 +80,6 @@ function actionOf(before: Stored | undefined, after: Stored | undefined): string
 }
 
 function namesOf(stored: Stored | undefined): string[] {
-  return nodesOf(stored?.value)
-    .map(({ host, port, metadata }) => metadata?.instance_id ?? `${host}:${port}`)
-    .sort();
+  const names = nodesOf(stored?.value).map(({ host, port, metadata }) => metadata?.instance_id ?? `${host}:${port}`);
+  return [...new Set(names)].sort();
 }

@@ -51,6 +51,11 @@ export function hasFieldsOf({ upstream, health }: Spec, document: JsonObject): b
   return checks?.active?.http_path === '/healthz' && sameFields(others, upstream);
 }
 
+/** Nodes of two schemes cannot serve side by side, so a hand-over then leaves the upstream as it is stored. */
+export function changesScheme({ upstream }: Spec, document: JsonObject): boolean {
+  return (document.scheme ?? 'http') !== (upstream.scheme ?? 'http');
+}
+
 /** The first thing that is not as it must be, if any. */
 export function mismatch(world: World): string | undefined {
   const ids = new Set(world.gateway.list('upstreams').map(({ id }) => id));
@@ -89,6 +94,13 @@ export function mismatchOf(world: World, id: string): string | undefined {
   if (stored === undefined) return 'is absent';
   // An upstream is adopted only once it meets its floor.
   if (!isOurs(stored) && specs.some(({ minReady }) => minReady)) return undefined;
+  if (
+    specs.some((spec) => changesScheme(spec, stored)) &&
+    isOurs(stored) &&
+    record.claims.size > 0 &&
+    replica.controller.upstream(id).handover
+  )
+    return undefined;
   const missing = unserved(world, id, ejected);
   if (missing) return `lacks ${missing.id}, which works and is wanted`;
   if (!isOurs(stored)) return undefined;
@@ -128,6 +140,7 @@ export function reasonsAtRest(world: World, id: string): string[] {
   followed.push(
     ...(isHandingOver(stored) ? ['HandingOver', 'Stalled'] : ['Discovered', 'NoMatchingInstances', 'NotReady']),
   );
+  if (stored && claims.some(({ spec }) => spec && changesScheme(spec, stored))) followed.push('HandingOver', 'Stalled');
   const isSick = (id: string): boolean => world.fleet.machines.get(id)?.current.works === false;
   if (claims.some(({ spec }) => spec?.health) && idsOf(stored).some(isSick)) followed.push('Unhealthy');
   if (stored && !isOurs(stored))

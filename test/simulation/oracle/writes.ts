@@ -15,7 +15,7 @@ import {
 } from '../world/gateway.js';
 import { accountOf, GROUP_TAG, keyOf, type Spec } from '../world/specs.js';
 import { judgeLosses } from './judge.js';
-import { hasFieldsOf, records, sameFields } from './model.js';
+import { changesScheme, hasFieldsOf, records, sameFields } from './model.js';
 import type { UpstreamRecord } from './record.js';
 import { type Fail, judgeRemovals } from './removals.js';
 import { endpointOf, selects } from './selection.js';
@@ -55,9 +55,10 @@ export function judgeWrite(witness: Witness, record: UpstreamRecord, document: J
 
   const mustLeave = marks.frozen || record.inEffect.length === 0;
   const reason = labelsOf(document)['apisix-ec2/reason'];
-  if (mustLeave || LEFT_AS_STORED.includes(reason)) {
+  const keepsScheme = record.inEffect.some((spec) => changesScheme(spec, document));
+  if (mustLeave || keepsScheme || LEFT_AS_STORED.includes(reason)) {
     const mayGo = (id = ''): boolean =>
-      (record.isRefused && !mustLeave) ||
+      ((record.isRefused || keepsScheme) && !mustLeave) ||
       marks.ejected.includes(id) ||
       (!marks.frozen && (witness.world.fleet.machines.get(id)?.history.some(({ taken }) => taken) ?? false));
     const left = [...record.everRead].findLast(({ value }) => isAmendment(value, document, mayGo));
