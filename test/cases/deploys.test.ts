@@ -121,7 +121,7 @@ describe('readiness', () => {
     world.intercept.probe = never;
     world.declare(fleet('blue'));
     await world.start();
-    expect(world.callsOf('probe')).toHaveLength(16);
+    expect(world.callsOf('probe')).toHaveLength(64);
   });
 
   it('110 of 120 running members serve, and still do when Auto Scaling fails', async () => {

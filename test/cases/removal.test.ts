@@ -2,7 +2,6 @@ import { describe, expect, it } from 'vitest';
 import { failWith, World } from './world.js';
 
 const tags = { app: 'orders' };
-const isLookUp = (filters) => filters.some(({ name }) => name === 'instance-id');
 
 async function fleetOf(amount) {
   const world = new World({ refresh_interval: '30s' });
@@ -44,8 +43,8 @@ describe('dead nodes leave, down to zero (G6)', () => {
       'cannot be looked up',
       ({ world, update, ids }) => {
         update(ids, { state: 'terminated', tags: {} });
-        world.intercept.describeInstances = (proceed, _scope, filters) =>
-          isLookUp(filters) ? failWith('Throttled')() : proceed();
+        world.intercept.describeInstances = (proceed, _scope, _filters, { instanceIds }) =>
+          instanceIds ? failWith('Throttled')() : proceed();
       },
     ],
   ])('lets nodes that %s go 90 s later', async (_what, happen) => {
