@@ -41,7 +41,7 @@ export class History {
     const { reason, message } = view.summary;
     if (reason !== before.summary.reason && reason !== 'Pending') events.push({ kind: 'reason', reason, message });
     const counts = events.length > 0 ? countsOf(view) : undefined;
-    for (const event of events) this.#add({ ...event, name: view.name, counts });
+    for (const event of events) this.#add({ name: view.name, counts, ...event });
   }
 
   #add(event: Event): void {

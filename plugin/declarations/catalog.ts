@@ -149,7 +149,7 @@ export class CatalogBuilder {
         return { ...named, problem: `credentials: the controller's file has no entry of that name${hint}` };
       }
     }
-    return { ...named, declaration };
+    return { declaration, ...named };
   }
 }
 

@@ -40,8 +40,8 @@ export class Subscriber implements ListingReader, MemberReader {
     this.#memberships = new Memberships(this, shared.lifecyclesOf);
     this.#probes = { reader: this, trials: new Map(), busy: 0, states: undefined, untold: false };
     this.#lookups = new PlannerLookups({
-      ...shared,
       reader: this,
+      ...shared,
       find: ({ scope, instanceId, attemptedAt }) => {
         const corrects = this.#feedsIn(scope).some(({ subscription }) => subscription.disrupted);
         const urgent = attemptedAt === -Infinity;
@@ -62,7 +62,7 @@ export class Subscriber implements ListingReader, MemberReader {
   evidence(): Evidence {
     return {
       version: this.#version,
-      sources: this.#feeds.map((feed) => ({ ...feed.subscription.evidence(), members: membersEvidence(feed) })),
+      sources: this.#feeds.map((feed) => feed.subscription.evidence(membersEvidence(feed))),
       lifecycles: this.#memberships.view(),
       lookups: this.#lookups.results(),
       probes: statesOf(this.#probes),

@@ -94,11 +94,11 @@ export class Subscription {
     return this.failure?.reason === 'DiscoveryError' && !this.refused;
   }
 
-  evidence(): Omit<SourceEvidence, 'members'> {
+  evidence(members: SourceEvidence['members']): SourceEvidence {
     const { failure, attemptedAt, listedAt, calledAt } = this;
     const listing = this.#cache.peek(this.key);
     const found = !listing && failure && this.#found.instances.length > 0 ? this.#found.instances : undefined;
-    return { listing, found, failure, attemptedAt, listedAt, calledAt, account: this.#account };
+    return { listing, found, failure, attemptedAt, listedAt, calledAt, account: this.#account, members };
   }
 
   /** A request went out at this time, or the next waits for its turn. That matters only to a plan that waits for it. */

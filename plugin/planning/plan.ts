@@ -86,7 +86,7 @@ function resolve(input: PlanInput, declaration: Declaration, adopting: boolean):
   const inUse = [...earlier.flatMap(({ nodes }) => nodes), ...((adopting && stored?.nodes) || [])];
   const old = earlier.flatMap((group) => (isOutdated(group, declaration) ? group.nodes : []));
   const outdated = new Map(old.map((node) => [node.instanceId, addressOf(node)]));
-  const context = { ...input, declaration, outdated, serving: new Set(inUse.map(identityOf)) };
+  const context = { declaration, outdated, serving: new Set(inUse.map(identityOf)), ...input };
   const selection = selectNodes(earlier, (input.lastDesired ?? stored)?.nodes ?? [], context);
   const { resolutions, verdicts, nodes, floor, waiting, health } = selection;
   const launches = judgeLaunches(resolutions, nodes, context);
@@ -94,9 +94,21 @@ function resolve(input: PlanInput, declaration: Declaration, adopting: boolean):
   // Of two needs for one probe the later counts, and admission's is the urgent one.
   const needs = [...ejections.needs, ...selection.needs, ...launches.needs];
   const summary = summarise(selection, context);
-  const unbuilt = {
-    ...{ built: false, groups: input.groups, flags, resolutions, verdicts, floor, waiting, health, needs },
-    ...{ launches: launches.launches, unmet: unmetOf(selection), warnings: warningsOf(selection, context) },
+  const unbuilt: Plan = {
+    desired: stored,
+    built: false,
+    groups: input.groups,
+    flags,
+    resolutions,
+    verdicts,
+    floor,
+    waiting,
+    health,
+    needs,
+    launches: launches.launches,
+    unmet: unmetOf(selection),
+    warnings: warningsOf(selection, context),
+    ...summary,
   };
 
   // For a short while the whole upstream waits for first answers, so that a swap is one write.
@@ -116,7 +128,7 @@ function resolve(input: PlanInput, declaration: Declaration, adopting: boolean):
   }
   if (adopting && (nodes.length < floor || undecided.length > 0)) {
     const message = `${summary.message}; it is adopted once it has ${floor > 1 ? `${floor} ` : ''}nodes`;
-    return { ...unbuilt, ...summary, desired: stored, message };
+    return { ...unbuilt, message };
   }
   // An upstream has one scheme, so old nodes and successors that differ in it cannot serve side by side.
   const changesScheme =
@@ -126,7 +138,7 @@ function resolve(input: PlanInput, declaration: Declaration, adopting: boolean):
   if (changesScheme && selection.groups.some(({ handover }) => handover)) {
     const staying = new Set(nodes.map(identityOf));
     const desired = leaveAsStored(stored, input, summary.reason, (node) => !staying.has(identityOf(node)));
-    return { ...unbuilt, ...summary, groups: selection.groups, desired };
+    return { ...unbuilt, groups: selection.groups, desired };
   }
 
   const isAnswered = undecided.length === 0 && resolutions.every(({ state, failure }) => state.listing && !failure);
@@ -138,7 +150,7 @@ function resolve(input: PlanInput, declaration: Declaration, adopting: boolean):
   const build = (next: Flags): Plan => {
     const written = { ...next, served: next.served || nodes.length > 0, adopted: next.adopted || adopting };
     const desired = documentOf(input, context, selection, written, summary.reason);
-    return { ...unbuilt, ...summary, built: true, groups: selection.groups, flags: next, desired };
+    return { ...unbuilt, built: true, groups: selection.groups, flags: next, desired };
   };
   const plan = build(kept);
   // Ejections of instances that are gone are dropped with a write that is needed anyway.

@@ -77,7 +77,7 @@ export class Mirror {
     const isSame = readAt !== undefined && entry?.version === this.#version;
     if (!isSame) this.#generation += 1;
     const news = isSame ? { readAt: Math.max(readAt, listedAt) } : { listed: entry && readDocument(entry.value) };
-    this.#update({ ...news, readError: undefined });
+    this.#update({ readError: undefined, ...news });
   }
 
   unreadable(readError: string): void {
@@ -135,6 +135,6 @@ export class Mirror {
   }
 
   #update(change: Known): void {
-    this.#known = { ...this.#known, ...change };
+    this.#known = Object.assign({}, this.#known, change);
   }
 }

@@ -273,8 +273,8 @@ export class Reconciler {
     if (!entry?.upstream.needsPass()) return;
     const isCurrent = (): boolean => this.#state === 'running' && this.#entries.get(id) === entry;
     await pass(entry.upstream, {
-      ...this.#ports,
       replan: () => this.#replan(entry),
+      ...this.#ports,
       publish: () => this.#publish(entry),
       isStopping: () => !isCurrent(),
       awaited: (write) => {

@@ -180,7 +180,6 @@ export class Upstream {
     if (readAt === undefined || !this.#pacing.mayPlan()) return undefined;
     this.#deletion = this.#orphan && scan && this.#owns(stored) ? deletionOf(this.id, this.#orphan, scan) : undefined;
     const input = {
-      ...orders,
       now: this.#clock.now(),
       wall: this.#clock.wall(),
       owner: this.#owner,
@@ -191,6 +190,7 @@ export class Upstream {
       lastDesired: this.#plan?.desired,
       flags: this.#flags ?? NO_FLAGS,
       evidence,
+      ...orders,
     };
     const plan = planUpstream(input);
     [this.#plan, this.#plannedChoice, this.#isDirty] = [plan, this.#choice, false];

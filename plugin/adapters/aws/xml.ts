@@ -90,19 +90,20 @@ function spells(bytes: Buffer, from: number, to: number, name: string): boolean 
   return same;
 }
 
-/** Short ASCII texts by their hash, the latest in each slot. */
-const recent = new Array<string>(2 ** 16).fill('');
+/** Short texts by their hash, the latest in each pair of slots: its bytes, one to a character, and what they mean. */
+const recent = new Array<string>(2 ** 18).fill('');
 
 /** A fleet repeats its zones, tag keys and most tag values, and one listing repeats the last: those share a string. */
 function textOf(bytes: Buffer, words: DataView, from: number, to: number): string {
   let hash = 0;
   // The last word may take in the start of the end tag, which is the same for the same field.
   for (let at = from; at < to; at += 4) hash = mix(hash, words.getInt32(at, true));
-  const slot = hash >>> 16;
-  const known = recent[slot] ?? '';
-  if (spells(bytes, from, to, known)) return known;
+  const slot = (hash >>> 15) * 2;
+  if (spells(bytes, from, to, recent[slot] ?? '')) return recent[slot + 1] ?? '';
   const text = decode(bytes.toString('utf8', from, to));
-  if (text.length <= 64 && spells(bytes, from, to, text)) recent[slot] = text;
+  if (to - from > 64) return text;
+  recent[slot] = spells(bytes, from, to, text) ? text : bytes.toString('latin1', from, to);
+  recent[slot + 1] = text;
   return text;
 }
 

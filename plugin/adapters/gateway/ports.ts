@@ -51,8 +51,8 @@ export function gatewayPorts(gateway: AdminApi): { declarations: DeclarationSour
 
   return {
     declarations: {
-      list: (collection) => list(collection, (entry) => ({ ...entry, collection })),
-      get: (collection, id) => get(collection, id).then((entry) => entry && { ...entry, collection }),
+      list: (collection) => list(collection, (entry) => ({ collection, ...entry })),
+      get: (collection, id) => get(collection, id).then((entry) => entry && { collection, ...entry }),
     },
     store: {
       list: () => list('upstreams', storedOf),
