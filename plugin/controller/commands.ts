@@ -53,10 +53,7 @@ export class Commands {
     if (command.kind === 'restore' && !isNode(after, command.instanceId) && (isConfirmed || after.isSettled)) {
       const verdict = verdictsOf(after).find(({ instance_id }) => instance_id === command.instanceId);
       const why = verdict?.message ?? `is in no listing of ${name} (${after.summary.reason}: ${after.summary.message})`;
-      throw new CommandError(
-        'refused',
-        `nothing of ours keeps ${command.instanceId} out now, but it is not back: it ${why}`,
-      );
+      throw new CommandError('refused', `${command.instanceId} is not ejected, but it is not back: ${why}`);
     }
     if (!isConfirmed) throw unconfirmed(after);
   }
@@ -154,8 +151,9 @@ export class Commands {
       upstream.order({ ejected: new Set(kind === 'eject' ? [...others, instanceId] : others) }),
     );
     if (kind === 'eject') return (now) => storedFlags(now).ejected.has(instanceId) && !isRouted();
-    // While its hook is held, Auto Scaling is about to terminate it whatever we do.
-    if (!drains.has(instanceId)) retirements.end(instanceId);
+    // While its hook is held, Auto Scaling is about to terminate it whatever we do. And whoever lifts an ejection may
+    // not know that AWS has begun to take the instance meanwhile.
+    if (!drains.has(instanceId) && !flags.ejected.has(instanceId)) retirements.end(instanceId);
     return (now) => {
       const isUndecided = now.plan?.verdicts.some(
         ({ verdict }) => verdict.instanceId === instanceId && verdict.undecided,

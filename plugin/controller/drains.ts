@@ -77,7 +77,7 @@ export class Drains {
       for (const hook of WAITING.includes(lifecycle) ? hooksOf(settings(), scope, group) : []) {
         const known = retirements.snapshot.get(instanceId);
         if (!known || known.recalled || known.cause === 'spot') {
-          retirements.add(instanceId, { cause: 'terminate', announcedAt: clock.wall() });
+          retirements.add(instanceId, { cause: 'terminate', announcedAt: clock.wall(), returning: false });
         }
         hooks.begin(hook, member, 'poll', (held) => this.#task(held));
       }

@@ -36,6 +36,8 @@ interface Ports {
 
 interface Pending {
   readonly held: Held;
+  since: number;
+  toWarmPool: boolean;
   phase: LaunchStatus['phase'];
   message: string;
 }
@@ -56,8 +58,7 @@ export class Launches {
 
   onAction(region: string, action: HookAction, toWarmPool: boolean): void {
     for (const hook of hooksOf(this.#ports.settings(), { region }, action.group)) {
-      if (hook.name === action.hook)
-        this.#ports.hooks.begin(hook, action, 'event', (held) => this.#task(held, toWarmPool));
+      if (hook.name === action.hook) this.#begin(hook, action, 'event', toWarmPool);
     }
   }
 
@@ -65,9 +66,7 @@ export class Launches {
     for (const member of members) {
       if (!member.lifecycle.endsWith('Pending:Wait')) continue;
       for (const hook of hooksOf(this.#ports.settings(), scope, member.group)) {
-        this.#ports.hooks.begin(hook, member, 'poll', (held) =>
-          this.#task(held, member.lifecycle.startsWith('Warmed')),
-        );
+        this.#begin(hook, member, 'poll', member.lifecycle.startsWith('Warmed'));
       }
     }
   }
@@ -76,11 +75,20 @@ export class Launches {
     return [...this.#pending].map(({ held, phase, message }) => ({ ...held.status(), phase, message }));
   }
 
+  #begin(hook: LaunchHookSettings, action: Omit<HookAction, 'hook'>, by: 'event' | 'poll', toWarmPool: boolean): void {
+    // It has been through the warm pool since we last heard, and waits for the same hook on its way out.
+    for (const pending of !toWarmPool && this.instances.has(action.instanceId) ? this.#pending : []) {
+      if (!pending.toWarmPool || pending.held.action.instanceId !== action.instanceId) continue;
+      Object.assign(pending, { toWarmPool, since: this.#ports.clock.now() });
+    }
+    this.#ports.hooks.begin(hook, action, by, (held) => this.#task(held, toWarmPool));
+  }
+
   #task(held: Held, toWarmPool: boolean): Task {
     const { clock, log, observe, history, settings, views, lookAt, onChange } = this.#ports;
     const { scope, action, since } = held;
     const { instanceId, group } = action;
-    const pending: Pending = { held, phase: 'probing', message: 'is not running yet' };
+    const pending: Pending = { held, since, toWarmPool, phase: 'probing', message: 'is not running yet' };
     const changed = (): void => {
       this.#instances = undefined;
       onChange(scope, instanceId);
@@ -109,14 +117,15 @@ export class Launches {
         if (hook === undefined) return 'left';
         const open = judge().filter(({ outcome }) => outcome !== 'passed');
         const has = (wanted: Launch['outcome']): boolean => open.some(({ outcome }) => outcome === wanted);
-        const isLate = clock.now() >= since + hook.timeoutMs;
+        const lateAt = pending.since + hook.timeoutMs;
+        const isLate = clock.now() >= lateAt;
         // Many applications do not start on their way into a warm pool. The hook comes again on the way out.
-        const continues = open.length === 0 || (isLate && toWarmPool);
+        const continues = open.length === 0 || (isLate && pending.toWarmPool);
         pending.phase = continues ? 'completing' : isLate ? 'abandoning' : 'probing';
         pending.message = open[0]?.message ?? 'has passed its probes';
         if (has('cut-off')) pending.message += '; so do the nodes that serve, so we may be the ones cut off';
         if (continues) return 'CONTINUE';
-        if (!isLate) return Math.min(clock.now() + CHECK_MS, since + hook.timeoutMs);
+        if (!isLate) return Math.min(clock.now() + CHECK_MS, lateAt);
         return has('failed') && !has('cut-off') ? 'ABANDON' : 'left';
       },
       ended: (outcome, error) => {

@@ -24,7 +24,7 @@ export const RETIRED: Record<Retirement['cause'], string> = {
   'warm-pool': 'Auto Scaling is moving it to a warm pool',
 };
 /** The states that lead to InService by themselves. Standby and a warm pool can last for ever. */
-const ON_ITS_WAY = /^(Pending|ReplacingRootVolume(?!:Wait)|RootVolumeReplaced)/;
+export const ON_ITS_WAY = /^(Pending|ReplacingRootVolume(?!:Wait)|RootVolumeReplaced)/;
 
 /** Of an instance in the source's listing. */
 export function judge(instance: Instance, source: Source, { members }: SourceEvidence, context: Context): Verdict {
@@ -85,8 +85,9 @@ export function barred(
   }
   const verdict = out(id, 'Retired', RETIRED[retirement.cause]);
   // Auto Scaling may give it back, and only Auto Scaling will tell.
-  const need = { kind: 'lifecycle', scope, instanceId: id, urgent: false } as const;
-  return retirement.cause === 'spot' ? verdict : { ...verdict, need };
+  const waiting = retirement.returning === true;
+  const need = { kind: 'lifecycle', scope, instanceId: id, urgent: waiting } as const;
+  return retirement.cause === 'spot' ? verdict : { ...verdict, need, waiting };
 }
 
 export function retirementOf(id: string, instance: Instance | undefined, facts: Facts): Retirement | undefined {

@@ -1,7 +1,7 @@
 /** Instances that AWS has said are going away. They stay out while a listing may still call them `running`. */
 import { Alarm, type Clock } from '../lib/clock.js';
 import type { Member } from '../model/cloud.js';
-import { hasRestarted } from '../planning/admission.js';
+import { hasRestarted, ON_ITS_WAY } from '../planning/admission.js';
 import type { Group, Retirement } from '../planning/model.js';
 
 const MAX_REMEMBERED = 100_000;
@@ -44,7 +44,7 @@ export class Retirements {
   }
 
   /** Tells whether the instance is now retired. It lasts from now, since a message may have waited in the queue. */
-  add(instanceId: string, { cause, announcedAt }: Retirement): boolean {
+  add(instanceId: string, { cause, announcedAt, returning }: Retirement): boolean {
     const known = this.#entries.get(instanceId);
     const now = this.#clock.now();
     if (known?.ended && known.announcedAt >= announcedAt) return false;
@@ -62,6 +62,7 @@ export class Retirements {
       heardAt: now,
       until: now + LASTS_MS[kind],
       reclaimed,
+      returning,
       hold: reclaimed ? undefined : current?.hold,
     });
     return true;
@@ -97,9 +98,13 @@ export class Retirements {
   onMembers(members: readonly Member[], startedAt: number): void {
     for (const { instanceId, lifecycle } of this.#entries.size > 0 ? members : []) {
       const entry = this.#entries.get(instanceId);
+      if (entry === undefined || entry.ended || entry.cause === 'spot') continue;
       const isBack = lifecycle === 'InService' || lifecycle.startsWith('Pending');
-      if (isBack && entry && entry.cause !== 'spot' && startedAt >= entry.heardAt + LAG_MS)
-        this.#giveBack(instanceId, entry);
+      const returning = !entry.reclaimed && (isBack || ON_ITS_WAY.test(lifecycle));
+      if (isBack && startedAt >= entry.heardAt + LAG_MS) this.#giveBack(instanceId, entry);
+      else if (returning !== entry.returning && !(isBack && entry.returning === undefined)) {
+        this.#set(instanceId, { ...entry, returning });
+      }
     }
   }
 

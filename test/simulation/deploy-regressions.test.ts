@@ -121,3 +121,40 @@ test('a freeze is not confirmed by the deletion of its upstream', async () => {
   await wait(11_000);
   expect(await outcome).toBe('not-found');
 });
+
+test('a drain waits for a member that is coming back with a new root volume', async () => {
+  const { world, trial, wait, ids } = await serving({ hooks, queue });
+  const [first, second] = trial.machines;
+  trial.edit({ minReady: { count: 2 } });
+  world.autoScaling.replaceRootVolume(first, 'drain');
+  await world.run(world.now + 60_000, () => first.current.lifecycle === 'ReplacingRootVolume');
+  // It stays in that state.
+  first.turn += 1;
+  await wait(15_000);
+  world.autoScaling.replaceRootVolume(second, 'drain');
+  await wait(30_000);
+  expect(ids()).toEqual(['i-01', 'i-02']);
+});
+
+test('lifting an ejection does not bring back an instance that AWS has begun to reclaim', async () => {
+  const { world, trial, wait, ids } = await serving({ queue });
+  world.operator.command('trial', { kind: 'eject', instanceId: 'i-00' });
+  world.fleet.reclaimSpot(trial.machines[0], 60_000, 'hibernate');
+  await wait(2000);
+  world.operator.command('trial', { kind: 'restore', instanceId: 'i-00' });
+  await wait(2000);
+  expect(ids()).toEqual(['i-01', 'i-02']);
+});
+
+test('after a lost disk, an upstream whose instances all fail their probe holds up no drain of another', async () => {
+  const { world, trial, wait } = await serving({ isDiscovery: true, hasWatch: false, hooks });
+  const sick = world.fleet.launch({ tags: { app: 'sick' } });
+  world.authors.declare('file:sick', { name: 'sick', spec: { ...plainSpec('sick', 'sick'), ready: 'probe' } });
+  await wait(5000);
+  world.fleet.change(sick, { works: false });
+  world.loseDisk();
+  world.autoScaling.scaleIn(trial.machines[0], 'drain');
+  await wait(60_000);
+  expect(trial.machines[0].hook).toBeUndefined();
+  expect(world.followers[0].held.get('sick')?.nodes).toHaveLength(1);
+});

@@ -170,9 +170,14 @@ function successorsOf(loss: Loss): Machine[] {
       !ids.includes(machine.id) &&
       !ejected.includes(machine.id) &&
       !isEvacuated(loss, machine) &&
-      machine.dueSince <= from &&
       machine.misreportedAt < from - LAG_MS &&
-      historySince(machine, from).every((past) => isStaying(past) && isWanted(spec, past)),
+      isComing(spec, machine, from),
+  );
+}
+
+function isComing(spec: Spec, machine: Machine, from: number): boolean {
+  return (
+    machine.dueSince <= from && historySince(machine, from).every((past) => isStaying(past) && isWanted(spec, past))
   );
 }
 
@@ -182,7 +187,9 @@ function needOf(loss: Loss): number {
   if (spec === undefined) return 0;
   const successors = successorsOf(loss);
   const serving = machinesOf(world, after).filter(({ current }) => isWanted(spec, current) && isStaying(current));
-  const floor = floorOf(spec, serving.length + successors.length);
+  // A drain begins at once, and an instance that has only just appeared cannot raise a floor in percent by then.
+  const known = successors.filter((machine) => !isDraining(loss) || isComing(spec, machine, world.now - LAG_MS));
+  const floor = floorOf(spec, serving.length + known.length);
   const wasReady = (machine: Machine): boolean =>
     historySince(machine, declaredAt).every((past) => isReady(world, spec, past));
   const isOnlyLate = isDropped(loss) && !isDraining(loss) && world.awsFailedAt < declaredAt && spec.ready !== 'age';

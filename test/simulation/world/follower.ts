@@ -92,8 +92,9 @@ export class Follower {
     const world = this.#world;
     const { name } = entry;
     const before = this.held.get(name);
-    if (entry.partial && before && (!before.partial || (before.nodes?.length && !entry.nodes?.length))) {
-      this.#kept.add(name);
+    if (entry.partial && before && !(entry.nodes?.length && (before.partial || !before.nodes?.length))) {
+      if (JSON.stringify(before.nodes) === JSON.stringify(entry.nodes)) this.#kept.delete(name);
+      else this.#kept.add(name);
       return;
     }
     const ids = idsOf({ nodes: entry.nodes });

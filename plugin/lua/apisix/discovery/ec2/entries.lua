@@ -52,7 +52,7 @@ local function take(entry)
     local held = known[name]
     local is_same = held and held.version == entry.version
     -- While one source fails for long, the nodes that serve are partial too, and a lost disk must not take them.
-    local keeps = entry.partial and held and (not held.partial or (held.nodes[1] and not entry.nodes[1]))
+    local keeps = entry.partial and held and not (entry.nodes[1] and (held.partial or not held.nodes[1]))
     kept[name] = keeps and not is_same or nil
     if keeps or (is_same and held.partial == entry.partial) then
         return false
