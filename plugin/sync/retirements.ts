@@ -14,6 +14,9 @@ const LASTS_MS: Record<Retirement['cause'], number> = {
 /** A read of Auto Scaling that begins this soon after an announcement may not show it yet. */
 export const LAG_MS = 20_000;
 
+/** Only a member that is in service can be put on Standby. */
+const BACK = /^(InService|Pending|Standby)/;
+
 interface Entry extends Retirement {
   readonly heardAt: number;
   readonly until: number;
@@ -99,7 +102,7 @@ export class Retirements {
     for (const { instanceId, lifecycle } of this.#entries.size > 0 ? members : []) {
       const entry = this.#entries.get(instanceId);
       if (entry === undefined || entry.ended || entry.cause === 'spot') continue;
-      const isBack = lifecycle === 'InService' || lifecycle.startsWith('Pending');
+      const isBack = BACK.test(lifecycle);
       const returning = !entry.reclaimed && (isBack || ON_ITS_WAY.test(lifecycle));
       if (isBack && startedAt >= entry.heardAt + LAG_MS) this.#giveBack(instanceId, entry);
       else if (returning !== entry.returning && !(isBack && entry.returning === undefined)) {

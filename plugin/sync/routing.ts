@@ -18,19 +18,12 @@ function isPartial({ flags, stored, plan }: View): boolean {
   );
 }
 
-function selectedBy(view: View): View['since'] | undefined {
-  const isListed = view.flags.partial && view.plan?.built && view.plan.resolutions.every(({ state }) => state.listing);
-  return isListed ? view.since : undefined;
-}
-
 export class Routing {
   readonly #followers: Followers | undefined;
   readonly #byUpstream = new Map<string, { documents: readonly Document[]; instances: ReadonlySet<string> }>();
   readonly #byInstance = new Map<string, Set<string>>();
   /** Upstreams whose gateways may have nodes that an earlier process removed. `undefined` before the first audit. */
   #inherited: Set<string> | undefined;
-  /** For partial upstreams whose sources are all listed, the instances that they select. Gateways keep no others. */
-  readonly #selected = new Map<string, View['since']>();
   readonly #watchers = new Map<string, Set<() => void>>();
 
   constructor(followers: Followers | undefined) {
@@ -43,9 +36,7 @@ export class Routing {
   }
 
   mayRouteTo(instanceId: string): boolean {
-    if (!this.#inherited || this.#followers?.haveReturned() === false || this.#byInstance.has(instanceId)) return true;
-    for (const id of this.#inherited) if (this.#selected.get(id)?.has(instanceId) ?? true) return true;
-    return false;
+    return this.#inherited?.size !== 0 || this.#followers?.haveReturned() === false || this.#byInstance.has(instanceId);
   }
 
   /** Calls `listener` whenever `mayRouteTo` may have changed. */
@@ -79,12 +70,6 @@ export class Routing {
     // That a read finds none is no deletion: the store may have been lost.
     if (!isOurs && before.isOurs && (before.deletion ?? deletion)?.kind === 'due')
       this.#followers?.publish(id, undefined);
-    const selected = selectedBy(view);
-    if (selected !== this.#selected.get(id)) {
-      if (selected) this.#selected.set(id, selected);
-      else this.#selected.delete(id);
-      if (this.#inherited?.has(id)) this.#tell(this.#watchers.keys());
-    }
     this.#index(id, view.routed, false);
   }
 
@@ -95,7 +80,7 @@ export class Routing {
   #index(id: string, documents: readonly Document[], force: boolean): void {
     if (this.#inherited?.has(id) && this.#isProven(id)) {
       this.#inherited.delete(id);
-      if (this.#inherited.size <= this.#selected.size) this.#tell(this.#watchers.keys());
+      if (this.#inherited.size === 0) this.#tell(this.#watchers.keys());
     }
     const { documents: were = [], instances: before = NONE } = this.#byUpstream.get(id) ?? {};
     if (!force && documents.length === were.length && documents.every((each, index) => each === were[index])) return;

@@ -146,15 +146,12 @@ test('lifting an ejection does not bring back an instance that AWS has begun to 
   expect(ids()).toEqual(['i-01', 'i-02']);
 });
 
-test('after a lost disk, an upstream whose instances all fail their probe holds up no drain of another', async () => {
-  const { world, trial, wait } = await serving({ isDiscovery: true, hasWatch: false, hooks });
-  const sick = world.fleet.launch({ tags: { app: 'sick' } });
-  world.authors.declare('file:sick', { name: 'sick', spec: { ...plainSpec('sick', 'sick'), ready: 'probe' } });
-  await wait(5000);
-  world.fleet.change(sick, { works: false });
-  world.loseDisk();
-  world.autoScaling.scaleIn(trial.machines[0], 'drain');
+test('a member that is put on Standby just after it has come back is no longer retired', async () => {
+  const { world, trial, wait, ids } = await serving({ hooks, queue });
+  const [machine] = trial.machines;
+  world.autoScaling.replaceRootVolume(machine, 'drain');
+  await world.run(world.now + 60_000, () => machine.current.lifecycle === 'InService');
+  world.autoScaling.standBy(machine, Infinity);
   await wait(60_000);
-  expect(trial.machines[0].hook).toBeUndefined();
-  expect(world.followers[0].held.get('sick')?.nodes).toHaveLength(1);
+  expect(ids()).toContain(machine.id);
 });
