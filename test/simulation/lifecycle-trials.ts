@@ -8,6 +8,10 @@ import { Violation } from './world/world.js';
 /** A retirement ends by a read that began this long after it was heard. */
 const LAG_MS = 20_000;
 
+function drainHookOf({ settings, followers }) {
+  return followers.some(({ keepsAny }) => keepsAny) ? undefined : settings.hooks[0];
+}
+
 export const LIFECYCLES = [
   plan('a Spot warning comes, and then a restart', 8, async (trial, world) => {
     if (world.settings.queue === undefined) return false;
@@ -19,7 +23,7 @@ export const LIFECYCLES = [
   }),
 
   plan('a member drains, through a restart', 8, async (trial, world) => {
-    const [hook] = world.settings.hooks;
+    const hook = drainHookOf(world);
     if (hook === undefined) return false;
     const [machine] = trial.machines;
     world.autoScaling.scaleIn(machine, hook.name);
@@ -33,7 +37,7 @@ export const LIFECYCLES = [
   }),
 
   plan('a member drains while a gateway is paused', 15, async (trial, world) => {
-    const [hook] = world.settings.hooks;
+    const hook = drainHookOf(world);
     if (hook === undefined || !world.isDiscovery || trial.refreshMs > 20_000) return false;
     const [machine] = trial.machines;
     await world.run(world.now + RETURN_MS);
@@ -45,7 +49,7 @@ export const LIFECYCLES = [
 
   plan('the last member is replaced', 8, async (trial, world) => {
     const { random, fleet, autoScaling, settings } = world;
-    const [hook] = settings.hooks;
+    const hook = drainHookOf(world);
     if (hook === undefined || trial.refreshMs > 60_000) return false;
     const [last, ...others] = trial.machines;
     trial.edit({ ready: 'probe', inService: random.chance(0.5) });

@@ -111,8 +111,10 @@ export function cloudPort(replica: Replica): Cloud {
       const tell = (members: Member[]): void => {
         const shown = world.trace && members.map(({ instanceId, lifecycle }) => `${instanceId}:${lifecycle}`);
         world.trace?.('cloud', `members ${query.instanceIds ?? query.groups ?? ''}: [${shown}]`);
-        for (const { instanceId, lifecycle } of members)
+        for (const { instanceId, lifecycle } of members) {
           if (lifecycle === 'InService') witness.inService.add(instanceId);
+          if (lifecycle === 'Terminating:Wait') witness.seenWaiting.add(instanceId);
+        }
         const told = new Map(members.map(({ instanceId, lifecycle }) => [instanceId, lifecycle]));
         compare(scope, told, (machine) => (isMeant(query, machine) ? machine.current.lifecycle : undefined));
       };
@@ -134,7 +136,9 @@ export function cloudPort(replica: Replica): Cloud {
         queue.poll((letters) =>
           replica.after(world.latencyMs(), () => {
             for (const { machine, isFinal } of letters.flatMap(({ exit }) => exit ?? [])) {
-              if (isFinal) witness.toldRetired(machine.id);
+              // Polling cannot tell whose hook it waits for, so a drain of ours may hold its node until AWS denies that.
+              const mayDrain = machine.hook && world.namedHook(machine.region, groupOf(machine), 'drain');
+              if (isFinal && !(mayDrain && witness.seenWaiting.has(machine.id))) witness.toldRetired(machine.id);
               if (!machine.current.taken) machine.misreportedAt = world.now;
             }
             resolve(letters);

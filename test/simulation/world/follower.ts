@@ -32,6 +32,11 @@ export class Follower {
     this.restart(0);
   }
 
+  /** It routes by nodes that the controller does not know, which holds up every drain. */
+  get keepsAny(): boolean {
+    return this.#kept.size > 0;
+  }
+
   restart(downMs: number): void {
     const life = ++this.#life;
     this.#cursor = undefined;
