@@ -74,7 +74,8 @@ function withoutRamp(node: unknown): unknown {
 
 /** JSON, with keys in order and defaults left out. */
 function canonical(value: unknown, defaults: unknown): string {
-  if (typeof value === 'number') return JSON.stringify(Number.isInteger(value) && value < 1e14 ? value : round(value));
+  if (typeof value === 'number')
+    return Number.isInteger(value) && value < 1e14 ? `${value}` : JSON.stringify(round(value));
   if (Array.isArray(value)) {
     return value.length === 0 ? '{}' : `[${value.map((item) => canonical(item, defaults)).join()}]`;
   }
@@ -84,7 +85,8 @@ function canonical(value: unknown, defaults: unknown): string {
     if (value[key] === undefined) continue;
     const usual = isJsonObject(defaults) && Object.hasOwn(defaults, key) ? defaults[key] : undefined;
     const text = canonical(value[key], usual);
-    if (isJsonObject(usual) || text !== JSON.stringify(usual)) members.push(`${JSON.stringify(key)}:${text}`);
+    const isUsual = usual !== undefined && !isJsonObject(usual) && text === JSON.stringify(usual);
+    if (!isUsual) members.push(`${JSON.stringify(key)}:${text}`);
   }
   return `{${members.join()}}`;
 }

@@ -1,4 +1,5 @@
 /** The Admin API under settings that can change. A call finishes on the client that it began on. */
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { type AdminApi, AdminClient } from '../../../admin-client/index.js';
 import type { GatewaySettings } from '../../model/settings.js';
 
@@ -19,7 +20,8 @@ export function openGateway(settings: GatewaySettings): Gateway {
   }
 
   return {
-    list: (...args) => track(current.list(...args)),
+    // Parsing a long list is enough for one turn of the event loop.
+    list: (...args) => track(current.list(...args)).finally(nextTurn),
     get: (...args) => track(current.get(...args)),
     put: (...args) => track(current.put(...args)),
     delete: (...args) => track(current.delete(...args)),

@@ -31,7 +31,9 @@ export function flawOf(resource: JsonObject): string | undefined {
 function misfit(value: unknown, shape: Shape | true): string[] | undefined {
   if (typeof value !== 'object' || value === null) return undefined;
   if (shape === true) return [];
-  for (const [field, inner] of Object.entries(value)) {
+  for (const field in value) {
+    const inner: unknown = Reflect.get(value, field);
+    if (typeof inner !== 'object') continue;
     const expected = Object.hasOwn(shape, field) ? shape[field] : shape['*'];
     const path = expected && misfit(inner, expected);
     if (path) return [field, ...path];

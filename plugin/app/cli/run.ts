@@ -14,9 +14,15 @@ import { neutraliseLines } from './terminal.js';
 /** How long the last lines of the log may wait for their reader. */
 const FLUSH_MS = 1000;
 
-export async function run({ config, env }: Context): Promise<ExitCode> {
+const V8_FLAGS = [
   // On a large machine V8 lets the heap grow to four times what is live before it collects.
-  setFlagsFromString('--heap-growing-percent=50');
+  '--heap-growing-percent=50',
+  // Node 20 would spend seconds and 15 MB on optimising code that only a cold start needs. Later ones lack the flag.
+  ...(process.version.startsWith('v20.') ? ['--interrupt-budget=800000'] : []),
+];
+
+export async function run({ config, env }: Context): Promise<ExitCode> {
+  for (const flag of V8_FLAGS) setFlagsFromString(flag);
   // Listen first: the SDK takes a while to load, and an unheard SIGHUP would end the process.
   const signals = new EventEmitter();
   for (const signal of ['SIGTERM', 'SIGINT']) process.on(signal, () => signals.emit('stop', signal));

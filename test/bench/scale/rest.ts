@@ -9,6 +9,8 @@ import { until } from '../support/run.js';
 import { median, metered, openEstate, REFRESH_MS, repeat, seconds, specOf, spread } from './estate.js';
 
 const NEW_DECLARATIONS = 15;
+/** Until V8 has compiled their code. Prometheus scrapes for as long as the process lives. */
+const WARMING_SCRAPES = 8;
 /** It takes 2 GB for every 10,000 instances. */
 const MAX_FOR_PROMETHEUS = 20_000;
 const FLOOR = fileURLToPath(new URL('./floor.mjs', import.meta.url));
@@ -74,7 +76,8 @@ export async function measureRest(options) {
   const writes = await rewritten();
   const calls = intervals.at(-1).result;
   const floor = await measureFloor(aws, calls, refreshes);
-  const scrapes = await repeat(runs, () => metered(controller, () => controller.get('/metrics')));
+  const scrapes = await repeat(WARMING_SCRAPES + runs, () => metered(controller, () => controller.get('/metrics')));
+  const [firstScrape] = scrapes.splice(0, WARMING_SCRAPES);
   const { watching } = await controller.status();
   const latencies = await newDeclarations(estate);
 
@@ -102,6 +105,7 @@ export async function measureRest(options) {
     ['Cold start to all written', wallOf(starts)],
     ['CPU of a cold start', spread(cpuOf(starts), 's')],
     [`CPU of one /metrics, of ${Math.round(scrapes[0].result.length / 1000)} KB`, spread(cpuOf(scrapes), 's', 3)],
+    ['The same, the first of a process', seconds(firstScrape.cpuSeconds, 3)],
     [`New declaration to traffic, ${watching ? 'with' : 'without'} the watch`, spread(latencies, 'ms', 0)],
   ];
 }
