@@ -11,6 +11,7 @@ import { type Cloud, failureOf, type HookAction, type Member, type Scope, scopeK
 import { inGroups } from '../model/selector.js';
 import type { HookSettings } from '../model/settings.js';
 import { timestampOf } from '../model/status.js';
+import { LAG_MS } from '../sync/retirements.js';
 
 /** A hook's timeout is 30 s at least. */
 const HEARTBEAT_MS = 12_000;
@@ -99,6 +100,9 @@ export class Hooks {
     const { clock } = this.#ports;
     const scope = { region: hook.region, credentials: hook.credentials };
     const key = `${scopeKey(scope)}/${hook.name}`;
+    // A hook that AWS has denied was someone else's. Now ours does wait, and its task must not have given up.
+    const denied = this.#entries.get(instanceId)?.get(key);
+    if (by === 'event' && denied && denied.misses > 0) this.#end(denied, 'gone');
     const isKnown =
       this.#entries.get(instanceId)?.has(key) ||
       (by === 'poll' && clock.now() < (this.#ended.get(instanceId)?.get(key) ?? 0));
@@ -124,9 +128,13 @@ export class Hooks {
     if (this.#entries.size + this.#ended.size === 0) return;
     for (const { instanceId, lifecycle } of members) {
       if (lifecycle === 'InService') this.#ended.delete(instanceId);
-      if (!lifecycle.endsWith(':Wait')) continue;
-      for (const entry of this.#entries.get(instanceId)?.values() ?? [])
-        entry.seenAt = Math.max(entry.seenAt, startedAt);
+      for (const entry of this.#entries.get(instanceId)?.values() ?? []) {
+        if (lifecycle.endsWith(':Wait')) entry.seenAt = Math.max(entry.seenAt, startedAt);
+        // It is back, so the next time that it waits is a new one.
+        else if (lifecycle === 'InService' && entry.misses > 0 && startedAt >= entry.held.since + LAG_MS) {
+          this.#end(entry, 'gone');
+        }
+      }
     }
   }
 

@@ -86,7 +86,7 @@ export function barred(
   const verdict = out(id, 'Retired', RETIRED[retirement.cause]);
   // Auto Scaling may give it back, and only Auto Scaling will tell.
   const waiting = retirement.returning === true;
-  const need = { kind: 'lifecycle', scope, instanceId: id, urgent: waiting } as const;
+  const need = { kind: 'lifecycle', scope, instanceId: id, urgent: waiting || retirement.recalled === true } as const;
   return retirement.cause === 'spot' ? verdict : { ...verdict, need, waiting };
 }
 

@@ -155,3 +155,17 @@ test('a member that is put on Standby just after it has come back is no longer r
   await wait(60_000);
   expect(ids()).toContain(machine.id);
 });
+
+test("the last member waits for its successor, though it has just come back from someone else's hook", async () => {
+  const { world, trial, wait, ids } = await serving({ hooks, queue });
+  const [last, ...others] = trial.machines;
+  for (const machine of others) world.fleet.terminate(machine);
+  trial.edit({ ready: 'probe' });
+  world.fleet.change(last, { lifecycle: 'ReplacingRootVolume:Wait', taken: 'at-once' });
+  await wait(20_000);
+  world.fleet.change(last, { lifecycle: 'InService', taken: undefined });
+  await world.run(world.now + 60_000, () => ids().includes(last.id));
+  world.autoScaling.replace(last, 'drain', 0, { bootMs: 20_000 });
+  await wait(10_000);
+  expect(ids()).toEqual([last.id]);
+});

@@ -52,6 +52,7 @@ export function judgeRemovals(
     const hasOneSource = spec.sources.filter((source) => everSelected(source, machine)).length === 1;
     if (suffices && hasOneSource) record.removed.set(id, accusedAt as number);
     if (suffices || causes.get(machine) !== 'misreported') continue;
+    if (spec.sources.some((source) => source.share === 0 && everSelected(source, machine))) continue;
     if (doubtedAt === undefined) fail('G5', `drops ${id}, though nothing spoke against it`);
     else if (!since.approved) fail('G6', `drops ${id}, lost with half the nodes or more, before its hold is over`);
   }
