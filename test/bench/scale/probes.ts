@@ -4,6 +4,7 @@ import { median, metered, openEstate, REFRESH_MS, repeat, seconds, spread } from
 
 /** The default of `health.interval`. */
 const INTERVAL_MS = 10_000;
+const PROBE = { http_path: '/healthz' };
 
 export async function measureProbes(options) {
   const { instances, runs, refreshes } = options;
@@ -14,10 +15,14 @@ export async function measureProbes(options) {
   await plain.at(-1).controller.stop();
 
   for (const id of [...services.values()].flat()) await fleet.boot(id);
-  const health = { http_path: '/healthz' };
-  await gateway.declareAll([...services.keys()].map((name) => ({ ...declarationOf(name), health })));
+  const declareAll = (field) =>
+    gateway.declareAll([...services.keys()].map((name) => ({ ...declarationOf(name), [field]: PROBE })));
+  // Under `health`, further rounds of probes would begin before the cold start is over.
+  await declareAll('ready');
   const probed = await repeat(runs, () => estate.coldStart());
-  const { controller } = probed.at(-1);
+  await probed.at(-1).controller.stop();
+  await declareAll('health');
+  const { controller } = await estate.coldStart();
 
   console.log(`Watching their health for ${refreshes} refreshes.`);
   const rewritten = await estate.watchWrites();
@@ -31,7 +36,7 @@ export async function measureProbes(options) {
   const cores = cpuOf(intervals).map((cpuSeconds) => cpuSeconds / (REFRESH_MS / 1000));
   const probes = intervals.map(({ result }) => result / (REFRESH_MS / INTERVAL_MS));
   return [
-    [`${instances} instances with \`health\``, 'apisix-ec2'],
+    [`${instances} instances with a probe`, 'apisix-ec2'],
     ['CPU of a cold start with first probes', spread(cpuOf(probed), 's')],
     ['CPU of a cold start without', spread(cpuOf(plain), 's')],
     ['CPU of the first probes', seconds(median(cpuOf(probed)) - median(cpuOf(plain)))],
