@@ -1,7 +1,7 @@
 /** The production controller in virtual time, with a gateway and an AWS that a test scripts call by call. */
 
 import { readDelete, readEntry, readList, readPut } from '../../admin-client/replies.js';
-import { Inventory, passes, tagsOf, zoneId } from '../../examples/sandbox/aws/inventory.js';
+import { Inventory, matcherOf, tagsOf, zoneId } from '../../examples/sandbox/aws/inventory.js';
 import { ADMIN_KEY, GatewayState } from '../../examples/sandbox/gateway-state.js';
 import { gatewayPorts } from '../../plugin/adapters/gateway/ports.js';
 import { loadSettings } from '../../plugin/config/load.js';
@@ -194,7 +194,7 @@ export class World {
       describeInstances: (scope, filters, { instanceIds } = {}) =>
         machines(scope)
           .filter(({ id }) => instanceIds?.includes(id) ?? true)
-          .filter((machine) => filters.every((filter) => passes(machine, filter)))
+          .filter((machine) => filters.every((filter) => matcherOf(filter)(machine)))
           .map(instanceOf),
       describeMembers: (scope, { instanceIds, groups } = {}) => {
         const members = machines(scope).filter(({ group, state }) => group && state !== 'terminated');

@@ -1,9 +1,9 @@
 /** DescribeInstances with AWS's rules for filters and pages, and the DescribeAvailabilityZones that Prometheus asks. */
 import { reservationXml } from './instance-xml.js';
-import { fieldNamed, type Inventory, type Machine, passes, zoneId } from './inventory.js';
+import { type Inventory, type Machine, matcherOf, zoneId } from './inventory.js';
 import { type Body, type Call, element, list, Refusal, text } from './wire.js';
 
-function matcherOf(call: Call): (machine: Machine) => boolean {
+function filtersOf(call: Call): (machine: Machine) => boolean {
   const filters = list(call, 'Filter', '.Name').map((name, index) => ({
     name,
     values: list(call, `Filter.${index + 1}.Value`),
@@ -15,9 +15,9 @@ function matcherOf(call: Call): (machine: Machine) => boolean {
   if (all.some((value) => [...value].length > 255)) throw exceeded('length for a filter value is 255 characters');
   for (const { name, values } of filters) {
     if (values.length === 0) throw new Refusal(400, 'InvalidParameterValue', `The filter '${name}' has no value`);
-    fieldNamed(name);
   }
-  return (machine) => filters.every((filter) => passes(machine, filter));
+  const matchers = filters.map(matcherOf);
+  return (machine) => matchers.every((matches) => matches(machine));
 }
 
 const open = (action: string): string =>
@@ -56,7 +56,7 @@ function checkIds(inventory: Inventory, call: Call, ids: ReadonlySet<string>, di
 }
 
 export function describeInstances(inventory: Inventory, call: Call, { pageSize, disruptedZones }: Conditions): Body {
-  const matches = matcherOf(call);
+  const matches = filtersOf(call);
   const ids = new Set(list(call, 'InstanceId'));
   const asked = text(call, 'MaxResults');
   if (asked !== undefined && ids.size > 0) {
@@ -76,7 +76,7 @@ export function describeInstances(inventory: Inventory, call: Call, { pageSize, 
   const size = asked === undefined ? Infinity : Math.min(Number(asked), pageSize);
   const page: Machine[] = [];
   for (const [machine, position] of inventory.walk(call, Number(from[1]))) {
-    if (!matches(machine) || (ids.size > 0 && !ids.has(machine.id))) continue;
+    if ((ids.size > 0 && !ids.has(machine.id)) || !matches(machine)) continue;
     if (page.length === size) return listingXml(page, `from-${position}`);
     page.push(machine);
   }

@@ -9,6 +9,7 @@ export const DEFAULT_REGION = 'us-east-1';
 export const VPC_ID = 'vpc-09e3779b97f4a7c18';
 export const SUBNET_ID = 'subnet-09e3779b97f4a7c17';
 export const IMAGE_ID = 'ami-0daa66d2c7ddf7443';
+const GROUP_TAG = 'aws:autoscaling:groupName';
 export const STATE_CODES: Readonly<Record<string, number>> = {
   pending: 0,
   running: 16,
@@ -123,7 +124,7 @@ export class Inventory {
 }
 
 export function tagsOf({ tags, group }: Machine): Readonly<Record<string, string>> {
-  return group === undefined ? tags : { ...tags, 'aws:autoscaling:groupName': group };
+  return group === undefined ? tags : Object.assign({}, tags, { [GROUP_TAG]: group });
 }
 
 /** us-east-1a is use1-az1. */
@@ -151,13 +152,11 @@ const FIELDS = new Map<string, Field>([
 ]);
 
 /** What a filter of this name looks at. It throws EC2's refusal for a name that is none. */
-export function fieldNamed(name: string): Field {
+function fieldNamed(name: string): Field {
   if (name.startsWith('tag:')) {
     const key = name.slice('tag:'.length);
-    return (machine) => {
-      const tags = tagsOf(machine);
-      return Object.hasOwn(tags, key) ? [tags[key]] : [];
-    };
+    // Without a copy of the tags, since a call tries every instance.
+    return ({ tags, group }) => [(key === GROUP_TAG && group) || (Object.hasOwn(tags, key) ? tags[key] : undefined)];
   }
   const field = FIELDS.get(name);
   if (field === undefined) throw new Refusal(400, 'InvalidParameterValue', `The filter '${name}' is invalid`);
@@ -184,6 +183,13 @@ function expressionOf(token: string): string {
   return plain.replace(/[\\^$.*+?()[\]{}|]/, '\\$&');
 }
 
-export function passes(machine: Machine, filter: { name: string; values: readonly string[] }): boolean {
-  return fieldNamed(filter.name)(machine).some((value) => matchesValues(filter.values, value));
+export function matcherOf({
+  name,
+  values,
+}: {
+  name: string;
+  values: readonly string[];
+}): (machine: Machine) => boolean {
+  const field = fieldNamed(name);
+  return (machine) => field(machine).some((value) => matchesValues(values, value));
 }

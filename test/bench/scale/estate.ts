@@ -84,7 +84,7 @@ export async function openEstate({ watch, profile }) {
     running = controller;
     const written = () => new Map(controller.said('upstream written').map(({ upstream, nodes }) => [upstream, nodes]));
     const complete = () => [...written().values()].reduce((sum, nodes) => sum + nodes, 0) === instances;
-    await until('the first writes', complete, { everyMs: 100, limitMs: 600_000 });
+    await until('the first writes', complete, { everyMs: instances / 100, limitMs: 600_000 });
     const wallSeconds = (performance.now() - startedAt) / 1000;
     const { cpuSeconds, peakBytes } = await controller.meter();
     const nodes = (await gateway.upstreams()).flatMap(({ value }) => Object.values(value.nodes));

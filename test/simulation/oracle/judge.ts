@@ -208,7 +208,8 @@ function capacityOf({ world, spec, before, after, declaredAt }: Loss): number {
     historySince(machine, from).every(({ works, state }) => !works && state === 'running');
   // The floor may have been met when the pass began, by nodes that AWS has taken since.
   const justTaken = machinesOf(world, before.value).filter(
-    ({ id, current }) => !idsOf(after).includes(id) && current.taken === 'at-once' && current.since > world.now - PASS_MS,
+    ({ id, current }) =>
+      !idsOf(after).includes(id) && current.taken === 'at-once' && current.since > world.now - PASS_MS,
   );
   return nodesOf(after).length + justTaken.length - (isWatched ? machinesOf(world, after).filter(isSick).length : 0);
 }

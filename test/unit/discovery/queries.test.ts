@@ -1,10 +1,10 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
-import { passes } from '../../../examples/sandbox/aws/inventory.js';
+import { matcherOf } from '../../../examples/sandbox/aws/inventory.js';
 import { deriveQueries, TagIndex } from '../../../plugin/discovery/queries.js';
 import { instanceOf, sourceOf } from './stage.js';
 
-const list = (machines, filters) => machines.filter((machine) => filters.every((filter) => passes(machine, filter)));
+const list = (machines, filters) => machines.filter((machine) => filters.every((filter) => matcherOf(filter)(machine)));
 const ids = (instances) => instances.map(({ id }) => id).sort();
 
 const key = fc.constantFrom('app', 'App', 'env', 'tier');

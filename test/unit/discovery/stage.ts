@@ -1,6 +1,6 @@
 /** Discovery alone, in virtual time, over the stand-in's inventory and our real rate limiter. */
 import { expect, onTestFinished } from 'vitest';
-import { Inventory, passes, tagsOf } from '../../../examples/sandbox/aws/inventory.js';
+import { Inventory, matcherOf, tagsOf } from '../../../examples/sandbox/aws/inventory.js';
 import { Limiter } from '../../../plugin/adapters/aws/limiter.js';
 import { normalise } from '../../../plugin/declarations/declaration.js';
 import { Discovery } from '../../../plugin/discovery/discovery.js';
@@ -144,7 +144,7 @@ export class Stage {
     if (filters.flatMap(({ values }) => values).length > 200) {
       throw new CloudError('DiscoveryError', 'too many values', { invalid: true });
     }
-    return machines.filter((machine) => filters.every((filter) => passes(machine, filter))).map(instanceOf);
+    return machines.filter((machine) => filters.every((filter) => matcherOf(filter)(machine))).map(instanceOf);
   }
 
   #members(groups, ids) {
