@@ -42,6 +42,8 @@ export class Upstream {
   #groups: readonly Group[] | undefined;
   /** Read from the store once. From then on memory is right, and the labels are repaired like anything else. */
   #flags: Flags | undefined;
+  /** Until then a late write of the last process may still bring an operator's orders. */
+  #hasBeenOurs = false;
   /** The stored `served` label is of an earlier life of this name. */
   #isReborn = false;
   #fallbacks: () => readonly Document[] = () => [];
@@ -308,8 +310,12 @@ export class Upstream {
     const { stored } = this.#mirror.known;
     if (!this.#owns(stored)) return;
     const { served, adopted, ...orders } = readFlags(stored.labels);
-    const known = this.#flags ?? { ...orders, served, adopted };
-    this.#flags = { ...known, served: known.served || (served && !this.#isReborn), adopted: known.adopted || adopted };
+    const { frozen, ejected } = orders;
+    const known = this.#flags ?? { served, adopted, ...orders };
+    const late = !this.#hasBeenOurs && { frozen, ejected };
+    this.#hasBeenOurs = true;
+    const hasServed = known.served || (served && !this.#isReborn);
+    this.#flags = { ...known, ...late, served: hasServed, adopted: known.adopted || adopted };
   }
 
   #target(): Document | undefined {
