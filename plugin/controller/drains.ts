@@ -71,7 +71,7 @@ export class Drains {
   /** From polling, which does not tell which hook an instance waits for. A heartbeat finds that out. */
   onMembers(scope: Scope, members: readonly Member[]): void {
     const { clock, hooks, retirements, settings } = this.#ports;
-    const newcomers = new Map<string, boolean>();
+    let growing: ReadonlySet<string> | undefined;
     for (const member of members) {
       const { instanceId, group, lifecycle, vacancies } = member;
       for (const hook of WAITING.includes(lifecycle) ? hooksOf(settings(), scope, group) : []) {
@@ -84,10 +84,8 @@ export class Drains {
       for (const drain of this.#drains.get(instanceId) ?? []) {
         // A read that does not show it leaving has not counted its place as vacant.
         if (vacancies === undefined || lifecycle === 'InService') continue;
-        const hasNewcomer = getOrInsert(newcomers, group, () =>
-          members.some((other) => this.#isNewcomer(other, group)),
-        );
-        const isLaunching = hasNewcomer || (vacancies > 0 && drain.knownAt === Infinity);
+        growing ??= new Set(members.filter((each) => this.#isNewcomer(each)).map((each) => each.group));
+        const isLaunching = growing.has(group) || (vacancies > 0 && drain.knownAt === Infinity);
         const idleAt = drain.knownAt === Infinity ? clock.now() : vacancies > 0 ? drain.knownAt : drain.held.since;
         drain.knownAt = isLaunching ? Infinity : idleAt;
         this.#hold(instanceId);
@@ -155,10 +153,10 @@ export class Drains {
     };
   }
 
-  #isNewcomer({ instanceId, group, lifecycle }: Member, of: string): boolean {
+  #isNewcomer({ instanceId, lifecycle }: Member): boolean {
     const isStaying = lifecycle === 'InService' || lifecycle.startsWith('Pending');
     const { routing, retirements } = this.#ports;
-    return group === of && isStaying && !routing.upstreamsOf(instanceId).size && !retirements.snapshot.has(instanceId);
+    return isStaying && !routing.upstreamsOf(instanceId).size && !retirements.snapshot.has(instanceId);
   }
 
   #hold(instanceId: string): void {

@@ -13,6 +13,7 @@ import { readEvacuations, readRetirements } from '../planning/labels.js';
 import { Auditor } from '../sync/auditor.js';
 import { Budget } from '../sync/budget.js';
 import { Evacuations } from '../sync/evacuations.js';
+import { InstanceIndex } from '../sync/instance-index.js';
 import { Reconciler } from '../sync/reconciler.js';
 import { Retirements } from '../sync/retirements.js';
 import { Routing } from '../sync/routing.js';
@@ -54,6 +55,7 @@ export class Stages {
   readonly launches: Launches;
   readonly commands: Commands;
   readonly #parts: readonly { stop(): void }[];
+  readonly #judging = new InstanceIndex();
   #settings: ControllerSettings;
   #state: 'new' | 'scanned' | 'stopped' = 'new';
 
@@ -114,6 +116,7 @@ export class Stages {
       requestScan: (at) => this.scanner.request(at),
       onRecheckOverflow: () => this.auditor.reschedule(),
       onView: (before, view) => {
+        if (view.since !== before.since) this.#judging.replace(view.id, before.since, view.since);
         this.routing.take(before, view);
         history.onView(before, view);
         if (view.plan !== before.plan) retirements.onNodes(view.plan?.groups ?? []);
@@ -206,8 +209,8 @@ export class Stages {
 
   /** The upstreams that route to an instance, or have a verdict on it. */
   #concerning(instanceId: string): View[] {
-    const routing = this.routing.upstreamsOf(instanceId);
-    return this.reconciler.views.filter(({ id, since }) => since.has(instanceId) || routing.has(id));
+    const ids = new Set([...this.#judging.get(instanceId), ...this.routing.upstreamsOf(instanceId)]);
+    return [...ids].flatMap((id) => this.reconciler.view(id) ?? []);
   }
 
   #touchFor(instanceId: string): void {

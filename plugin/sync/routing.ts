@@ -7,9 +7,8 @@ import { getOrInsert } from '../lib/collections.js';
 import type { Followers } from '../model/ports.js';
 import { type Document, nodesOf } from '../planning/document.js';
 import { isPartial as isLabelledPartial } from '../planning/labels.js';
+import { InstanceIndex, NONE } from './instance-index.js';
 import type { View } from './view.js';
-
-const NONE: ReadonlySet<string> = new Set();
 
 /** The plan is complete before the store is, and the label causes no write of its own. */
 function isPartial({ flags, stored, plan }: View): boolean {
@@ -21,7 +20,7 @@ function isPartial({ flags, stored, plan }: View): boolean {
 export class Routing {
   readonly #followers: Followers | undefined;
   readonly #byUpstream = new Map<string, { documents: readonly Document[]; instances: ReadonlySet<string> }>();
-  readonly #byInstance = new Map<string, Set<string>>();
+  readonly #byInstance = new InstanceIndex();
   /** Upstreams whose gateways may have nodes that an earlier process removed. `undefined` before the first audit. */
   #inherited: Set<string> | undefined;
   readonly #watchers = new Map<string, Set<() => void>>();
@@ -32,11 +31,13 @@ export class Routing {
   }
 
   upstreamsOf(instanceId: string): ReadonlySet<string> {
-    return this.#byInstance.get(instanceId) ?? NONE;
+    return this.#byInstance.get(instanceId);
   }
 
   mayRouteTo(instanceId: string): boolean {
-    return this.#inherited?.size !== 0 || this.#followers?.haveReturned() === false || this.#byInstance.has(instanceId);
+    return (
+      this.#inherited?.size !== 0 || this.#followers?.haveReturned() === false || this.upstreamsOf(instanceId).size > 0
+    );
   }
 
   /** Calls `listener` whenever `mayRouteTo` may have changed. */
@@ -88,15 +89,7 @@ export class Routing {
     for (const { nodes } of documents) for (const { instanceId } of nodes) if (instanceId) instances.add(instanceId);
     if (documents.length > 0 || instances.size > 0) this.#byUpstream.set(id, { documents, instances });
     else this.#byUpstream.delete(id);
-
-    const added = [...instances].filter((instanceId) => !before.has(instanceId));
-    const removed = [...before].filter((instanceId) => !instances.has(instanceId));
-    for (const instanceId of added) getOrInsert(this.#byInstance, instanceId, () => new Set()).add(id);
-    for (const instanceId of removed) {
-      const upstreams = this.#byInstance.get(instanceId);
-      if (upstreams?.delete(id) && upstreams.size === 0) this.#byInstance.delete(instanceId);
-    }
-    this.#tell([...added, ...removed]);
+    this.#tell(this.#byInstance.replace(id, before, instances));
   }
 
   #tell(instanceIds: Iterable<string>): void {

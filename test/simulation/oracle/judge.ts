@@ -33,10 +33,13 @@ interface Loss {
 
 const CAUSES = {
   /** It stopped, was retagged or left service while it was a node. */
-  changed({ machine, joinedAt, spec }: Loss): boolean {
+  changed({ world, machine, joinedAt, spec }: Loss): boolean {
     const [first, ...later] = historySince(machine, joinedAt);
+    // Only a message tells of a drain into a warm pool.
+    const isTold = ({ taken, lifecycle }: Snapshot) =>
+      taken && (world.settings.queue || !lifecycle?.startsWith('Warmed'));
     const isOut = (past: Snapshot): boolean =>
-      past.state !== 'running' || (spec !== undefined && !past.taken && !isInService(spec, past));
+      past.state !== 'running' || (spec !== undefined && !isTold(past) && !isInService(spec, past));
     return later.some(({ tags }) => tags !== first.tags) || [first, ...later].some(isOut);
   },
   /** AWS began to take it while it was a node, and no hook of ours holds it. */
