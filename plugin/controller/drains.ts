@@ -20,6 +20,8 @@ const PATIENCE_MS = 15 * 60_000;
 const MAX_MISSES = 3;
 /** How long a group with a vacancy has to launch a first successor. */
 const LAUNCH_MS = 15_000;
+/** Time for the upstreams of an instance to be planned again. */
+const PLANNED_MS = 200;
 const WAITING = ['Terminating:Wait', 'ReplacingRootVolume:Wait'];
 const RESULTS = { CONTINUE: 'completed', gone: 'gone', left: 'abandoned', ABANDON: 'abandoned' } as const;
 
@@ -103,7 +105,7 @@ export class Drains {
   }
 
   #task(held: Held): Task {
-    const { clock, history, retirements, routing, settings, refreshMembers } = this.#ports;
+    const { clock, history, retirements, routing, settings, refreshMembers, isKept } = this.#ports;
     const { scope, action, since } = held;
     const { instanceId } = action;
     const hookOf = () => hooksOf(settings(), scope, action.group).find(({ name }) => name === action.hook);
@@ -116,7 +118,8 @@ export class Drains {
     getOrInsert(this.#drains, instanceId, () => new Set()).add(drain);
     this.#hold(instanceId);
     history.hook(instanceId, `the hook ${action.hook} holds it for a drain`);
-    clock.after(0, () => drain.holds && routing.mayRouteTo(instanceId) && refreshMembers(scope));
+    // Reads of groups share the heartbeats' rate limit, and only a node that the floor keeps needs one.
+    clock.after(PLANNED_MS, () => drain.holds && isKept(instanceId) && refreshMembers(scope));
     const unwatch = routing.watch(instanceId, () => {
       // If a late write has brought the node back, however briefly, its drain time starts again.
       if (routing.mayRouteTo(instanceId)) drain.removedAt = undefined;

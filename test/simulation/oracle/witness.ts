@@ -109,6 +109,7 @@ export class Witness {
     const before = record.marks;
     const { frozen, ejected } = before ?? marksOf(undefined);
     if ('instanceId' in command) {
+      if (command.kind === 'restore' && !ejected.includes(command.instanceId)) this.retired.delete(command.instanceId);
       const others = ejected.filter((other) => other !== command.instanceId);
       record.mark({ frozen, ejected: command.kind === 'eject' ? [...others, command.instanceId].sort() : others });
     } else if (command.kind === 'approve') {

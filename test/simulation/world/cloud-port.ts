@@ -136,9 +136,10 @@ export function cloudPort(replica: Replica): Cloud {
         queue.poll((letters) =>
           replica.after(world.latencyMs(), () => {
             for (const { machine, isFinal } of letters.flatMap(({ exit }) => exit ?? [])) {
-              // Polling cannot tell whose hook it waits for, so a drain of ours may hold its node until AWS denies that.
+              // Polling does not tell the hook, nor a message the account, so a drain may hold its node until AWS denies it.
               const mayDrain = machine.hook && world.namedHook(machine.region, groupOf(machine), 'drain');
-              if (isFinal && !(mayDrain && witness.seenWaiting.has(machine.id))) witness.toldRetired(machine.id);
+              const seemsOurs = machine.hook?.name === 'drain' || witness.seenWaiting.has(machine.id);
+              if (isFinal && !(mayDrain && seemsOurs)) witness.toldRetired(machine.id);
               if (!machine.current.taken) machine.misreportedAt = world.now;
             }
             resolve(letters);
