@@ -100,8 +100,9 @@ export function applyFloor(input: FloorInput, context: Context): Ruling {
     live.some((each) => (each.state.failure || !each.state.listing) && isEstablished(each, earlier));
   const handsOver =
     outgoing.length > 0 &&
-    // Without a listing, a percent is of an unknown number.
+    // Without a listing since the edit, a percent is of an unknown number.
     (live.some(({ undecided, state }) => undecided || (percent > 0 && state.listedAt === undefined)) ||
+      (percent > 0 && predatesEdit) ||
       (lacking(successors) > 0 && (declaration.minReady !== undefined || mayGrow())));
   if (handsOver && predatesEdit) listAt(declaredAt);
   let nodes = handsOver ? [...wanted, ...outgoing] : wanted;

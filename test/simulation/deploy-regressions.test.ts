@@ -169,3 +169,16 @@ test("the last member waits for its successor, though it has just come back from
   await wait(10_000);
   expect(ids()).toEqual([last.id]);
 });
+
+test('a floor in percent is not met by the canary alone, when its group was scaled out just before the edit', async () => {
+  const { world, trial, wait, ids } = await serving({ refreshIntervalMs: 300_000 });
+  const [old] = trial.spec.sources;
+  const canary = { ...old, tags: { app: ['new'] } };
+  world.fleet.launch({ tags: { app: 'new' } });
+  trial.edit({ ready: 'probe', minReady: { percent: 75 }, sources: [old, { ...canary, share: 5 }] });
+  await wait(2000);
+  for (const _ of [1, 2]) world.fleet.launch({ tags: { app: 'new' }, bootMs: 60_000 });
+  trial.edit({ sources: [canary] });
+  await wait(5000);
+  expect(ids()).toEqual(['i-00', 'i-01', 'i-02', 'i-03']);
+});

@@ -194,9 +194,10 @@ function needOf(loss: Loss): number {
   // A drain begins at once, and an instance that has only just appeared cannot raise a floor in percent by then.
   const known = successors.filter((machine) => !isDraining(loss) || isComing(spec, machine, world.now - LAG_MS));
   const floor = floorOf(spec, serving.length + known.length);
+  const earlier = world.authors.declaredSince(loss.name, declaredAt - 1)[0]?.spec;
   // One that the earlier declaration wanted too was not waiting for the edit.
   const wasReady = (machine: Machine): boolean =>
-    !(before.origin.spec && isWanted(before.origin.spec, machine.current)) &&
+    !(earlier && earlier !== spec && isWanted(earlier, machine.current)) &&
     historySince(machine, declaredAt).every((past) => isReady(world, spec, past));
   const isOnlyLate = isDropped(loss) && !isDraining(loss) && world.awsFailedAt < declaredAt && spec.ready !== 'age';
   const late = isOnlyLate ? successors.filter(wasReady).length : 0;

@@ -17,7 +17,7 @@ import {
 import { keyOf, type SourceSpec, type Spec } from '../world/specs.js';
 import type { World } from '../world/world.js';
 import { floorOf, unserved } from './judge.js';
-import { endpointOf, isInService, sourcesOf } from './selection.js';
+import { endpointOf, isInService, isWanted, sourcesOf } from './selection.js';
 
 /** A node that the declaration accounts for, with its declared weight and the sources that select it. */
 interface Placed {
@@ -176,7 +176,8 @@ function differenceFrom(world: World, spec: Spec, stored: JsonObject): string | 
       return `still has ${machine?.id ?? ''} at ${node.host}:${node.port}`;
     }
   }
-  if (isHandingOver(stored)) return mustWait(world, spec, stored, placed) ? undefined : 'is still handing over';
+  const successors = placed.filter(({ machine }) => isWanted(spec, machine.current));
+  if (isHandingOver(stored)) return mustWait(world, spec, stored, successors) ? undefined : 'is still handing over';
   for (const { node, machine, sources } of placed) {
     if (sources.every(({ priority = 0 }) => priority !== (node.priority ?? 0))) return `misplaces ${machine.id}`;
     if (node.metadata?.availability_zone !== machine.current.zone) return `has ${machine.id} in the wrong zone`;
