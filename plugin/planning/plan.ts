@@ -83,7 +83,9 @@ export function planUpstream(input: PlanInput): Plan {
 function resolve(input: PlanInput, declaration: Declaration, adopting: boolean): Plan {
   const { now, declaredAt, stored, flags } = input;
   const earlier = input.groups ?? (stored && !adopting ? groupsOf(stored) : []);
-  const inUse = [...earlier.flatMap(({ nodes }) => nodes), ...((adopting && stored?.nodes) || [])];
+  // Until a write has taken a draining node out, the floor may still come to need it.
+  const stillStored = stored?.nodes.filter((node) => adopting || input.retirements.get(identityOf(node))?.hold) ?? [];
+  const inUse = [...earlier.flatMap(({ nodes }) => nodes), ...stillStored];
   const old = earlier.flatMap((group) => (isOutdated(group, declaration) ? group.nodes : []));
   const outdated = new Map(old.map((node) => [node.instanceId, addressOf(node)]));
   const context = { declaration, outdated, serving: new Set(inUse.map(identityOf)), ...input };
