@@ -135,6 +135,7 @@ export class Mirror {
   }
 
   #update(change: Known): void {
+    // Not a spread: V8 would make a hidden class for each copy that gains a key.
     this.#known = Object.assign({}, this.#known, change);
   }
 }

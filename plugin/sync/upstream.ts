@@ -309,13 +309,12 @@ export class Upstream {
   #takeFlags(): void {
     const { stored } = this.#mirror.known;
     if (!this.#owns(stored)) return;
-    const { served, adopted, ...orders } = readFlags(stored.labels);
-    const { frozen, ejected } = orders;
-    const known = this.#flags ?? { served, adopted, ...orders };
-    const late = !this.#hasBeenOurs && { frozen, ejected };
+    const read = readFlags(stored.labels);
+    const known = this.#flags ?? read;
+    const { frozen, ejected } = this.#hasBeenOurs ? known : read;
     this.#hasBeenOurs = true;
-    const hasServed = known.served || (served && !this.#isReborn);
-    this.#flags = { ...known, ...late, served: hasServed, adopted: known.adopted || adopted };
+    const served = known.served || (read.served && !this.#isReborn);
+    this.#flags = { ...known, frozen, ejected, served, adopted: known.adopted || read.adopted };
   }
 
   #target(): Document | undefined {
