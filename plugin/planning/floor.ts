@@ -80,6 +80,8 @@ export function applyFloor(input: FloorInput, context: Context): Ruling {
     return Math.max(floor - healthy.size, Number(awaitsMain));
   };
   const live = resolutions.filter(({ source }) => source.share !== 0);
+  // Without a listing, a percent is of an unknown number.
+  const isUncounted = percent > 0 && live.some(({ state }) => !state.listing);
   const rulings = new Map<string, Verdict>();
   const needs: Need[] = [];
   const listAt = (at: number): number =>
@@ -100,8 +102,8 @@ export function applyFloor(input: FloorInput, context: Context): Ruling {
     live.some((each) => (each.state.failure || !each.state.listing) && isEstablished(each, earlier));
   const handsOver =
     outgoing.length > 0 &&
-    // Without a listing since the edit, a percent is of an unknown number.
-    (live.some(({ undecided, state }) => undecided || (percent > 0 && state.listedAt === undefined)) ||
+    (live.some(({ undecided }) => undecided) ||
+      isUncounted ||
       (percent > 0 && predatesEdit) ||
       (lacking(successors) > 0 && (declaration.minReady !== undefined || mayGrow())));
   if (handsOver && predatesEdit) listAt(declaredAt);
@@ -116,8 +118,10 @@ export function applyFloor(input: FloorInput, context: Context): Ruling {
       elsewhere.filter(isHealthy).length < floor,
     ];
     for (const node of evacuated) {
-      const why = `its zone ${evacuatedZoneOf(node, context)} is evacuated`;
-      rule(node, !needsAll && !(needsServing && isServing(node)), 'Evacuated', why, 'the floor needs it');
+      const zone = evacuatedZoneOf(node, context) ?? '';
+      // An evacuation needs no AWS to begin, but what the floor has kept once stays until it can be counted again.
+      const isNeeded = needsAll || (isServing(node) && (needsServing || (isUncounted && context.evacuated.has(zone))));
+      rule(node, !isNeeded, 'Evacuated', `its zone ${zone} is evacuated`, 'the floor needs it');
     }
     nodes = nodes.filter((node) => !isEvacuated(node) || rulings.get(identityOf(node))?.node);
   }

@@ -120,6 +120,8 @@ export interface Context extends Facts {
   readonly serving: ReadonlySet<string>;
   /** By instance id, the address of each of those that was resolved under other port or address fields. */
   readonly outdated: ReadonlyMap<string | undefined, string>;
+  /** Those that the stored document has already taken in. Its nodes in these zones were kept for the floor. */
+  readonly evacuated: Evacuations;
 }
 
 export function addressOf({ host, port }: Pick<Node, 'host' | 'port'>): string {

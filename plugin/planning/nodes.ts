@@ -11,6 +11,8 @@ import { type Resolution, resolveSources } from './source.js';
 export interface Selection extends Pick<Ruling, 'floor' | 'waiting'> {
   readonly resolutions: readonly Resolution[];
   readonly groups: readonly Group[];
+  /** The outgoing nodes whose successors meet the floor. They are in none of `groups`. */
+  readonly released: readonly Group[];
   readonly nodes: readonly Placed[];
   readonly verdicts: readonly SourceVerdict[];
   readonly health: Health;
@@ -77,6 +79,10 @@ export function selectNodes(earlier: readonly Group[], last: readonly Placed[], 
   return {
     resolutions,
     groups,
+    released: (ruling.handsOver || wanted.length < ruling.floor ? [] : leaving).map(({ group }) => ({
+      ...group,
+      nodes: group.nodes.filter((node) => !taken.has(addressOf(node))),
+    })),
     verdicts,
     nodes: place(verdicts, slots, sources),
     floor: ruling.floor,

@@ -8,11 +8,12 @@ import type { Need } from '../model/evidence.js';
 import type { Reason, Summary } from '../model/reasons.js';
 import { retirementOf } from './admission.js';
 import { buildDocument, type Document, groupsOf } from './document.js';
+import { evacuatedZoneOf } from './floor.js';
 import { STALL_MS } from './handover.js';
 import { type Health, watchNodes } from './health.js';
 import * as labels from './labels.js';
 import { judgeLaunches, type Launch } from './launch.js';
-import type { Retirement } from './model.js';
+import type { Node, Retirement } from './model.js';
 import { addressOf, type Context, type Facts, type Flags, type Group, identityOf, isOutdated } from './model.js';
 import { type Selection, selectNodes } from './nodes.js';
 import { summarise, unmetOf, warningsOf } from './reason.js';
@@ -83,12 +84,15 @@ export function planUpstream(input: PlanInput): Plan {
 function resolve(input: PlanInput, declaration: Declaration, adopting: boolean): Plan {
   const { now, declaredAt, stored, flags } = input;
   const earlier = input.groups ?? (stored && !adopting ? groupsOf(stored) : []);
-  // Until a write has taken a draining node out, the floor may still come to need it.
-  const stillStored = stored?.nodes.filter((node) => adopting || input.retirements.get(identityOf(node))?.hold) ?? [];
+  // Until a write has taken a node out, the floor may come to need it again.
+  const isLeaving = (node: Node): unknown =>
+    input.retirements.get(identityOf(node))?.hold ?? evacuatedZoneOf(node, input);
+  const stillStored = stored?.nodes.filter((node) => adopting || isLeaving(node)) ?? [];
   const inUse = [...earlier.flatMap(({ nodes }) => nodes), ...stillStored];
   const old = earlier.flatMap((group) => (isOutdated(group, declaration) ? group.nodes : []));
   const outdated = new Map(old.map((node) => [node.instanceId, addressOf(node)]));
-  const context = { declaration, outdated, serving: new Set(inUse.map(identityOf)), ...input };
+  const evacuated = input.evacuations.size > 0 ? labels.readEvacuations(stored?.labels ?? {}) : input.evacuations;
+  const context = { declaration, outdated, evacuated, serving: new Set(inUse.map(identityOf)), ...input };
   const selection = selectNodes(earlier, (input.lastDesired ?? stored)?.nodes ?? [], context);
   const { resolutions, verdicts, nodes, floor, waiting, health } = selection;
   const launches = judgeLaunches(resolutions, nodes, context);
@@ -152,7 +156,7 @@ function resolve(input: PlanInput, declaration: Declaration, adopting: boolean):
   const build = (next: Flags): Plan => {
     const written = { ...next, served: next.served || nodes.length > 0, adopted: next.adopted || adopting };
     const desired = documentOf(input, context, selection, written, summary.reason);
-    return { ...unbuilt, built: true, groups: selection.groups, flags: next, desired };
+    return { ...unbuilt, built: true, groups: rememberedOf(selection, stored), flags: next, desired };
   };
   const plan = build(kept);
   // Ejections of instances that are gone are dropped with a write that is needed anyway.
@@ -160,6 +164,14 @@ function resolve(input: PlanInput, declaration: Declaration, adopting: boolean):
   const ejected = new Set([...flags.ejected].filter((id) => !(ejections.gone.has(id) && recorded.has(id))));
   const collects = ejected.size < flags.ejected.size && plan.desired?.fingerprint !== stored?.fingerprint;
   return collects ? build({ ...kept, ejected }) : plan;
+}
+
+/** A successor can die before the write goes out, so outgoing nodes are remembered for as long as they are stored. */
+function rememberedOf({ groups, released }: Selection, stored: Document | undefined): readonly Group[] {
+  if (released.length === 0) return groups;
+  const ids = new Set(stored?.nodes.map(identityOf));
+  const left = released.map((group) => ({ ...group, nodes: group.nodes.filter((node) => ids.has(identityOf(node))) }));
+  return [...groups, ...left.filter(({ nodes }) => nodes.length > 0)];
 }
 
 function documentOf(input: PlanInput, context: Context, selection: Selection, flags: Flags, reason: Reason): Document {

@@ -14,7 +14,6 @@ import { isInService, isStaying, isWanted } from './selection.js';
 const LAG_MS = 45_000;
 /** Two failed health probes, ten seconds apart, and their timeouts. */
 const SICK_MS = 35_000;
-const PASS_MS = 200;
 
 /** One working node that a write takes away, under one declaration that the write may follow. */
 interface Loss {
@@ -205,17 +204,12 @@ function needOf(loss: Loss): number {
 }
 
 /** The nodes that stay, but for those that the declared health check has had time to find sick. */
-function capacityOf({ world, spec, before, after, declaredAt }: Loss): number {
+function capacityOf({ world, spec, after, declaredAt }: Loss): number {
   const from = world.now - SICK_MS;
   const isWatched = spec?.health && Math.max(declaredAt, world.replica?.startedAt ?? Infinity) <= from;
   const isSick = (machine: Machine): boolean =>
     historySince(machine, from).every(({ works, state }) => !works && state === 'running');
-  // The floor may have been met when the pass began, by nodes that AWS has taken since.
-  const justTaken = machinesOf(world, before.value).filter(
-    ({ id, current }) =>
-      !idsOf(after).includes(id) && current.taken === 'at-once' && current.since > world.now - PASS_MS,
-  );
-  return nodesOf(after).length + justTaken.length - (isWatched ? machinesOf(world, after).filter(isSick).length : 0);
+  return nodesOf(after).length - (isWatched ? machinesOf(world, after).filter(isSick).length : 0);
 }
 
 function machinesOf({ fleet }: World, document: JsonObject): Machine[] {
