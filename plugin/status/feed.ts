@@ -31,6 +31,8 @@ export class Feed implements Followers {
   readonly #held = new Set<() => void>();
   /** Upstreams that the listener may take for not applied. */
   readonly #unapplied = new Set<string>();
+  /** By upstream id, the position of each deletion that some poller has not reached. */
+  readonly #deletions = new Map<string, number>();
   readonly #wake: Alarm;
   readonly #notify: Alarm;
   readonly #sweep: Alarm;
@@ -51,8 +53,8 @@ export class Feed implements Followers {
 
   publish(upstreamId: string, publication: Publication | undefined): void {
     if (this.#log.publish(upstreamId, publication)) this.#soon(this.#wake);
-    if (publication === undefined) this.#unapplied.delete(upstreamId);
-    else this.haveApplied(upstreamId);
+    if (publication === undefined) this.#deletions.set(upstreamId, this.#log.head);
+    this.haveApplied(upstreamId);
   }
 
   open(): void {
@@ -128,6 +130,8 @@ export class Feed implements Followers {
   #isApplied(upstreamId: string): boolean {
     const entry = this.#log.entryOf(upstreamId);
     const { position, keeps } = this.#pollers.progress;
+    if ((this.#deletions.get(upstreamId) ?? 0) > position) return false;
+    this.#deletions.delete(upstreamId);
     return entry === undefined || (entry.position <= position && !(keeps && entry.publication?.partial));
   }
 
