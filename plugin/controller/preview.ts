@@ -16,8 +16,6 @@ import { verdictsOf } from './explain.js';
 
 /** How long it waits for probes and lookups, once the listings are in. */
 const PATIENCE_MS = 30_000;
-/** A retirement on a label may have ended since, and Auto Scaling gets this long to say so. */
-const RETIRED_MS = 2000;
 const POLL_MS = 20;
 const COLLECTIONS: readonly Collection[] = ['routes', 'services', 'plugin_configs', 'stream_routes'];
 
@@ -97,9 +95,8 @@ export async function preview(
       const now = controller.views()?.filter(includes);
       views = now ?? [];
       if (!now?.every(isListed)) continue;
-      const isDone = now.every((view) => isDecided(view) && !view.isLooking);
-      if (isDone && !now.some(hasRetired)) break;
-      deadline = Math.min(deadline, clock.now() + (isDone ? RETIRED_MS : PATIENCE_MS));
+      if (now.every((view) => isDecided(view) && !view.isLooking)) break;
+      deadline = Math.min(deadline, clock.now() + PATIENCE_MS);
     }
     const around = {
       resources: new Map(lists.flatMap(({ items }) => items).map((each) => [`${each.collection}/${each.id}`, each])),
@@ -147,10 +144,6 @@ function isListed({ plan, readAt }: View): boolean {
 function isDecided({ plan, isDirty }: View): boolean {
   const isProbing = [...(plan?.health.values() ?? [])].some((state) => (state?.health ?? 'unknown') === 'unknown');
   return !plan || !(isDirty || isProbing || plan.resolutions.some(({ undecided }) => undecided));
-}
-
-function hasRetired({ plan }: View): boolean {
-  return plan?.verdicts.some(({ verdict }) => verdict.reason === 'Retired') ?? false;
 }
 
 function previewOf(

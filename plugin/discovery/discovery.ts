@@ -109,9 +109,9 @@ export class Discovery {
     if (needs.length === 0 && subscriber?.sources.length === 0) this.#subscribers.delete(upstreamId);
   }
 
-  /** Whether a lookup that the planner asked for is still on its way. */
+  /** Whether a first answer about an instance that the planner asked about is on its way, or news is yet untold. */
   isLooking(upstreamId: string): boolean {
-    return this.#subscribers.get(upstreamId)?.isLooking ?? false;
+    return this.#untold.has(upstreamId) || (this.#subscribers.get(upstreamId)?.isLooking ?? false);
   }
 
   /** Resolves when every read for one upstream, or for all, has succeeded or failed, and its news has been told. */

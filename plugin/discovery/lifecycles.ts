@@ -22,6 +22,7 @@ interface Followed {
   readonly instanceId: string;
   /** With whether it is urgent to each. */
   readonly readers: Map<MemberReader, boolean>;
+  hasBeenRead: boolean;
 }
 
 export type OnMembers = (scope: Scope, members: readonly Member[], startedAt: number) => void;
@@ -65,7 +66,7 @@ export class Lifecycles {
   follow(reader: MemberReader, instanceId: string, urgent: boolean, patient: boolean): void {
     const now = this.#context.clock.now();
     const followed = getOrInsert(this.#followed, instanceId, () => {
-      const created = { instanceId, readers: new Map() };
+      const created = { instanceId, readers: new Map(), hasBeenRead: false };
       this.#schedule.add(created, patient || this.members.get(instanceId) ? nextMultiple(now, FOLLOW_MS) : now);
       return created;
     });
@@ -80,6 +81,10 @@ export class Lifecycles {
     this.#schedule.delete(followed);
     const known = this.members.get(instanceId);
     if (known) this.#forget([known.member]);
+  }
+
+  isUnread(instanceId: string): boolean {
+    return this.#followed.get(instanceId)?.hasBeenRead === false && this.members.get(instanceId) === undefined;
   }
 
   /** One read by id, after an event. */
@@ -106,6 +111,7 @@ export class Lifecycles {
     } else if (urgent && !group.failure) {
       this.groups.request(group, clock.now());
     }
+    followed.hasBeenRead = true;
     this.#schedule.request(followed, urgent ? nextMultiple(clock.now(), FOLLOW_MS) : nextTick());
   }
 

@@ -51,6 +51,13 @@ export class Memberships {
     return this.#view;
   }
 
+  /** Whether Auto Scaling has yet to be asked about an instance that is followed with urgency. */
+  get pending(): boolean {
+    return [...this.#interests.values()].some(({ lifecycles, followed }) =>
+      [...followed].some(([instanceId, urgent]) => urgent && lifecycles.isUnread(instanceId)),
+    );
+  }
+
   /** With each group's scope. */
   groups(): { readonly lifecycles: Lifecycles; readonly group: Group }[] {
     return [...this.#interests.values()].flatMap(({ lifecycles, groups }) =>

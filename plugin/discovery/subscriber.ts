@@ -56,7 +56,7 @@ export class Subscriber implements ListingReader, MemberReader {
   }
 
   get isLooking(): boolean {
-    return this.#lookups.pending;
+    return this.#lookups.pending || this.#memberships.pending;
   }
 
   evidence(): Evidence {
