@@ -20,6 +20,8 @@ const PATIENCE_MS = 15 * 60_000;
 const MAX_MISSES = 3;
 /** How long a group with a vacancy has to launch a first successor. */
 const LAUNCH_MS = 15_000;
+/** All hooks of a group fire together. After the event of someone else's, the floor waits this long for that of ours. */
+const OTHER_HOOK_MS = 1000;
 /** Time for the upstreams of an instance to be planned again. */
 const PLANNED_MS = 200;
 const WAITING = ['Terminating:Wait', 'ReplacingRootVolume:Wait'];
@@ -65,8 +67,13 @@ export class Drains {
 
   /** From an event, which has retired the instance. */
   onAction(region: string, action: HookAction): void {
-    for (const hook of hooksOf(this.#ports.settings(), { region }, action.group)) {
-      if (hook.name === action.hook) this.#ports.hooks.begin(hook, action, 'event', (held) => this.#task(held));
+    const { clock, hooks, retirements, settings } = this.#ports;
+    for (const hook of hooksOf(settings(), { region }, action.group)) {
+      if (hook.name === action.hook) hooks.begin(hook, action, 'event', (held) => this.#task(held));
+      else if (hook.maxWaitMs > 0 && !this.has(action.instanceId)) {
+        retirements.hold(action.instanceId, { knownAt: Infinity });
+        clock.after(OTHER_HOOK_MS, () => this.#hold(action.instanceId));
+      }
     }
   }
 
@@ -125,17 +132,14 @@ export class Drains {
       if (routing.mayRouteTo(instanceId)) drain.removedAt = undefined;
       held.wake();
     });
-    const release = (): void => {
-      drain.holds = false;
-      this.#hold(instanceId);
-    };
 
     return {
       step: () => {
         const [hook, now] = [hookOf(), clock.now()];
         const givesUpAt = since + (hook?.maxWaitMs ?? 0) + (hook?.drainMs ?? 0) + PATIENCE_MS;
         if (hook === undefined || now >= givesUpAt) return 'left';
-        if (drain.holds && now >= since + hook.maxWaitMs) release();
+        drain.holds &&= now < since + hook.maxWaitMs;
+        this.#hold(instanceId);
         drain.removedAt = routing.mayRouteTo(instanceId) ? undefined : (drain.removedAt ?? now);
         const drainedAt = (drain.removedAt ?? Infinity) + hook.drainMs;
         drain.isCompleting = now >= drainedAt;
@@ -143,8 +147,9 @@ export class Drains {
         return Math.min(drainedAt, drain.holds ? since + hook.maxWaitMs : givesUpAt);
       },
       answered: (misses) => {
-        if (misses === 0) retirements.prolong(instanceId);
-        if (misses > MAX_MISSES) release();
+        if (misses === 0) retirements.confirm(instanceId);
+        drain.holds &&= misses <= MAX_MISSES;
+        this.#hold(instanceId);
       },
       ended: (outcome, error) => {
         unwatch();

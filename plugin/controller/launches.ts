@@ -17,6 +17,10 @@ import { type Held, type Hooks, hooksOf, type Task } from './hooks.js';
 
 const CHECK_MS = 500;
 const LOOK_AGAIN_MS = 5000;
+/** A scan from longer before a launch may lack the edit that the instance was launched for. */
+const SCAN_AGE_MS = 15_000;
+/** For this long a lookup under raw filters may miss an instance that they select. */
+const LAG_MS = 10_000;
 const RESULTS = { CONTINUE: 'continued', ABANDON: 'abandoned', left: 'left', gone: 'gone' } as const;
 
 interface Ports {
@@ -28,6 +32,7 @@ interface Ports {
   settings(): readonly LaunchHookSettings[];
   /** `undefined` until the declarations are known. */
   views(): readonly View[] | undefined;
+  areDeclarationsCurrentAt(at: number): boolean;
   /** Gives the instance once it runs and the listings have taken it in. */
   lookAt(scope: Scope, instanceId: string): Promise<Instance | undefined>;
   /** It has begun or ceased to be held. */
@@ -97,15 +102,15 @@ export class Launches {
     changed();
     history.hook(instanceId, `the hook ${action.hook} holds it until it passes its probes`);
     let instance: Instance | undefined;
-    let looksAt = since;
+    let [lookedAt, looksAt] = [since, since];
 
     const judge = (): Launch[] => {
-      const launches = instance && launchesOf(instance, scope, views());
+      const launches = instance && launchesOf(instance, scope, views(), lookedAt < since + LAG_MS);
       if (!launches?.every(({ outcome }) => outcome !== 'unknown') && clock.now() >= looksAt) {
         looksAt = Infinity;
         clock.after(0, async () => {
           instance = (await lookAt(scope, instanceId)) ?? instance;
-          looksAt = clock.now() + LOOK_AGAIN_MS;
+          [lookedAt, looksAt] = [clock.now(), clock.now() + LOOK_AGAIN_MS];
           held.wake();
         });
       }
@@ -119,6 +124,9 @@ export class Launches {
         const has = (wanted: Launch['outcome']): boolean => open.some(({ outcome }) => outcome === wanted);
         const lateAt = pending.since + hook.timeoutMs;
         const isLate = clock.now() >= lateAt;
+        if (!isLate && !this.#ports.areDeclarationsCurrentAt(pending.since - SCAN_AGE_MS)) {
+          open.push({ outcome: 'unknown', message: 'waits for a scan of the declarations' });
+        }
         // Many applications do not start on their way into a warm pool. The hook comes again on the way out.
         const continues = open.length === 0 || (isLate && pending.toWarmPool);
         pending.phase = continues ? 'completing' : isLate ? 'abandoning' : 'probing';
@@ -142,7 +150,12 @@ export class Launches {
 }
 
 /** What each declaration that selects the instance says, or may. */
-function launchesOf(instance: Instance, scope: Scope, views: readonly View[] | undefined): Launch[] | undefined {
+function launchesOf(
+  instance: Instance,
+  scope: Scope,
+  views: readonly View[] | undefined,
+  mayLag: boolean,
+): Launch[] | undefined {
   return views?.flatMap(({ name, choice, plan, isDirty }): Launch[] => {
     const launch = plan?.launches.get(instance.id);
     if (launch) return [{ ...launch, message: `${launch.message}, for ${name}` }];
@@ -153,7 +166,7 @@ function launchesOf(instance: Instance, scope: Scope, views: readonly View[] | u
       const isOurs = scopeKey(source) === scopeKey(scope) || (account !== undefined && account === instance.account);
       if (!meetsAll(instance.tags, tags) || (!isOurs && account !== undefined)) return false;
       // Only AWS can judge raw filters, and only a listing tells the account of other credentials.
-      return (isOurs && filters.length === 0) || isDirty || listing === undefined;
+      return (isOurs && (filters.length === 0 || mayLag)) || isDirty || listing === undefined;
     });
     const isProbed = choice.declaration?.probe !== undefined && plan?.reason !== 'NotOwned';
     return maySelect && isProbed ? [{ outcome: 'unknown', message: `is not listed for ${name} yet` }] : [];

@@ -77,6 +77,11 @@ export class Scanner {
     return this.#ports.budget.scanGapMs(relaxed ? Math.max(scanIntervalMs, BACKSTOP_MS) : scanIntervalMs);
   }
 
+  /** Whether the declarations are known as of this time, or as well as the gateway lets them be. */
+  isCurrentAt(at: number): boolean {
+    return this.watching || this.#failures > 0 || (this.#scan?.startedAt ?? -Infinity) >= at;
+  }
+
   status(): Pick<ControllerStatus, 'scanned_at' | 'scan_interval_ms' | 'watching'> {
     const scannedAt = timestampOf(wallTime(this.#ports.clock, this.#scan?.startedAt));
     return { scanned_at: scannedAt, scan_interval_ms: Math.round(this.intervalMs), watching: this.watching };

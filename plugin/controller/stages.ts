@@ -155,6 +155,7 @@ export class Stages {
       hooks: this.#hooks,
       settings: () => this.#settings.launchHooks,
       views: () => (this.#state === 'new' ? undefined : this.reconciler.views),
+      areDeclarationsCurrentAt: (at) => this.scanner.isCurrentAt(at),
       lookAt: (scope, instanceId) => this.#lookAt(scope, instanceId),
       onChange: ({ region }, instanceId) => {
         this.#touchFor(instanceId);

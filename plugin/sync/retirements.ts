@@ -91,10 +91,13 @@ export class Retirements {
     this.#set(instanceId, { ...entry, hold });
   }
 
-  /** AWS has just confirmed that the instance waits for a hook, which can take longer than a retirement lasts. */
-  prolong(instanceId: string): void {
+  /** AWS has just said that the instance waits for a terminate hook. That outweighs a timer, and events out of order. */
+  confirm(instanceId: string): void {
     const entry = this.#entries.get(instanceId);
-    if (entry) this.#entries.set(instanceId, { ...entry, until: this.#clock.now() + LASTS_MS[entry.cause] });
+    if (entry === undefined) return;
+    const { cause, announcedAt, ended } = entry;
+    if (ended) this.add(instanceId, { cause, announcedAt: Math.max(this.#clock.wall(), announcedAt + 1) });
+    else this.#entries.set(instanceId, { ...entry, until: this.#clock.now() + LASTS_MS[cause] });
   }
 
   /** Auto Scaling gives an instance back after a new root volume, or from a warm pool. */

@@ -1,7 +1,8 @@
 /** What the simulation has found in deploys, hooks and discovery mode, each cut down to a script. */
 import { expect, test } from 'vitest';
 import { hooks, queue, serving } from './scripted.js';
-import { HOME, plainSpec } from './world/specs.js';
+import { LAUNCH_HOOK } from './world/auto-scaling.js';
+import { GROUP_TAG, HOME, plainSpec } from './world/specs.js';
 
 test('an edit is not judged by a listing from before it, which lacks the new fleet', async () => {
   const { world, trial, wait, ids } = await serving({ refreshIntervalMs: 300_000 });
@@ -181,4 +182,108 @@ test('a floor in percent is not met by the canary alone, when its group was scal
   trial.edit({ sources: [canary] });
   await wait(5000);
   expect(ids()).toEqual(['i-00', 'i-01', 'i-02', 'i-03']);
+});
+
+test('old nodes stay if their successor dies before the write that would have taken them out', async () => {
+  const { world, trial, wait, ids } = await serving({ queue });
+  const next = world.fleet.launch({ tags: { app: 'new' }, broken: true });
+  trial.edit({ ready: 'probe', minReady: { count: 1 } }, { tags: { app: ['new'] } });
+  await wait(2000);
+  world.breakDown('ec2-trial', 20_000);
+  world.fleet.setBroken(next, false);
+  await wait(15_000);
+  world.fleet.terminate(next);
+  await wait(15_000);
+  expect(ids()).toEqual(['i-00', 'i-01', 'i-02']);
+});
+
+/** It serves i-00 to i-02, and i-03 in zone c. */
+async function acrossZones(fixed, minReady) {
+  const script = await serving(fixed);
+  script.world.fleet.launch({ tags: { app: 'old' }, zone: 'c' });
+  await script.wait(11_000);
+  script.trial.edit({ ready: 'probe', minReady });
+  await script.wait(1000);
+  return script;
+}
+
+test('an evacuated node stays if another dies before the write that would have taken it out', async () => {
+  const { world, trial, wait, ids } = await acrossZones({ queue }, { count: 1, percent: 75 });
+  world.breakDown('ec2-trial', 10_000);
+  world.operator.evacuate({ zone: `${HOME}c` });
+  await wait(2000);
+  world.fleet.terminate(trial.machines[0]);
+  await wait(15_000);
+  expect(ids()).toEqual(['i-01', 'i-02', 'i-03']);
+});
+
+test('what a floor in percent has kept from an evacuation stays after a restart while AWS is down', async () => {
+  const { world, wait, ids } = await acrossZones({}, { percent: 75 });
+  world.fleet.launch({ tags: { app: 'old' }, broken: true });
+  await wait(11_000);
+  world.operator.evacuate({ zone: `${HOME}c` });
+  await wait(1000);
+  world.breakDown('aws', 60_000);
+  world.crash();
+  await wait(20_000);
+  expect(ids()).toContain('i-03');
+});
+
+test('an evacuation under a floor in percent begins though AWS has been down since the start', async () => {
+  const { world, wait, ids } = await acrossZones({}, { percent: 75 });
+  world.breakDown('aws', 60_000);
+  world.crash();
+  await wait(10_000);
+  world.operator.evacuate({ zone: `${HOME}c` });
+  await wait(2000);
+  expect(ids()).toEqual(['i-00', 'i-01', 'i-02']);
+});
+
+test("the last member waits for its successor, though the event of someone else's hook comes first", async () => {
+  const { world, trial, wait, ids } = await serving({ hooks, queue });
+  const [last, ...others] = trial.machines;
+  for (const machine of others) world.fleet.terminate(machine);
+  trial.edit({ ready: 'probe' });
+  await wait(2000);
+  const detail = { EC2InstanceId: last.id, AutoScalingGroupName: 'group-a', LifecycleHookName: 'backup' };
+  world.fleet.announce(last, 'EC2 Instance-terminate Lifecycle Action', detail);
+  await wait(500);
+  world.autoScaling.replace(last, 'drain', 0, { bootMs: 20_000 });
+  await wait(10_000);
+  expect(ids()).toEqual([last.id]);
+});
+
+test('a drain into a warm pool ends though a late launch event has ended its retirement', async () => {
+  const { world, trial, wait, ids } = await serving({ hooks, queue });
+  const [machine] = trial.machines;
+  world.breakDown('ec2-trial', 2000);
+  world.autoScaling.visitWarmPool(machine, 'drain', 'Running');
+  await wait(500);
+  const detail = { EC2InstanceId: machine.id, AutoScalingGroupName: 'group-a' };
+  world.fleet.announce(machine, 'EC2 Instance Launch Successful', detail);
+  await world.run(world.now + 30_000, () => machine.hook === undefined);
+  expect([machine.current.lifecycle, ids()]).toEqual(['Warmed:Running', ['i-01', 'i-02']]);
+});
+
+const launchHooks = [{ region: HOME, credentials: undefined, name: LAUNCH_HOOK, groups: [], timeoutMs: 40_000 }];
+
+test('a broken instance is not let through its launch hook because a lookup under raw filters lags', async () => {
+  const { world, trial, wait } = await serving({ launchHooks, queue, refreshIntervalMs: 300_000 });
+  trial.edit({ ready: 'probe' }, { zones: ['a', 'b'] });
+  await wait(30_000);
+  const tags = { app: 'old', [GROUP_TAG]: 'group-a' };
+  const machine = world.fleet.launch({ tags, zone: 'c', bootMs: 0, broken: true });
+  await wait(4000);
+  world.fleet.change(machine, { zone: `${HOME}a` });
+  await wait(50_000);
+  expect(machine.current.state).toBe('terminated');
+});
+
+test('a broken instance is not let through its launch hook by declarations from before the edit that selects it', async () => {
+  const { world, trial, wait } = await serving({ launchHooks, queue, hasWatch: false, scanIntervalMs: 30_000 });
+  trial.edit({ ready: 'probe' }, { tags: { app: ['new'] } });
+  await wait(20_000);
+  const machine = world.fleet.launch({ tags: { app: 'new', [GROUP_TAG]: 'group-a' }, bootMs: 0, broken: true });
+  await wait(60_000);
+  expect(machine.current.state).toBe('terminated');
 });

@@ -29,8 +29,6 @@ export class Witness {
   readonly listings: Listing[] = [];
   /** The instances that Auto Scaling has called InService. */
   readonly inService = new Set<string>();
-  /** And those that it has shown waiting for a hook. */
-  readonly seenWaiting = new Set<string>();
   /** By host. */
   readonly passedProbes = new Set<string>();
   readonly retired = new Set<string>();

@@ -113,7 +113,6 @@ export function cloudPort(replica: Replica): Cloud {
         world.trace?.('cloud', `members ${query.instanceIds ?? query.groups ?? ''}: [${shown}]`);
         for (const { instanceId, lifecycle } of members) {
           if (lifecycle === 'InService') witness.inService.add(instanceId);
-          if (lifecycle === 'Terminating:Wait') witness.seenWaiting.add(instanceId);
         }
         const told = new Map(members.map(({ instanceId, lifecycle }) => [instanceId, lifecycle]));
         compare(scope, told, (machine) => (isMeant(query, machine) ? machine.current.lifecycle : undefined));
@@ -136,10 +135,9 @@ export function cloudPort(replica: Replica): Cloud {
         queue.poll((letters) =>
           replica.after(world.latencyMs(), () => {
             for (const { machine, isFinal } of letters.flatMap(({ exit }) => exit ?? [])) {
-              // Polling does not tell the hook, nor a message the account, so a drain may hold its node until AWS denies it.
+              // A group can have a hook of ours beside this one, so its node may be held until AWS denies that.
               const mayDrain = machine.hook && world.namedHook(machine.region, groupOf(machine), 'drain');
-              const seemsOurs = machine.hook?.name === 'drain' || witness.seenWaiting.has(machine.id);
-              if (isFinal && !(mayDrain && seemsOurs)) witness.toldRetired(machine.id);
+              if (isFinal && !mayDrain) witness.toldRetired(machine.id);
               if (!machine.current.taken) machine.misreportedAt = world.now;
             }
             resolve(letters);
