@@ -1,5 +1,5 @@
 /** One HTTP exchange: sent at most once, bounded in size, and ended by its signal in whatever phase it is. */
-import { Agent } from 'undici';
+import { Agent, type Dispatcher } from 'undici';
 import { AdminError } from './errors.js';
 import { printable, type Reply } from './replies.js';
 
@@ -40,48 +40,62 @@ export class Transport {
   }
 
   /** Rejects with an `AdminError`, or with the signal's reason. */
-  send(base: string, request: Request, signal: AbortSignal): Promise<Reply> {
+  send(base: string, { method, path, body }: Request, signal: AbortSignal): Promise<Reply> {
     return new Promise((resolve, reject) => {
       signal.throwIfAborted();
-      // undici looks at the signal only once it has connected. It sends nothing then, but we must not wait for that.
-      const giveUp = (): void => reject(signal.reason);
+      if (!/^[ -~]*$/.test(this.#key)) {
+        throw new AdminError('unauthorized', 'the key holds a line break or another character that no header can carry');
+      }
+      let exchange: Dispatcher.DispatchController | undefined;
+      // There is no exchange to end until undici has connected, and we must not wait for that.
+      const giveUp = (): void => {
+        reject(signal.reason);
+        exchange?.abort(signal.reason);
+      };
       signal.addEventListener('abort', giveUp);
-      this.#exchange(base, request, signal)
-        .then(resolve, (error: unknown) => reject(asAdminError(error)))
-        .finally(() => signal.removeEventListener('abort', giveUp));
+      const url = new URL(`${base}/apisix/admin/${path}`);
+      const request = {
+        origin: url.origin,
+        path: url.pathname,
+        method,
+        headers: { 'x-api-key': this.#key, 'content-type': body === undefined ? undefined : 'application/json' },
+        body,
+        // undici takes PUT and DELETE for repeatable. Here a repeat could overwrite a newer write.
+        idempotent: method === 'GET',
+      };
+      const chunks: Buffer[] = [];
+      let [status, bytes] = [0, 0];
+      let headers: Reply['headers'] = {};
+      // A stream for each reply would cost as much as all the rest of a call.
+      this.#agent.dispatch(request, {
+        onRequestStart: (started) => {
+          exchange = started;
+          if (signal.aborted) giveUp();
+        },
+        onResponseStart: (_, code, fields) => {
+          [status, headers] = [code, fields];
+        },
+        onResponseData: (started, chunk) => {
+          chunks.push(chunk);
+          bytes += chunk.length;
+          if (bytes <= this.#maxReplyBytes) return;
+          const message = `the reply is larger than the limit of ${this.#maxReplyBytes} bytes`;
+          started.abort(new AdminError('reply-too-large', message, { status }));
+        },
+        onResponseEnd: () => {
+          signal.removeEventListener('abort', giveUp);
+          resolve({ status, headers, body: Buffer.concat(chunks).toString() });
+        },
+        onResponseError: (_, error) => {
+          signal.removeEventListener('abort', giveUp);
+          reject(asAdminError(error));
+        },
+      });
     });
   }
 
   destroy(): Promise<void> {
     return this.#agent.destroy();
-  }
-
-  async #exchange(base: string, { method, path, body }: Request, signal: AbortSignal): Promise<Reply> {
-    if (!/^[ -~]*$/.test(this.#key)) {
-      throw new AdminError('unauthorized', 'the key holds a line break or another character that no header can carry');
-    }
-    const url = new URL(`${base}/apisix/admin/${path}`);
-    const response = await this.#agent.request({
-      origin: url.origin,
-      path: url.pathname,
-      method,
-      headers: { 'x-api-key': this.#key, 'content-type': body === undefined ? undefined : 'application/json' },
-      body,
-      signal,
-      // undici takes PUT and DELETE for repeatable. Here a repeat could overwrite a newer write.
-      idempotent: method === 'GET',
-    });
-    const chunks: Buffer[] = [];
-    let bytes = 0;
-    for await (const chunk of response.body) {
-      bytes += chunk.length;
-      if (bytes > this.#maxReplyBytes) {
-        const message = `the reply is larger than the limit of ${this.#maxReplyBytes} bytes`;
-        throw new AdminError('reply-too-large', message, { status: response.statusCode });
-      }
-      chunks.push(chunk);
-    }
-    return { status: response.statusCode, headers: response.headers, body: Buffer.concat(chunks).toString() };
   }
 }
 

@@ -19,7 +19,7 @@ export function planned(journal: Journal, plan: Plan, stored: Document | undefin
     const [before, reason] = [journal.since.get(instanceId), node ? 'Admitted' : verdict.reason];
     since.set(instanceId, before?.reason === reason ? before : { reason, at: wall });
   }
-  if (plan.desired?.fingerprint === stored?.fingerprint) return { ...journal, since, why: EMPTY_JOURNAL.why };
+  if (plan.desired?.fingerprint === stored?.fingerprint) return { ...journal, since };
 
   const [has, wants] = [new Set(stored?.nodes.map(identityOf)), new Set(plan.desired?.nodes.map(identityOf))];
   const why = new Map([...journal.why].filter(([id]) => has.has(id) !== wants.has(id)));
@@ -30,6 +30,10 @@ export function planned(journal: Journal, plan: Plan, stored: Document | undefin
   }
   for (const id of plan.flags.ejected) if (has.has(id)) why.set(id, 'an operator ejected it');
   return { ...journal, since, why };
+}
+
+export function settled(journal: Journal): Journal {
+  return { ...journal, why: EMPTY_JOURNAL.why };
 }
 
 export function explained(journal: Journal, ids: readonly string[], message: string): Journal {

@@ -273,7 +273,10 @@ export class Reconciler {
     if (!entry?.upstream.needsPass()) return;
     const isCurrent = (): boolean => this.#state === 'running' && this.#entries.get(id) === entry;
     await pass(entry.upstream, {
-      replan: () => this.#replan(entry),
+      replan: () => {
+        entry.upstream.prepareWrite(this.#ports.discovery.evidence(id));
+        this.#replan(entry);
+      },
       ...this.#ports,
       publish: () => this.#publish(entry),
       isStopping: () => !isCurrent(),

@@ -17,7 +17,7 @@ import { type Flags, type Group, identityOf, type Orders } from '../planning/mod
 import { type Plan, planUpstream } from '../planning/plan.js';
 import { fallbacksOf, onlyAdds, remainsOf } from '../planning/stored.js';
 import { type Deletion, deletionOf, type Orphan } from './deletion.js';
-import { EMPTY_JOURNAL, explained, planned, written } from './journal.js';
+import { EMPTY_JOURNAL, explained, planned, settled, written } from './journal.js';
 import { fingerprintOrAbsent, Mirror, type Write } from './mirror.js';
 import { Pacing } from './pacing.js';
 import { summaryOf, type View } from './view.js';
@@ -38,6 +38,7 @@ export class Upstream {
   #deletion: Deletion | undefined;
   #plan: Plan | undefined;
   #plannedChoice: Choice | undefined;
+  #plannedVersion = 0;
   #isDirty = false;
   #groups: readonly Group[] | undefined;
   /** Read from the store once. From then on memory is right, and the labels are repaired like anything else. */
@@ -176,6 +177,12 @@ export class Upstream {
     this.#isDirty = true;
   }
 
+  /** A write follows the newest evidence, told or not, and a ramp begins when it goes out. */
+  prepareWrite({ version }: Evidence): void {
+    const isCurrent = version === this.#plannedVersion && this.#groups && !this.#choice.declaration?.slowStartMs;
+    if (!isCurrent && !this.#isAsDesired()) this.invalidate();
+  }
+
   /** Gives `undefined` while it cannot be planned. */
   replan(evidence: Evidence, orders: Orders, scan: Scan | undefined): Plan | undefined {
     const { stored, trusted, readAt, sending, unread } = this.#mirror.known;
@@ -195,7 +202,8 @@ export class Upstream {
       ...orders,
     };
     const plan = planUpstream(input);
-    [this.#plan, this.#plannedChoice, this.#isDirty] = [plan, this.#choice, false];
+    [this.#plan, this.#plannedChoice, this.#plannedVersion] = [plan, this.#choice, evidence.version];
+    this.#isDirty = false;
     this.#pacing.planned();
     // Stored nodes become memory only from a read that has seen our last write.
     if (this.#groups || !(sending || unread)) this.#groups = plan.groups;
@@ -203,12 +211,7 @@ export class Upstream {
     let fallbacks: readonly Document[] | undefined;
     this.#fallbacks = () => (fallbacks ??= fallbacksOf(trusted, plan, input));
     this.#journal = planned(this.#journal, plan, stored, input.wall);
-    if (this.#isAsDesired()) {
-      this.#pacing.settled();
-      this.#mirror.settled();
-      if (plan.built) this.#isReborn = false;
-      this.#takeFlags();
-    }
+    if (this.#isAsDesired()) this.#settle();
     return plan;
   }
 
@@ -259,9 +262,10 @@ export class Upstream {
     if (this.#orphan && !this.#owns(stored)) this.#flags = undefined;
     // Among rival declarations, the one that was in effect before a restart stays in effect (G10).
     if (before.readAt === undefined) this.declare(this.#claims, this.#storedIncumbent());
-    // Most of G2's reads find nothing new.
-    if (stored !== before.stored || trusted !== before.trusted || !this.#plan || !this.#isAsDesired())
-      this.invalidate();
+    // Most reads find nothing new, or the plan's own document. Only the nodes that it has lost can change that plan.
+    const isAsPlanned = confirms && this.#groups && this.#change?.removed.length === 0 && this.#isAsDesired();
+    if (isAsPlanned && !this.#isDirty) this.#settle();
+    else if (stored !== before.stored || trusted !== before.trusted || !this.#plan) this.invalidate();
     if (!confirms || this.#change === undefined) return undefined;
     this.#journal = written(this.#journal, this.#change, this.#clock.now());
     return this.#change;
@@ -304,6 +308,14 @@ export class Upstream {
     this.#mirror.sent('failed', 0);
     this.#change = change;
     this.#pacing.failed(error);
+  }
+
+  #settle(): void {
+    this.#pacing.settled();
+    this.#mirror.settled();
+    this.#journal = settled(this.#journal);
+    if (this.#plan?.built) this.#isReborn = false;
+    this.#takeFlags();
   }
 
   #takeFlags(): void {
