@@ -44,7 +44,10 @@ export class Transport {
     return new Promise((resolve, reject) => {
       signal.throwIfAborted();
       if (!/^[ -~]*$/.test(this.#key)) {
-        throw new AdminError('unauthorized', 'the key holds a line break or another character that no header can carry');
+        throw new AdminError(
+          'unauthorized',
+          'the key holds a line break or another character that no header can carry',
+        );
       }
       let exchange: Dispatcher.DispatchController | undefined;
       // There is no exchange to end until undici has connected, and we must not wait for that.

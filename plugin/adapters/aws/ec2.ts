@@ -53,8 +53,10 @@ export function describeInstances(
 export async function readInstances(body: AsyncIterable<Buffer>): Promise<Page<Instance>> {
   const items = new Map<string, Instance>();
   const takeReservation = (reservation: Element): void => {
+    const account = reservation.value('ownerId');
     for (const element of reservation.items('instancesSet')) {
-      const instance = reuse(instanceOf(element, reservation.value('ownerId')));
+      const id = element.value('instanceId') ?? '';
+      const instance = reuse(id, account, element.digest, () => instanceOf(element, id, account));
       items.set(instance.id, instance);
     }
   };
@@ -64,10 +66,9 @@ export async function readInstances(body: AsyncIterable<Buffer>): Promise<Page<I
   return { items, nextToken: root.value('nextToken') };
 }
 
-function instanceOf(element: Element, account: string | undefined): Instance {
-  const id = element.value('instanceId');
+function instanceOf(element: Element, id: string, account: string | undefined): Instance {
   const state = element.child('instanceState')?.value('name');
-  if (id === undefined || state === undefined) throw new BadReply('has an instance without an id or a state');
+  if (id === '' || state === undefined) throw new BadReply('has an instance without an id or a state');
   const launchedAt = Date.parse(element.value('launchTime') ?? '');
   const tags = new Map<string, string>();
   for (const tag of element.items('tagSet')) {

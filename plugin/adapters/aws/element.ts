@@ -1,4 +1,6 @@
 /** What to keep of an XML reply, and what is kept. */
+import { randomInt } from 'node:crypto';
+import { type Bytes, textOf } from './text.js';
 
 /** An element to keep. One without children is kept for its text. */
 export interface Shape {
@@ -6,16 +8,33 @@ export interface Shape {
   readonly children: readonly Shape[];
   /** Receives each such element as it closes, in place of its parent. */
   readonly take: ((element: Element) => void) | undefined;
+  /** Where its digests start. They are random, so that no one can choose a tag that hides a change. */
+  readonly low: number;
+  readonly high: number;
 }
 
 export function keep(name: string, children: readonly Shape[] = [], take?: Shape['take']): Shape {
-  return { name, children, take };
+  return { name, children, take, low: randomInt(2 ** 30), high: randomInt(2 ** 30) };
+}
+
+export function mix(hash: number, word: number): number {
+  const product = Math.imul(hash ^ word, 0x9e3779b1);
+  return product ^ (product >>> 15);
+}
+
+function stir(hash: number, word: number): number {
+  const product = Math.imul(hash + word, 0x85ebca6b);
+  return product ^ (product >>> 13);
 }
 
 /** Its children are a linked list, since arrays for them would be most of a listing's garbage. */
 export class Element {
   readonly shape: Shape;
-  text = '';
+  private low = 0;
+  private high = 0;
+  private bytes: Bytes | undefined;
+  private from = 0;
+  private length = 0;
   private first: Element | undefined;
   private last: Element | undefined;
   private next: Element | undefined;
@@ -24,10 +43,33 @@ export class Element {
     this.shape = shape;
   }
 
+  /** 53 bits that follow all that is kept of it, in whatever order its children came. */
+  get digest(): number {
+    return (this.high >>> 11) * 2 ** 32 + (this.low >>> 0);
+  }
+
+  /** Copies its text from `source` to `store`, a word at a time. It becomes a string only if it is asked for. */
+  setText(source: DataView, from: number, length: number, store: Bytes, to: number): void {
+    let { low, high } = this.shape;
+    for (let at = 0; at < length; at += 4) {
+      const word = source.getInt32(from + at, true) & (length - at < 4 ? ~(-1 << (8 * (length - at))) : -1);
+      store.words.setInt32(to + at, word, true);
+      low = mix(low, word);
+      high = stir(high, word);
+    }
+    this.low = low;
+    this.high = high;
+    this.bytes = store;
+    this.from = to;
+    this.length = length;
+  }
+
   append(child: Element): void {
     if (this.last) this.last.next = child;
     else this.first = child;
     this.last = child;
+    this.low = (this.low + mix(mix(child.shape.low, child.low), child.length)) | 0;
+    this.high = (this.high + stir(stir(child.shape.high, child.high), child.length)) | 0;
   }
 
   child(name: string): Element | undefined {
@@ -38,7 +80,8 @@ export class Element {
 
   /** A child's text; `undefined` if it is absent or empty. */
   value(name: string): string | undefined {
-    return this.child(name)?.text || undefined;
+    const child = this.child(name);
+    return (child?.bytes && textOf(child.bytes, child.from, child.length, child.low)) || undefined;
   }
 
   /** The entries of a child that is a list. */

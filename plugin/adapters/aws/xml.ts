@@ -3,11 +3,12 @@
  * That is nine tenths of a listing, and why a general parser costs several times as much.
  *
  * It takes the XML that AWS sends and refuses all else: another root, tags that do not pair up, a body that ends
- * early, comments, CDATA and DOCTYPE. Its strings are copies, so they do not keep the body in memory.
+ * early, comments, CDATA and DOCTYPE.
  */
 import { setImmediate } from 'node:timers/promises';
-import { Element, type Shape } from './element.js';
+import { Element, mix, type Shape } from './element.js';
 import { BadReply } from './errors.js';
+import { bytesOf, malformed, spells } from './text.js';
 
 /** About 1 ms of work. Left alone, Node reads 2 MB from a fast socket before anything else gets a turn. */
 const TURN_BYTES = 2 ** 17;
@@ -37,16 +38,9 @@ const APOSTROPHE = 0x27;
 
 const MAX_DEPTH = 64;
 const MAX_TEXT_BYTES = 2 ** 20;
+const STORE_BYTES = 2 ** 14;
 /** Follows the bytes, to stop both searches below with no test of the position, and to fill their last word. */
 const SENTINEL = Buffer.from('<>>>>>>>');
-const ENTITIES = new Map(Object.entries({ amp: '&', lt: '<', gt: '>', quot: '"', apos: "'" }));
-
-const malformed = (): BadReply => new BadReply('is not well-formed XML');
-
-function mix(hash: number, word: number): number {
-  const product = Math.imul(hash ^ word, 0x9e3779b1);
-  return product ^ (product >>> 15);
-}
 
 /** The position of the next `<`, found four bytes at a time. */
 function nextTag(words: DataView, from: number): number {
@@ -56,20 +50,6 @@ function nextTag(words: DataView, from: number): number {
     const zeros = (word - 0x01010101) & ~word & 0x80808080;
     if (zeros !== 0) return at + ((31 - Math.clz32(zeros & -zeros)) >> 3);
   }
-}
-
-function decode(text: string): string {
-  if (!/[&\r\n]/.test(text)) return text;
-  const decoded = text
-    .replace(/\r\n?/g, '\n')
-    .replace(/&(?:#x([\da-fA-F]+);|#(\d+);|(\w+);)?/g, (_, hex, ten, name) => {
-      const point = hex ? Number.parseInt(hex, 16) : Number(ten);
-      const character = point <= 0x10ffff ? String.fromCodePoint(point) : ENTITIES.get(name);
-      if (character === undefined) throw malformed();
-      return character;
-    });
-  // An indented empty element is empty.
-  return decoded.includes('\n') && decoded.trim() === '' ? '' : decoded;
 }
 
 /** The position of the `>` that ends a tag, past any attributes; or `end`. */
@@ -84,35 +64,14 @@ function endOfTag(bytes: Buffer, from: number, end: number): number {
   return end;
 }
 
-function spells(bytes: Buffer, from: number, to: number, name: string): boolean {
-  let same = to - from === name.length;
-  for (let at = from; same && at < to; at++) same = bytes[at] === name.charCodeAt(at - from);
-  return same;
-}
-
-/** Short texts by their hash, the latest in each pair of slots: its bytes, one to a character, and what they mean. */
-const recent = new Array<string>(2 ** 18).fill('');
-
-/** A fleet repeats its zones, tag keys and most tag values, and one listing repeats the last: those share a string. */
-function textOf(bytes: Buffer, words: DataView, from: number, to: number): string {
-  let hash = 0;
-  // The last word may take in the start of the end tag, which is the same for the same field.
-  for (let at = from; at < to; at += 4) hash = mix(hash, words.getInt32(at, true));
-  const slot = (hash >>> 15) * 2;
-  if (spells(bytes, from, to, recent[slot] ?? '')) return recent[slot + 1] ?? '';
-  const text = decode(bytes.toString('utf8', from, to));
-  if (to - from > 64) return text;
-  recent[slot] = spells(bytes, from, to, text) ? text : bytes.toString('latin1', from, to);
-  recent[slot + 1] = text;
-  return text;
-}
-
 class Scanner {
   readonly #root: Shape;
   /** Begins with the unfinished text and tag of the last chunk, `#carried` bytes of them. */
-  #bytes = Buffer.allocUnsafe(0);
-  #words = new DataView(this.#bytes.buffer, 0, 0);
+  #bytes = bytesOf(Buffer.alloc(0));
   #carried = 0;
+  /** Takes the texts that we keep, since the next chunk overwrites `#bytes`. */
+  #store = this.#bytes;
+  #stored = 0;
   /** The hashed names of all open elements, to pair each with its end tag. */
   readonly #hashes = new Int32Array(MAX_DEPTH);
   #depth = 0;
@@ -126,14 +85,14 @@ class Scanner {
 
   write(chunk: Buffer): void {
     const end = this.#carried + chunk.length;
-    if (end + SENTINEL.length > this.#bytes.length) {
-      this.#bytes = Buffer.concat([this.#bytes], 2 * end + SENTINEL.length);
-      this.#words = new DataView(this.#bytes.buffer, this.#bytes.byteOffset, this.#bytes.length);
+    if (end + SENTINEL.length > this.#bytes.buffer.length) {
+      this.#bytes = bytesOf(Buffer.concat([this.#bytes.buffer], 2 * end + SENTINEL.length));
     }
-    this.#bytes.set(chunk, this.#carried);
-    this.#bytes.set(SENTINEL, end);
-    const done = this.#scan(this.#bytes, this.#words, end);
-    this.#bytes.copyWithin(0, done, end);
+    const { buffer, words } = this.#bytes;
+    buffer.set(chunk, this.#carried);
+    buffer.set(SENTINEL, end);
+    const done = this.#scan(buffer, words, end);
+    buffer.copyWithin(0, done, end);
     this.#carried = end - done;
     if (this.#carried > MAX_TEXT_BYTES) throw this.#foreign();
   }
@@ -201,7 +160,8 @@ class Scanner {
   #open(from: number, to: number): number {
     const kept = this.#kept;
     const wanted = kept.at(-1)?.shape.children ?? (this.#finished ? [] : [this.#root]);
-    for (const shape of wanted) if (spells(this.#bytes, from, to, shape.name)) return kept.push(new Element(shape));
+    for (const shape of wanted)
+      if (spells(this.#bytes.buffer, from, to - from, shape.name)) return kept.push(new Element(shape));
     // Neither another root nor an element in place of text is anything that we could pass over.
     if (kept.length === 0 || wanted.length === 0) throw this.#foreign();
     return kept.length;
@@ -212,17 +172,26 @@ class Scanner {
     const element = kept.pop();
     if (element === undefined) return 0;
     const { children, take } = element.shape;
-    if (children.length === 0) element.text = textOf(this.#bytes, this.#words, textFrom, textTo);
+    if (children.length === 0) this.#keepText(element, textFrom, textTo - textFrom);
     if (take !== undefined) take(element);
     else if (kept.length === 0) this.#finished = element;
     else kept.at(-1)?.append(element);
     return kept.length;
   }
 
+  #keepText(element: Element, from: number, length: number): void {
+    if (this.#stored + length + 4 > this.#store.buffer.length) {
+      this.#store = bytesOf(Buffer.allocUnsafe(length + STORE_BYTES));
+      this.#stored = 0;
+    }
+    element.setText(this.#bytes.words, from, length, this.#store, this.#stored);
+    this.#stored += length;
+  }
+
   /** Text in place of a list's entries must not pass for an empty list. */
   #checkText(from: number, to: number): void {
     if (this.#kept.at(-1)?.shape.children.length === 0) return;
-    for (let at = from; at < to; at++) if ((this.#bytes[at] ?? 0) > SPACE) throw this.#foreign();
+    for (let at = from; at < to; at++) if ((this.#bytes.buffer[at] ?? 0) > SPACE) throw this.#foreign();
   }
 
   #foreign(): BadReply {
