@@ -1,5 +1,6 @@
 /** Which nodes an upstream has: those of its sources, and of earlier declarations while the floor needs them. */
 import type { Need } from '../model/evidence.js';
+import type { VerdictReason } from '../model/reasons.js';
 import type { Placed } from './document.js';
 import { applyFloor, mainSources, type Ruling } from './floor.js';
 import { outgoingOf } from './handover.js';
@@ -7,6 +8,8 @@ import { type Health, watchNodes } from './health.js';
 import { addressOf, type Context, type Group, identityOf, type Node, out, type Verdict } from './model.js';
 import { merge, place, type Slot, type SourceVerdict } from './placement.js';
 import { type Resolution, resolveSources } from './source.js';
+
+const OUT: readonly VerdictReason[] = ['ZeroShare', 'Evacuated', 'Retired', 'Duplicate'];
 
 export interface Selection extends Pick<Ruling, 'floor' | 'waiting'> {
   readonly resolutions: readonly Resolution[];
@@ -54,10 +57,8 @@ export function selectNodes(earlier: readonly Group[], last: readonly Placed[], 
   const verdicts = judgedNow.filter(({ verdict }) => verdict.node || !stayingIds.has(verdict.instanceId));
 
   // A node that another source overlaps stays in its group too, since it takes traffic.
-  const isOut = ({ reason }: Verdict): boolean =>
-    reason === 'ZeroShare' || reason === 'Evacuated' || reason === 'Retired';
   const placedIds = new Set(verdicts.map(({ verdict }) => verdict.node?.instanceId));
-  const outIds = new Set(judgedNow.flatMap(({ verdict }) => (isOut(verdict) ? verdict.instanceId : [])));
+  const outIds = new Set(judgedNow.flatMap(({ verdict }) => (OUT.includes(verdict.reason) ? verdict.instanceId : [])));
   const remains = ({ instanceId }: Node): boolean => placedIds.has(instanceId) || !outIds.has(instanceId);
   const groups: Group[] = resolutions.map(({ group }) => ({ ...group, nodes: group.nodes.filter(remains) }));
   const slots: Slot[] = [...sources];

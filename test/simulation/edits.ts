@@ -53,7 +53,8 @@ export function editsOf(world: World, names: readonly string[]): Partial<Record<
         fleet.launch({ tags, bootMs, broken: random.chance(brokenPart) });
       }
       const green = { region: specs.HOME, credentials: undefined, tags: { [specs.GROUP_TAG]: [`group-${app}`] } };
-      return { sources: random.chance(0.5) ? [green] : [plain(blue), { ...green, share: 5 }] };
+      const isSame = specs.selectorOf(blue) === specs.selectorOf(green);
+      return { sources: random.chance(0.5) || isSame ? [green] : [plain(blue), { ...green, share: 5 }] };
     }),
     'edit-shares': edit(({ sources: [first, second] }) => {
       if (second === undefined) return {};

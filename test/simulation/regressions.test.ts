@@ -86,3 +86,19 @@ test('a change of account clears a node that only an event had shown', async () 
   await wait(1000);
   expect(ids()).toEqual([]);
 });
+
+test('while listings fail, a node that has yielded its address to a successor does not take it back', async () => {
+  const { world, trial, wait, ids } = await serving();
+  trial.edit({ inService: true });
+  await wait(1000);
+  world.breakDown('selectors', 120_000);
+  world.kill();
+  world.fleet.terminate(trial.machines[0]);
+  await wait(4000);
+  world.start();
+  world.fleet.launch({ tags: { app: 'old', [GROUP_TAG]: 'group-a' }, bootMs: 0 });
+  await wait(30_000);
+  trial.edit({ weight: 50 });
+  await wait(5000);
+  expect(ids().sort()).toEqual(['i-01', 'i-02', 'i-03']);
+});
