@@ -79,14 +79,17 @@ export class Drains {
 
   /** From polling, which does not tell which hook an instance waits for. A heartbeat finds that out. */
   onMembers(scope: Scope, members: readonly Member[]): void {
-    const { clock, hooks, retirements, settings } = this.#ports;
+    const { clock, hooks, retirements, routing, settings } = this.#ports;
     let growing: ReadonlySet<string> | undefined;
     for (const member of members) {
       const { instanceId, group, lifecycle, vacancies } = member;
-      for (const hook of WAITING.includes(lifecycle) ? hooksOf(settings(), scope, group) : []) {
+      // A launch into a warm pool has this state too, but no node.
+      const toWarmPool = lifecycle === 'Warmed:Pending:Wait' && routing.upstreamsOf(instanceId).size > 0;
+      for (const hook of toWarmPool || WAITING.includes(lifecycle) ? hooksOf(settings(), scope, group) : []) {
         const known = retirements.snapshot.get(instanceId);
         if (!known || known.recalled || known.cause === 'spot') {
-          retirements.add(instanceId, { cause: 'terminate', announcedAt: clock.wall(), returning: false });
+          const cause = toWarmPool ? 'warm-pool' : 'terminate';
+          retirements.add(instanceId, { cause, announcedAt: clock.wall(), returning: false });
         }
         hooks.begin(hook, member, 'poll', (held) => this.#task(held));
       }

@@ -287,3 +287,17 @@ test('a broken instance is not let through its launch hook by declarations from 
   await wait(60_000);
   expect(machine.current.state).toBe('terminated');
 });
+
+test('a drain into a warm pool is found without its message, and waits for a successor', async () => {
+  const { world, trial, wait, ids } = await serving({ hooks });
+  const [last, ...others] = trial.machines;
+  for (const machine of others) world.fleet.terminate(machine);
+  trial.edit({ ready: 'probe', inService: true });
+  await wait(11_000);
+  world.fleet.launch({ tags: { app: 'old', [GROUP_TAG]: 'group-a' }, bootMs: 25_000 });
+  world.autoScaling.visitWarmPool(last, 'drain', 'Running');
+  await wait(20_000);
+  expect(ids()).toEqual([last.id]);
+  await world.run(world.now + 20_000, () => last.hook === undefined);
+  expect([last.current.lifecycle, ids()]).toEqual(['Warmed:Running', ['i-03']]);
+});
