@@ -6,7 +6,7 @@ import { type Bytes, textOf } from './text.js';
 export interface Shape {
   readonly name: string;
   readonly children: readonly Shape[];
-  /** Receives each such element as it closes, in place of its parent. */
+  /** Receives each such element as it closes, in place of its parent. It must not keep it: it is used again. */
   readonly take: ((element: Element) => void) | undefined;
   /** Where its digests start. They are random, so that no one can choose a tag that hides a change. */
   readonly low: number;
@@ -27,9 +27,9 @@ function stir(hash: number, word: number): number {
   return product ^ (product >>> 13);
 }
 
-/** Its children are a linked list, since arrays for them would be most of a listing's garbage. */
+/** Elements are used again, and their children are a linked list, or they would be most of a listing's garbage. */
 export class Element {
-  readonly shape: Shape;
+  shape: Shape;
   private low = 0;
   private high = 0;
   private bytes: Bytes | undefined;
@@ -41,6 +41,20 @@ export class Element {
 
   constructor(shape: Shape) {
     this.shape = shape;
+  }
+
+  /** Makes it a new one. */
+  become(shape: Shape): Element {
+    this.shape = shape;
+    this.low = this.high = this.length = 0;
+    this.bytes = this.first = this.last = this.next = undefined;
+    return this;
+  }
+
+  /** Gives it up, with all that is in it. */
+  release(spare: Element[]): void {
+    for (let child = this.first; child; child = child.next) child.release(spare);
+    spare.push(this);
   }
 
   /** 53 bits that follow all that is kept of it, in whatever order its children came. */

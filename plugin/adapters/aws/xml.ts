@@ -77,6 +77,7 @@ class Scanner {
   #depth = 0;
   /** The open elements that we keep. While it is shorter than `#depth`, we are passing over one. */
   readonly #kept: Element[] = [];
+  readonly #spare: Element[] = [];
   #finished: Element | undefined;
 
   constructor(root: Shape) {
@@ -161,7 +162,8 @@ class Scanner {
     const kept = this.#kept;
     const wanted = kept.at(-1)?.shape.children ?? (this.#finished ? [] : [this.#root]);
     for (const shape of wanted)
-      if (spells(this.#bytes.buffer, from, to - from, shape.name)) return kept.push(new Element(shape));
+      if (spells(this.#bytes.buffer, from, to - from, shape.name))
+        return kept.push(this.#spare.pop()?.become(shape) ?? new Element(shape));
     // Neither another root nor an element in place of text is anything that we could pass over.
     if (kept.length === 0 || wanted.length === 0) throw this.#foreign();
     return kept.length;
@@ -173,8 +175,10 @@ class Scanner {
     if (element === undefined) return 0;
     const { children, take } = element.shape;
     if (children.length === 0) this.#keepText(element, textFrom, textTo - textFrom);
-    if (take !== undefined) take(element);
-    else if (kept.length === 0) this.#finished = element;
+    if (take !== undefined) {
+      take(element);
+      element.release(this.#spare);
+    } else if (kept.length === 0) this.#finished = element;
     else kept.at(-1)?.append(element);
     return kept.length;
   }

@@ -17,6 +17,8 @@ const FLUSH_MS = 1000;
 const V8_FLAGS = [
   // On a large machine V8 lets the heap grow to four times what is live before it collects.
   '--heap-growing-percent=50',
+  // After a quiet spell it would compact the heap in one pause of 40 ms or more, to give back a few megabytes.
+  '--no-compact',
   // Node 20 would spend seconds and 15 MB on optimising code that only a cold start needs. Later ones lack the flag.
   ...(process.version.startsWith('v20.') ? ['--interrupt-budget=800000'] : []),
 ];
