@@ -18,6 +18,8 @@ import { type Event, parseEvent } from './messages.js';
 
 /** A message that retires a node is deleted once the node is gone, so that a crash loses nothing. */
 const REMOVAL_MS = 20_000;
+/** Messages whose nodes go within this time of one another are deleted with one call. */
+const BATCH_MS = 100;
 const UNKNOWN_GAP_MS = 10 * 60_000;
 const MAX_UNKNOWN_TOLD = 5;
 /** By this age the instance is gone anyway, and the message is deleted whatever the gateway holds. */
@@ -45,6 +47,8 @@ export class Consumer {
   #stopping = new AbortController();
   #polledAt: number | undefined;
   readonly #removals = new Set<Cancel>();
+  /** The receipts that wait for their batch. */
+  #removed: string[] = [];
   #unknown = { since: -Infinity, told: new Set<string>(), passedOver: 0 };
   /** Of the last attempt of each kind. */
   #errors: { receive?: string; acknowledge?: string } = {};
@@ -60,6 +64,7 @@ export class Consumer {
     for (const giveUp of this.#removals) giveUp();
     this.#stopping = new AbortController();
     this.#queue = queue;
+    this.#removed = [];
     this.#errors = {};
     if (queue) void this.#poll(queue, this.#stopping.signal);
   }
@@ -144,7 +149,9 @@ export class Consumer {
     const check = (): void => {
       if (routing.mayRouteTo(instanceId)) return;
       giveUp();
-      if (!signal.aborted) void this.#acknowledge(queue, [receipt], signal);
+      const batch = this.#removed;
+      if (signal.aborted || batch.push(receipt) > 1) return;
+      void sleep(clock, BATCH_MS, signal).then(() => this.#acknowledge(queue, batch.splice(0), signal));
     };
     const giveUp = (): void => {
       for (const cancel of cancels) cancel();

@@ -13,7 +13,7 @@ const PER_SECOND = 20;
 /** The part of a bucket that routine calls leave, so that an urgent one seldom waits at all. */
 const RESERVE = 0.2;
 /** After this many urgent calls from the queue a routine one goes, or many drains would stop all other reads. */
-const MAX_URGENT_RUN = 7;
+const MAX_URGENT_RUN = 19;
 export const MAX_WAITING = 10_000;
 
 export class Limiter {

@@ -55,13 +55,13 @@ describe('the limiter', () => {
     expect(times).toEqual([400, 800]);
   });
 
-  it('gives routine calls one token in eight under a backlog of urgent ones', async () => {
+  it('gives routine calls one token in twenty under a backlog of urgent ones', async () => {
     const { clock, take } = limiterWith(0.25);
     take(1000, 'heartbeats', true);
     const times = take(2, 'refresh', false);
-    await clock.run(4000);
+    await clock.run(9000);
 
-    expect(times).toEqual([1600, 3200]);
+    expect(times).toEqual([4000, 8000]);
   });
 
   it('turns a call away when too many of its kind wait, and leaves no timer when released', async () => {
