@@ -20,10 +20,6 @@ export class FairQueue<Item> {
     return this.#turns.size;
   }
 
-  has(item: Item): boolean {
-    return this.#turns.has(item);
-  }
-
   /** An item that is already waiting keeps its place, unless it has become urgent. */
   add(item: Item, turn: Turn): void {
     const before = this.#turns.get(item);

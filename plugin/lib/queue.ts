@@ -23,6 +23,11 @@ export class WorkQueue {
     this.#run = run;
   }
 
+  /** Whether a name waits for a slot, and not only for its own run to end. */
+  get hasBacklog(): boolean {
+    return this.#waiting.size > this.#running.size;
+  }
+
   add(name: string, urgent = false): void {
     this.#waiting.add(name, { owner: name, urgent });
     this.#fill();

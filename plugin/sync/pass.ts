@@ -24,6 +24,8 @@ export interface PassPorts {
   /** Lets others see a transition. */
   publish(): void;
   isStopping(): boolean;
+  /** Whether other passes wait for a slot. */
+  hasBacklog(): boolean;
   /** Gives the same promise, and makes a stop wait for it. */
   awaited<T>(write: Promise<T>): Promise<T>;
 }
@@ -33,8 +35,11 @@ export async function pass(upstream: Upstream, ports: PassPorts): Promise<void> 
   // No await between planning and sending: the document is the newest we know.
   ports.replan();
   const write = upstream.nextWrite();
+  const isNew = write && upstream.view().stored === undefined;
   const sent = write && (await ports.awaited(send(upstream, write, ports)));
-  const readBack = sent === 'accepted' && !ports.isStopping() ? await read(upstream, ports) : undefined;
+  // Traffic waits for the others' writes, and not for the read-back of a new upstream. Its next pass begins with that.
+  const isPutOff = ports.isStopping() || (isNew && ports.hasBacklog());
+  const readBack = sent === 'accepted' && !isPutOff ? await read(upstream, ports) : undefined;
   if (readBack === 'read') {
     ports.log.warn({ upstream: upstream.id }, 'the gateway accepted a write, but holds something else');
   }

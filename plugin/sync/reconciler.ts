@@ -280,6 +280,7 @@ export class Reconciler {
       ...this.#ports,
       publish: () => this.#publish(entry),
       isStopping: () => !isCurrent(),
+      hasBacklog: () => this.#queue.hasBacklog,
       awaited: (write) => {
         this.#writes.add(write);
         return write.finally(() => this.#writes.delete(write));
