@@ -17,12 +17,11 @@ import { type Flags, type Group, identityOf, type Orders } from '../planning/mod
 import { type Plan, planUpstream } from '../planning/plan.js';
 import { fallbacksOf, onlyAdds, remainsOf } from '../planning/stored.js';
 import { type Deletion, deletionOf, type Orphan } from './deletion.js';
+import { FlagMemory } from './flags.js';
 import { EMPTY_JOURNAL, explained, planned, settled, written } from './journal.js';
 import { fingerprintOrAbsent, Mirror, type Write } from './mirror.js';
 import { Pacing } from './pacing.js';
 import { summaryOf, type View } from './view.js';
-
-const NO_FLAGS: Flags = { frozen: false, ejected: new Set(), served: false, adopted: false, partial: false };
 
 export class Upstream {
   readonly id: string;
@@ -30,6 +29,7 @@ export class Upstream {
   readonly #owner: string;
   readonly #mirror = new Mirror((document) => this.#owns(document));
   readonly #pacing: Pacing;
+  readonly #flags = new FlagMemory();
   #claims: readonly Claim[] = [];
   #choice: Choice = choose([]);
   #declaredAt: number;
@@ -41,12 +41,6 @@ export class Upstream {
   #plannedVersion = 0;
   #isDirty = false;
   #groups: readonly Group[] | undefined;
-  /** Read from the store once. From then on memory is right, and the labels are repaired like anything else. */
-  #flags: Flags | undefined;
-  /** Until then a late write of the last process may still bring an operator's orders. */
-  #hasBeenOurs = false;
-  /** The stored `served` label is of an earlier life of this name. */
-  #isReborn = false;
   #fallbacks: () => readonly Document[] = () => [];
   /** G2 asks for another read, though nothing says that it has changed. */
   #recheck = false;
@@ -65,7 +59,7 @@ export class Upstream {
 
   view(): View {
     const { stored, sending, unread, listed, readAt, readError } = this.#mirror.known;
-    const [plan, deletion, flags] = [this.#plan, this.#deletion, this.#flags ?? NO_FLAGS];
+    const [plan, deletion, flags] = [this.#plan, this.#deletion, this.#flags.current];
     const unreadable = readError === undefined ? undefined : ({ reason: 'GatewayError', message: readError } as const);
     const trouble = this.#pacing.trouble ?? unreadable;
     const isSure = !this.#mirror.isStale && sending === undefined;
@@ -142,11 +136,10 @@ export class Upstream {
     if (after && !(before && sameDeclaration(before, after))) this.#declaredAt = this.#clock.now();
     if (claims.length === 0) {
       this.#orphan ??= { since: this.#clock.now(), approval: 'needless' };
-      if (!this.#owns(this.#mirror.known.stored)) this.#flags = undefined;
+      if (!this.#owns(this.#mirror.known.stored)) this.#flags.forget();
       return;
     }
-    // Its routes may have gone back to their own upstreams, which must then serve until this has nodes again.
-    if (this.#orphan && this.#flags) [this.#flags, this.#isReborn] = [{ ...this.#flags, served: false }, true];
+    if (this.#orphan) this.#flags.redeclared();
     this.#orphan = this.#deletion = undefined;
   }
 
@@ -164,7 +157,7 @@ export class Upstream {
   }
 
   order(change: Partial<Pick<Flags, 'frozen' | 'ejected'>>): void {
-    this.#flags = { ...(this.#flags ?? NO_FLAGS), ...change };
+    this.#flags.set(change);
   }
 
   resetBackoff(): void {
@@ -197,7 +190,7 @@ export class Upstream {
       stored: trusted,
       groups: this.#groups,
       lastDesired: this.#plan?.desired,
-      flags: this.#flags ?? NO_FLAGS,
+      flags: this.#flags.current,
       evidence,
       ...orders,
     };
@@ -207,7 +200,7 @@ export class Upstream {
     this.#pacing.planned();
     // Stored nodes become memory only from a read that has seen our last write.
     if (this.#groups || !(sending || unread)) this.#groups = plan.groups;
-    if (plan.flags !== input.flags && plan.built) this.#flags = plan.flags;
+    if (plan.flags !== input.flags && plan.built) this.#flags.set(plan.flags);
     let fallbacks: readonly Document[] | undefined;
     this.#fallbacks = () => (fallbacks ??= fallbacksOf(trusted, plan, input));
     this.#journal = planned(this.#journal, plan, stored, input.wall);
@@ -259,7 +252,7 @@ export class Upstream {
     const confirms = this.#mirror.observe(entry, generation, this.#clock.now());
     const { stored, trusted } = this.#mirror.known;
     this.#takeFlags();
-    if (this.#orphan && !this.#owns(stored)) this.#flags = undefined;
+    if (this.#orphan && !this.#owns(stored)) this.#flags.forget();
     // Among rival declarations, the one that was in effect before a restart stays in effect (G10).
     if (before.readAt === undefined) this.declare(this.#claims, this.#storedIncumbent());
     // Most reads find nothing new, or the plan's own document. Only the nodes that it has lost can change that plan.
@@ -314,24 +307,18 @@ export class Upstream {
     this.#pacing.settled();
     this.#mirror.settled();
     this.#journal = settled(this.#journal);
-    if (this.#plan?.built) this.#isReborn = false;
+    if (this.#plan?.built) this.#flags.rebuilt();
     this.#takeFlags();
   }
 
   #takeFlags(): void {
     const { stored } = this.#mirror.known;
-    if (!this.#owns(stored)) return;
-    const read = readFlags(stored.labels);
-    const known = this.#flags ?? read;
-    const { frozen, ejected } = this.#hasBeenOurs ? known : read;
-    this.#hasBeenOurs = true;
-    const served = known.served || (read.served && !this.#isReborn);
-    this.#flags = { ...known, frozen, ejected, served, adopted: known.adopted || read.adopted };
+    if (this.#owns(stored)) this.#flags.take(readFlags(stored.labels));
   }
 
   #target(): Document | undefined {
     const isDue = this.#deletion?.kind === 'due' && this.#plan?.reason === 'Undeclared';
-    return isDue ? remainsOf(this.#mirror.known.stored, this.#flags ?? NO_FLAGS) : this.#plan?.desired;
+    return isDue ? remainsOf(this.#mirror.known.stored, this.#flags.current) : this.#plan?.desired;
   }
 
   #isAsDesired(): boolean {

@@ -1,0 +1,48 @@
+/**
+ * An upstream's flags. They are read from its labels once; from then on memory is right, and the labels are repaired
+ * like anything else.
+ */
+import type { Flags } from '../planning/model.js';
+
+const NONE: Flags = { frozen: false, ejected: new Set(), served: false, adopted: false, partial: false };
+
+export class FlagMemory {
+  #flags: Flags | undefined;
+  /** Until then a late write of the last process may still bring an operator's orders. */
+  #hasBeenRead = false;
+  /** The stored `served` label is of an earlier life of this name. */
+  #isReborn = false;
+
+  get current(): Flags {
+    return this.#flags ?? NONE;
+  }
+
+  set(change: Partial<Flags>): void {
+    this.#flags = { ...this.current, ...change };
+  }
+
+  /** They go with an upstream that is neither declared nor stored. */
+  forget(): void {
+    this.#flags = undefined;
+  }
+
+  /** Its routes may have gone back to their own upstreams, which must then serve until this has nodes again. */
+  redeclared(): void {
+    if (this.#flags === undefined) return;
+    this.set({ served: false });
+    this.#isReborn = true;
+  }
+
+  /** A document that was built from the declaration is stored. */
+  rebuilt(): void {
+    this.#isReborn = false;
+  }
+
+  take(read: Flags): void {
+    const known = this.#flags ?? read;
+    const { frozen, ejected } = this.#hasBeenRead ? known : read;
+    this.#hasBeenRead = true;
+    const served = known.served || (read.served && !this.#isReborn);
+    this.#flags = { ...known, frozen, ejected, served, adopted: known.adopted || read.adopted };
+  }
+}
