@@ -57,9 +57,10 @@ export function selectNodes(earlier: readonly Group[], last: readonly Placed[], 
   const verdicts = judgedNow.filter(({ verdict }) => verdict.node || !stayingIds.has(verdict.instanceId));
 
   // A node that another source overlaps stays in its group too, since it takes traffic.
-  const placedIds = new Set(verdicts.map(({ verdict }) => verdict.node?.instanceId));
+  const placed = new Set(verdicts.map(({ verdict: { node } }) => node && identityOf(node)));
   const outIds = new Set(judgedNow.flatMap(({ verdict }) => (OUT.includes(verdict.reason) ? verdict.instanceId : [])));
-  const remains = ({ instanceId }: Node): boolean => placedIds.has(instanceId) || !outIds.has(instanceId);
+  const remains = (node: Node): boolean =>
+    placed.has(identityOf(node)) || (node.instanceId !== undefined && !outIds.has(node.instanceId));
   const groups: Group[] = resolutions.map(({ group }) => ({ ...group, nodes: group.nodes.filter(remains) }));
   const slots: Slot[] = [...sources];
   const judged = new Set(old.length > 0 ? verdicts.map(({ verdict }) => verdict.instanceId) : []);
