@@ -121,11 +121,6 @@ export class SandboxAws {
     return this.#autoScaling.hold(id, hook, 'Pending:Wait');
   }
 
-  /** Puts it in `ReplacingRootVolume:Wait`. After the hook it goes on running, until an `update` has it `InService`. */
-  replaceRootVolume(id: string, hook = 'drain'): Promise<HookResult> {
-    return this.#autoScaling.hold(id, hook, 'ReplacingRootVolume:Wait');
-  }
-
   /** Each field given replaces the group's. A group needs this only to be empty, short of instances, or asked for hooks. */
   setGroup(name: string, group: Group = {}): void {
     this.#autoScaling.groups.set(name, { ...this.#autoScaling.groups.get(name), ...group });

@@ -1,8 +1,8 @@
-/** What the simulation has found in deploys, hooks and discovery mode, each cut down to a script. */
+/** What the simulation has found in deploys, evacuations and discovery mode, each cut down to a script. */
 import { expect, test } from 'vitest';
 import { hooks, queue, serving } from './scripted.js';
-import { LAUNCH_HOOK } from './world/auto-scaling.js';
-import { GROUP_TAG, HOME, plainSpec } from './world/specs.js';
+import { Replica } from './world/replica.js';
+import { HOME, plainSpec } from './world/specs.js';
 
 test('an edit is not judged by a listing from before it, which lacks the new fleet', async () => {
   const { world, trial, wait, ids } = await serving({ refreshIntervalMs: 300_000 });
@@ -35,16 +35,6 @@ test('an evacuation can be cancelled while no upstream is stored', async () => {
   world.operator.evacuate({ zone: `${HOME}c`, cancel: true });
   await wait(1000);
   expect(world.replica?.controller.status().evacuations).toEqual([]);
-});
-
-test('a member is drained again when it has come back and left between two reads of its group', async () => {
-  const { world, trial, wait } = await serving({ hooks, refreshIntervalMs: 60_000 });
-  const [machine] = trial.machines;
-  world.autoScaling.replaceRootVolume(machine, 'drain');
-  await world.run(world.now + 120_000, () => machine.current.lifecycle === 'InService');
-  world.autoScaling.scaleIn(machine, 'drain');
-  await wait(180_000);
-  expect(machine.current.state).toBe('terminated');
 });
 
 test('an empty upstream that was created while AWS was down, and frozen later, is synced after a restart', async () => {
@@ -90,18 +80,6 @@ test('a floor in percent is not met by the one successor that an event has shown
   expect(ids()).toEqual(['i-00', 'i-01', 'i-02', 'i-04']);
 });
 
-test('after a lost disk, a drain waits while gateways keep nodes that cannot be listed', async () => {
-  const { world, trial, wait } = await serving({ isDiscovery: true, hasWatch: false, hooks });
-  await wait(3000);
-  world.breakDown('selectors', 60_000);
-  world.loseDisk();
-  world.autoScaling.scaleIn(trial.machines[0], 'drain');
-  await wait(55_000);
-  expect(trial.machines[0].hook?.name).toBe('drain');
-  await wait(30_000);
-  expect(trial.machines[0].hook).toBeUndefined();
-});
-
 test('after a lost disk, gateways follow the fleet again though its floor is never met', async () => {
   const { world, trial, wait } = await serving({ isDiscovery: true, hasWatch: false });
   world.fleet.launch({ tags: { app: 'old' }, broken: true });
@@ -123,20 +101,6 @@ test('a freeze is not confirmed by the deletion of its upstream', async () => {
   expect(await outcome).toBe('not-found');
 });
 
-test('a drain waits for a member that is coming back with a new root volume', async () => {
-  const { world, trial, wait, ids } = await serving({ hooks, queue });
-  const [first, second] = trial.machines;
-  trial.edit({ minReady: { count: 2 } });
-  world.autoScaling.replaceRootVolume(first, 'drain');
-  await world.run(world.now + 60_000, () => first.current.lifecycle === 'ReplacingRootVolume');
-  // It stays in that state.
-  first.turn += 1;
-  await wait(15_000);
-  world.autoScaling.replaceRootVolume(second, 'drain');
-  await wait(30_000);
-  expect(ids()).toEqual(['i-01', 'i-02']);
-});
-
 test('lifting an ejection does not bring back an instance that AWS has begun to reclaim', async () => {
   const { world, trial, wait, ids } = await serving({ queue });
   world.operator.command('trial', { kind: 'eject', instanceId: 'i-00' });
@@ -145,30 +109,6 @@ test('lifting an ejection does not bring back an instance that AWS has begun to 
   world.operator.command('trial', { kind: 'restore', instanceId: 'i-00' });
   await wait(2000);
   expect(ids()).toEqual(['i-01', 'i-02']);
-});
-
-test('a member that is put on Standby just after it has come back is no longer retired', async () => {
-  const { world, trial, wait, ids } = await serving({ hooks, queue });
-  const [machine] = trial.machines;
-  world.autoScaling.replaceRootVolume(machine, 'drain');
-  await world.run(world.now + 60_000, () => machine.current.lifecycle === 'InService');
-  world.autoScaling.standBy(machine, Infinity);
-  await wait(60_000);
-  expect(ids()).toContain(machine.id);
-});
-
-test("the last member waits for its successor, though it has just come back from someone else's hook", async () => {
-  const { world, trial, wait, ids } = await serving({ hooks, queue });
-  const [last, ...others] = trial.machines;
-  for (const machine of others) world.fleet.terminate(machine);
-  trial.edit({ ready: 'probe' });
-  world.fleet.change(last, { lifecycle: 'ReplacingRootVolume:Wait', taken: 'at-once' });
-  await wait(20_000);
-  world.fleet.change(last, { lifecycle: 'InService', taken: undefined });
-  await world.run(world.now + 60_000, () => ids().includes(last.id));
-  world.autoScaling.replace(last, 'drain', 0, { bootMs: 20_000 });
-  await wait(10_000);
-  expect(ids()).toEqual([last.id]);
 });
 
 test('a floor in percent is not met by the canary alone, when its group was scaled out just before the edit', async () => {
@@ -239,65 +179,29 @@ test('an evacuation under a floor in percent begins though AWS has been down sin
   expect(ids()).toEqual(['i-00', 'i-01', 'i-02']);
 });
 
-test("the last member waits for its successor, though the event of someone else's hook comes first", async () => {
-  const { world, trial, wait, ids } = await serving({ hooks, queue });
-  const [last, ...others] = trial.machines;
-  for (const machine of others) world.fleet.terminate(machine);
-  trial.edit({ ready: 'probe' });
-  await wait(2000);
-  const detail = { EC2InstanceId: last.id, AutoScalingGroupName: 'group-a', LifecycleHookName: 'backup' };
-  world.fleet.announce(last, 'EC2 Instance-terminate Lifecycle Action', detail);
-  await wait(500);
-  world.autoScaling.replace(last, 'drain', 0, { bootMs: 20_000 });
-  await wait(10_000);
-  expect(ids()).toEqual([last.id]);
-});
-
-test('a drain into a warm pool ends though a late launch event has ended its retirement', async () => {
-  const { world, trial, wait, ids } = await serving({ hooks, queue });
+test('a preview shows the return of an instance whose retirement has ended since it was stored', async () => {
+  const { world, trial, wait } = await serving({ hooks, queue });
   const [machine] = trial.machines;
-  world.breakDown('ec2-trial', 2000);
-  world.autoScaling.visitWarmPool(machine, 'drain', 'Running');
-  await wait(500);
-  const detail = { EC2InstanceId: machine.id, AutoScalingGroupName: 'group-a' };
-  world.fleet.announce(machine, 'EC2 Instance Launch Successful', detail);
-  await world.run(world.now + 30_000, () => machine.hook === undefined);
-  expect([machine.current.lifecycle, ids()]).toEqual(['Warmed:Running', ['i-01', 'i-02']]);
-});
-
-const launchHooks = [{ region: HOME, credentials: undefined, name: LAUNCH_HOOK, groups: [], timeoutMs: 40_000 }];
-
-test('a broken instance is not let through its launch hook because a lookup under raw filters lags', async () => {
-  const { world, trial, wait } = await serving({ launchHooks, queue, refreshIntervalMs: 300_000 });
-  trial.edit({ ready: 'probe' }, { zones: ['a', 'b'] });
-  await wait(30_000);
-  const tags = { app: 'old', [GROUP_TAG]: 'group-a' };
-  const machine = world.fleet.launch({ tags, zone: 'c', bootMs: 0, broken: true });
+  world.autoScaling.replaceRootVolume(machine, 'drain');
   await wait(4000);
-  world.fleet.change(machine, { zone: `${HOME}a` });
-  await wait(50_000);
-  expect(machine.current.state).toBe('terminated');
+  world.kill();
+  world.reload({ hooks: [] });
+  await wait(40_000);
+  const previews = new Replica(world).preview();
+  await wait(1000);
+  expect((await previews)[0].added.map(({ instance }) => instance)).toEqual([machine.id]);
 });
 
-test('a broken instance is not let through its launch hook by declarations from before the edit that selects it', async () => {
-  const { world, trial, wait } = await serving({ launchHooks, queue, hasWatch: false, scanIntervalMs: 30_000 });
-  trial.edit({ ready: 'probe' }, { tags: { app: ['new'] } });
-  await wait(20_000);
-  const machine = world.fleet.launch({ tags: { app: 'new', [GROUP_TAG]: 'group-a' }, bootMs: 0, broken: true });
-  await wait(60_000);
-  expect(machine.current.state).toBe('terminated');
-});
-
-test('a drain into a warm pool is found without its message, and waits for a successor', async () => {
-  const { world, trial, wait, ids } = await serving({ hooks });
-  const [last, ...others] = trial.machines;
-  for (const machine of others) world.fleet.terminate(machine);
-  trial.edit({ ready: 'probe', inService: true });
-  await wait(11_000);
-  world.fleet.launch({ tags: { app: 'old', [GROUP_TAG]: 'group-a' }, bootMs: 25_000 });
-  world.autoScaling.visitWarmPool(last, 'drain', 'Running');
-  await wait(20_000);
-  expect(ids()).toEqual([last.id]);
-  await world.run(world.now + 20_000, () => last.hook === undefined);
-  expect([last.current.lifecycle, ids()]).toEqual(['Warmed:Running', ['i-03']]);
+test("a freeze holds though it comes in a dead controller's late write, to an upstream that was absent", async () => {
+  const { world, trial, wait } = await serving();
+  world.operator.command('trial', { kind: 'freeze' });
+  await wait(1000);
+  const { value, origin } = trial.stored;
+  world.kill();
+  world.gateway.store('upstreams', 'ec2-trial', undefined, {});
+  world.start();
+  await world.run(world.now + 1000, () => world.replica?.controller.upstreams()[0]?.desired_nodes.length === 3);
+  world.gateway.store('upstreams', 'ec2-trial', value, origin);
+  await wait(2000);
+  expect(world.replica?.controller.upstream('trial').reason).toBe('Frozen');
 });

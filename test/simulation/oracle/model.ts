@@ -16,7 +16,7 @@ import {
 } from '../world/gateway.js';
 import { keyOf, type SourceSpec, type Spec } from '../world/specs.js';
 import type { World } from '../world/world.js';
-import { floorOf, unserved } from './judge.js';
+import { floorOf, isReady, unserved } from './judge.js';
 import { endpointOf, isInService, isWanted, sourcesOf } from './selection.js';
 
 /** A node that the declaration accounts for, with its declared weight and the sources that select it. */
@@ -94,12 +94,7 @@ export function mismatchOf(world: World, id: string): string | undefined {
   if (stored === undefined) return 'is absent';
   // An upstream is adopted only once it meets its floor.
   if (!isOurs(stored) && specs.some(({ minReady }) => minReady)) return undefined;
-  if (
-    specs.some((spec) => changesScheme(spec, stored)) &&
-    isOurs(stored) &&
-    record.claims.size > 0 &&
-    replica.controller.upstream(id).handover
-  )
+  if (isOurs(stored) && specs.some((spec) => changesScheme(spec, stored) && waitsWhole(world, spec, stored)))
     return undefined;
   const missing = unserved(world, id, ejected);
   if (missing) return `lacks ${missing.id}, which works and is wanted`;
@@ -185,8 +180,27 @@ function differenceFrom(world: World, spec: Spec, stored: JsonObject): string | 
   return wrongWeight(spec, placed);
 }
 
+/** Under another scheme no successor is stored until the floor is met, so those that could be are counted. */
+function waitsWhole(world: World, spec: Spec, stored: JsonObject): boolean {
+  const { ejected } = marksOf(stored);
+  const ready = world.fleet
+    .running()
+    .filter(({ id, current }) => !ejected.includes(id) && isWanted(spec, current) && isReady(world, spec, current));
+  return mustWait(
+    world,
+    spec,
+    stored,
+    ready.map((machine) => ({ machine, sources: sourcesOf(spec, machine.current) })),
+  );
+}
+
 /** Whether the old nodes of a hand-over are still needed. */
-function mustWait({ fleet }: World, spec: Spec, stored: JsonObject, placed: readonly Placed[]): boolean {
+function mustWait(
+  { fleet }: World,
+  spec: Spec,
+  stored: JsonObject,
+  placed: readonly Pick<Placed, 'machine' | 'sources'>[],
+): boolean {
   const { ejected } = marksOf(stored);
   const coming = [...fleet.machines.values()].filter(
     (machine) =>
