@@ -170,7 +170,7 @@ export const PLANTED_BUGS: readonly PlantedBug[] = [
     name: 'an evacuation takes the last nodes',
     breaks: ['G12'],
     trial: 'a zone is evacuated, through a restart while AWS is down',
-    edits: [['plugin/planning/floor.ts', '!needsAll &&', 'true ||']],
+    edits: [['plugin/planning/floor.ts', 'rule(node, !isNeeded,', 'rule(node, true,']],
   },
   {
     name: 'a controller that has lost its disk empties the gateways',
