@@ -59,7 +59,9 @@ export class Gateway {
   /** Since when the upstream has had this instance without a break. */
   heldSince(id: string, instanceId: string): number {
     const versions = this.history.filter((stored) => stored.id === id);
-    return versions[versions.findLastIndex(({ value }) => !idsOf(value).includes(instanceId)) + 1].storedAt;
+    const holds = ({ value }: Stored): boolean => idsOf(value).includes(instanceId);
+    const lastWithout = versions.findLastIndex((stored) => !stored.unexpected && !holds(stored));
+    return (versions.slice(lastWithout + 1).find(holds) as Stored).storedAt;
   }
 
   /** Without a document, it deletes. */
