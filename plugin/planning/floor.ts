@@ -92,7 +92,10 @@ export function applyFloor(input: FloorInput, context: Context): Ruling {
   };
 
   // An edit waits for instances that are on their way or may recover, and for a source that cannot be listed for now.
-  const successors = outgoing.length > 0 ? wanted.filter((node) => !holdOf(node)) : [];
+  // It moves no traffic into an evacuated zone.
+  const leavesGoodZone = outgoing.some((node) => !isEvacuated(node) && standingOf(node, health) !== 'unhealthy');
+  const succeeds = (node: Node): boolean => !holdOf(node) && !(leavesGoodZone && isEvacuated(node));
+  const successors = outgoing.length > 0 ? wanted.filter(succeeds) : [];
   // A listing from before the edit, such as another upstream's, may lack a fleet that came with it.
   const predatesEdit = live.some(({ state }) => state.listing && state.listing.startedAt < declaredAt);
   const mayGrow = (): boolean =>

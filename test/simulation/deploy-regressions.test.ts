@@ -157,6 +157,30 @@ test('an evacuated node stays if another dies before the write that would have t
   expect(ids()).toEqual(['i-01', 'i-02', 'i-03']);
 });
 
+test('an edit does not hand over to a successor in an evacuated zone', async () => {
+  const { world, trial, wait, ids } = await serving();
+  world.operator.evacuate({ zone: `${HOME}c` });
+  world.fleet.launch({ tags: { app: 'new' }, zone: 'c' });
+  const successor = world.fleet.launch({ tags: { app: 'new' }, bootMs: 30_000 });
+  trial.edit({ ready: 'probe' }, { tags: { app: ['new'] } });
+  await wait(20_000);
+  expect(ids()).toEqual(['i-00', 'i-01', 'i-02']);
+  await wait(40_000);
+  expect(ids()).toEqual([successor.id]);
+});
+
+test('an edit hands over within an evacuated zone, if the upstream has no other', async () => {
+  const { world, trial, wait, ids } = await serving();
+  for (const machine of trial.machines) world.fleet.terminate(machine);
+  world.fleet.launch({ tags: { app: 'old' }, zone: 'c' });
+  await wait(11_000);
+  world.operator.evacuate({ zone: `${HOME}c` });
+  const successor = world.fleet.launch({ tags: { app: 'new' }, zone: 'c' });
+  trial.edit({ minReady: { count: 1 } }, { tags: { app: ['new'] } });
+  await wait(20_000);
+  expect(ids()).toEqual([successor.id]);
+});
+
 test('what a floor in percent has kept from an evacuation stays after a restart while AWS is down', async () => {
   const { world, wait, ids } = await acrossZones({}, { percent: 75 });
   world.fleet.launch({ tags: { app: 'old' }, broken: true });
