@@ -69,7 +69,7 @@ export class Drains {
   onAction(region: string, action: HookAction): void {
     const { clock, hooks, retirements, settings } = this.#ports;
     for (const hook of hooksOf(settings(), { region }, action.group)) {
-      if (hook.name === action.hook) hooks.begin(hook, action, 'event', (held) => this.#task(held));
+      if (hook.name === action.hook) hooks.begin(hook, action, true, (held) => this.#task(held));
       else if (hook.maxWaitMs > 0 && !this.has(action.instanceId)) {
         retirements.hold(action.instanceId, { knownAt: Infinity });
         clock.after(OTHER_HOOK_MS, () => this.#hold(action.instanceId));
@@ -85,14 +85,12 @@ export class Drains {
       const { instanceId, group, lifecycle, vacancies } = member;
       // A launch into a warm pool has this state too, but no node.
       const toWarmPool = lifecycle === 'Warmed:Pending:Wait' && routing.upstreamsOf(instanceId).size > 0;
-      for (const hook of toWarmPool || WAITING.includes(lifecycle) ? hooksOf(settings(), scope, group) : []) {
-        const known = retirements.snapshot.get(instanceId);
-        if (!known || known.recalled || known.cause === 'spot') {
-          const cause = toWarmPool ? 'warm-pool' : 'terminate';
-          retirements.add(instanceId, { cause, announcedAt: clock.wall(), returning: false });
-        }
-        hooks.begin(hook, member, 'poll', (held) => this.#task(held));
-      }
+      const ours = toWarmPool || WAITING.includes(lifecycle) ? hooksOf(settings(), scope, group) : [];
+      const known = retirements.snapshot.get(instanceId);
+      const isNews = ours.length > 0 && (!known || known.recalled === true || known.cause === 'spot');
+      const cause = toWarmPool ? 'warm-pool' : 'terminate';
+      if (isNews) retirements.add(instanceId, { cause, announcedAt: clock.wall(), returning: false });
+      for (const hook of ours) hooks.begin(hook, member, isNews, (held) => this.#task(held));
       for (const drain of this.#drains.get(instanceId) ?? []) {
         // A read that does not show it leaving has not counted its place as vacant.
         if (vacancies === undefined || lifecycle === 'InService') continue;

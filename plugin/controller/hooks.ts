@@ -90,11 +90,14 @@ export class Hooks {
     this.#ports = ports;
   }
 
-  /** Changes nothing for a hook that is already held. Polling cannot tell whether it has ended, so that is remembered. */
+  /**
+   * Changes nothing for a hook that is already held. `isNews`: this wait has only just begun, as an event shows. Polling
+   * mostly cannot tell that from one that has ended, so those are remembered.
+   */
   begin(
     hook: HookSettings,
     { group, instanceId }: Omit<HookAction, 'hook'>,
-    by: 'event' | 'poll',
+    isNews: boolean,
     taskOf: (held: Held) => Task,
   ): void {
     const { clock } = this.#ports;
@@ -102,10 +105,10 @@ export class Hooks {
     const key = `${scopeKey(scope)}/${hook.name}`;
     // A hook that AWS has denied was someone else's. Now ours does wait, and its task must not have given up.
     const denied = this.#entries.get(instanceId)?.get(key);
-    if (by === 'event' && denied && denied.misses > 0) this.#end(denied, 'gone');
+    if (isNews && denied && denied.misses > 0) this.#end(denied, 'gone');
     const isKnown =
       this.#entries.get(instanceId)?.has(key) ||
-      (by === 'poll' && clock.now() < (this.#ended.get(instanceId)?.get(key) ?? 0));
+      (!isNews && clock.now() < (this.#ended.get(instanceId)?.get(key) ?? 0));
     if (isKnown || this.#stopped) return;
     const [now, since] = [clock.now(), timestampOf(clock.wall())];
     const alarm = new Alarm(clock, () => this.#review(entry));

@@ -86,7 +86,7 @@ export class Launches {
       if (!pending.toWarmPool || pending.held.action.instanceId !== action.instanceId) continue;
       Object.assign(pending, { toWarmPool, since: this.#ports.clock.now() });
     }
-    this.#ports.hooks.begin(hook, action, by, (held) => this.#task(held, toWarmPool));
+    this.#ports.hooks.begin(hook, action, by === 'event', (held) => this.#task(held, toWarmPool));
   }
 
   #task(held: Held, toWarmPool: boolean): Task {

@@ -153,3 +153,22 @@ test('a broken instance is abandoned on its way out of a warm pool, though its h
   await wait(70_000);
   expect(machine.current.state).toBe('terminated');
 });
+
+test("a drain waits for a successor, though its instance has only just come back from someone else's hook", async () => {
+  const { world, trial, wait, ids } = await serving({ hooks });
+  const [last, ...others] = trial.machines;
+  for (const machine of others) world.fleet.terminate(machine);
+  trial.edit({ ready: 'probe', inService: true });
+  world.fleet.change(last, { lifecycle: 'Warmed:Pending:Wait', taken: 'at-once' });
+  await wait(9000);
+  const launchedAt = Math.floor(world.date / 1000) * 1000;
+  world.fleet.change(last, { lifecycle: 'InService', taken: undefined, launchedAt });
+  world.fleet.launch({ tags: { app: 'old', [GROUP_TAG]: 'group-a' }, bootMs: 40_000 });
+  await world.run(world.now + 9000, () => ids().length === 0);
+  void world.replica?.controller.refresh();
+  await wait(1000);
+  expect(ids()).toEqual([last.id]);
+  world.autoScaling.visitWarmPool(last, 'drain', 'Running');
+  await wait(15_000);
+  expect(ids()).toEqual([last.id]);
+});
