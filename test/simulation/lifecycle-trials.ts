@@ -2,6 +2,7 @@
 import { HOLD_MS as HOLD_POLL_MS, RETURN_MS } from '../../plugin/status/feed.js';
 import { SILENT_MS } from '../../plugin/status/feed-pollers.js';
 import { CALLS_MS, plan } from './trial.js';
+import { idsOf } from './world/gateway.js';
 import { GROUP_TAG } from './world/specs.js';
 import { Violation } from './world/world.js';
 
@@ -10,6 +11,12 @@ const LAG_MS = 20_000;
 
 function drainHookOf({ settings, followers }) {
   return followers.some(({ keepsAny }) => keepsAny) ? undefined : settings.hooks[0];
+}
+
+/** Another upstream may select the trial's group, and have a floor that needs its member. */
+function othersWaitMs({ gateway }, machine, hook) {
+  const holds = ({ id, value }) => id !== 'ec2-trial' && idsOf(value).includes(machine.id);
+  return gateway.list('upstreams').some(holds) ? hook.maxWaitMs : 0;
 }
 
 export const LIFECYCLES = [
@@ -30,7 +37,10 @@ export const LIFECYCLES = [
     world.later(world.random.int(0, 2 * hook.drainMs), () => world.crash());
     world.followers[0]?.fallSilent(world.random.int(0, 60_000));
     await trial.within(
-      2 * trial.refreshMs + 3 * hook.drainMs + 3000 + (world.isDiscovery ? RETURN_MS + SILENT_MS : 0),
+      2 * (trial.refreshMs + othersWaitMs(world, machine, hook)) +
+        3 * hook.drainMs +
+        3000 +
+        (world.isDiscovery ? RETURN_MS + SILENT_MS : 0),
       'drain',
       () => machine.hook && `has not drained ${machine.id}`,
     );
@@ -43,7 +53,8 @@ export const LIFECYCLES = [
     await world.run(world.now + RETURN_MS);
     world.autoScaling.scaleIn(machine, hook.name);
     world.followers[0].fallSilent(world.random.pick([15_000, 600_000]));
-    const limitMs = trial.refreshMs + HOLD_POLL_MS + SILENT_MS + hook.drainMs + 2000;
+    const limitMs =
+      trial.refreshMs + HOLD_POLL_MS + SILENT_MS + othersWaitMs(world, machine, hook) + hook.drainMs + 2000;
     await trial.within(limitMs, 'drain', () => machine.hook && `has not drained ${machine.id}`);
   }),
 
