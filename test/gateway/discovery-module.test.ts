@@ -1,11 +1,12 @@
 /** The discovery module in a real gateway, against the feed alone, and against what only looks like it. */
-import { readFileSync, statSync, writeFileSync } from 'node:fs';
+import { chmodSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { dirname, join } from 'node:path';
 import { expect, it, onTestFinished } from 'vitest';
 import { listen, shut } from '../../examples/sandbox/gateway.js';
 import { systemClock } from '../../plugin/lib/clock.js';
 import { Feed } from '../../plugin/status/feed.js';
+import { temporaryFolder } from '../support/folder.js';
 import { freePorts } from '../support/ports.js';
 import { discovered, READ_KEY, startFollower } from './follower.js';
 import { startBackend } from './gateway.js';
@@ -187,7 +188,10 @@ describeLaunched('the discovery module', () => {
   });
 
   it('works in a gateway that has only a stream proxy, with its cache', async () => {
-    const stage = await setUp({ streamOnly: true });
+    // Here a worker writes it, and under root the workers are another user.
+    const folder = temporaryFolder();
+    chmodSync(folder, 0o777);
+    const stage = await setUp({ streamOnly: true, ec2: { cache_file: join(folder, 'ec2.json') } });
     await stage.publish(['a']);
     stage.impostor = (response) => response.destroy();
     await stage.gateway.halt();
