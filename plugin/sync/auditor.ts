@@ -1,6 +1,6 @@
 /** Lists all upstreams with one call, to find edits by others (G7), late writes (G2), and upstreams left behind. */
 
-import { backoffMs, type Clock } from '../lib/clock.js';
+import { backoffMs, type Clock, sleep } from '../lib/clock.js';
 import { type Log, messageOf } from '../lib/log.js';
 import { Loop } from '../lib/loop.js';
 import type { Listed, StoredUpstream, UpstreamStore } from '../model/ports.js';
@@ -89,8 +89,10 @@ export class Auditor {
       this.#ports.onFailure(this.#error);
       return clock.now() + backoffMs(clock, this.#failures, 250, RECHECK_GAP_MS);
     }
-    if (this.#stopped) return Infinity;
     budget.auditCost.add(clock.now() - this.#startedAt);
+    // Parsing a long list has held the event loop, and comparing it takes as long again.
+    await sleep(clock, 0);
+    if (this.#stopped) return Infinity;
     this.#error = undefined;
     this.#failures = 0;
     this.#recheckUntil ??= clock.now() + RECHECK_WINDOW_MS;
