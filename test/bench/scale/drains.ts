@@ -1,6 +1,7 @@
 /** Many drains at once: how long a hook goes without a word from us, and what they cost. */
+import { setTimeout as sleep } from 'node:timers/promises';
 import { until } from '../support/run.js';
-import { metered, openEstate, repeat, spread } from './estate.js';
+import { metered, openEstate, REFRESH_MS, repeat, spread } from './estate.js';
 
 const DRAIN_TIME = '60s';
 const HOOK_CALLS = ['RecordLifecycleActionHeartbeat', 'CompleteLifecycleAction'];
@@ -47,11 +48,15 @@ export async function measureDrains(options) {
 
   console.log(`Draining ${drains} at once, ${runs} times.`);
   const results = await repeat(runs, () => metered(controller, scaleIn));
+  const restMs = 3 * REFRESH_MS;
+  const rest = await metered(controller, () => sleep(restMs));
+  const ownCpu = ({ cpuSeconds, result }) => cpuSeconds - (rest.cpuSeconds * result.durationMs) / restMs;
   const row = (title, figure, unit) => [title, spread(results.map(figure), unit)];
   return [
     [`${drains} drains at once, of ${DRAIN_TIME} each`, 'apisix-ec2'],
     row('Longest wait for a heartbeat', ({ result }) => result.longestMs / 1000, 's'),
     row("CPU, with the fleet's refreshes meanwhile", ({ cpuSeconds }) => cpuSeconds, 's'),
+    row('The same, less that of as long at rest', ownCpu, 's'),
     row('Until all are completed', ({ result }) => result.durationMs / 1000, 's'),
     row('Heartbeats and completions', ({ result }) => result.calls, 'calls'),
   ];
