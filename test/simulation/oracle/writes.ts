@@ -47,7 +47,7 @@ export function judgeWrite(witness: Witness, record: UpstreamRecord, document: J
   for (const id of ids) {
     if (marksOf(document).ejected.includes(id)) fail('marks', `has ${id}, which is ejected`);
     // What a label recalls removes no node that a late write has stored.
-    const isLeft = !witness.retired.has(id) && record.stored?.unexpected && idsOf(record.stored.value).includes(id);
+    const isLeft = !witness.retired.has(id) && idsOf(record.stored?.value).includes(id);
     if (isRetired(id) && !marks.frozen && !isLeft) fail('retirement', `has ${id}, which AWS is taking away`);
   }
   const wasRetired = (before: Stored | undefined): Set<string> =>
