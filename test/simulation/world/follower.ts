@@ -106,7 +106,9 @@ export class Follower {
     world.trace?.(this.id, `${name} is now ${entry.deleted ? 'absent' : `[${ids}]`}${entry.partial ? ' in part' : ''}`);
     const lost = idsOf({ nodes: before?.nodes }).filter((id) => !ids.includes(id));
     for (const id of lost) this.#droppedAt.set(id, world.now);
-    if (before && before.since <= world.diskLostAt) judgeRebuild(world, name, lost, before.since);
+    // Of two partial node sets, a gateway cannot tell which is the better.
+    const isUndecidable = before?.partial && entry.partial && ids.length > 0;
+    if (before && before.since <= world.diskLostAt && !isUndecidable) judgeRebuild(world, name, lost, before.since);
     this.#kept.delete(name);
     if (entry.deleted) this.held.delete(name);
     else this.held.set(name, { ...entry, since: world.now });
