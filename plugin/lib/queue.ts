@@ -5,7 +5,8 @@
 import type { Clock } from './clock.js';
 import { FairQueue } from './fair.js';
 
-const SLOTS = 16;
+/** Enough for etcd to sync many writes at once. */
+export const SLOTS = 48;
 /** A run that takes longer gives up its slot, so that it delays no other (G11). It keeps its name. */
 const SLOW_MS = 1000;
 

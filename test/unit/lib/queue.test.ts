@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest';
 import { guarded } from '../../../plugin/lib/guard.js';
 import { Loop } from '../../../plugin/lib/loop.js';
-import { WorkQueue } from '../../../plugin/lib/queue.js';
+import { SLOTS, WorkQueue } from '../../../plugin/lib/queue.js';
 import { TestClock } from '../../support/clock.js';
 
 function setUp() {
@@ -17,7 +17,7 @@ function setUp() {
     return clock.run(0);
   };
   const fill = () => {
-    for (let n = 0; n < 16; n++) queue.add(`busy${n}`);
+    for (let n = 0; n < SLOTS; n++) queue.add(`busy${n}`);
     started.length = 0;
   };
   return { clock, queue, started, finish, fill };
@@ -71,9 +71,9 @@ describe('the work queue', () => {
     const { clock, queue, started, finish } = setUp();
     queue.add('slow');
     await clock.run(1000);
-    for (let n = 0; n < 17; n++) queue.add(`next${n}`);
+    for (let n = 0; n < SLOTS + 1; n++) queue.add(`next${n}`);
     await finish('slow');
-    expect(started).toHaveLength(17);
+    expect(started).toHaveLength(SLOTS + 1);
   });
 
   it('forgets what waits when it is cleared, and lets runs end', async () => {
