@@ -4,7 +4,7 @@ import type { Need, SourceEvidence } from '../model/evidence.js';
 import type { Source } from '../model/selector.js';
 import { carry, judge, unfit } from './admission.js';
 import { reviewLosses } from './losses.js';
-import type { Context, Group, Verdict } from './model.js';
+import { type Context, type Group, isOutdated, type Verdict } from './model.js';
 
 /** G4: how long AWS has to answer a call. A wait for our own rate limit does not count. */
 export const ANSWER_MS = 5000;
@@ -35,7 +35,14 @@ export function resolveSources(earlier: readonly Group[], context: Context): Res
   const { sources } = context.declaration;
   const states = sources.map((_, index) => context.evidence.sources[index] ?? UNKNOWN);
   const pairs = pairGroups(sources, states, earlier);
-  return sources.map((source, index) => resolveSource(source, states[index] ?? UNKNOWN, pairs[index], context));
+  const isMoving = (group: Group | undefined): boolean => group !== undefined && isOutdated(group, context.declaration);
+  return sources.map((source, index) => {
+    const [state = UNKNOWN, before] = [states[index], pairs[index]];
+    // In a move to a new port, a fleet has two groups: those that have passed the probe there, and the others.
+    const isRest = (group: Group): boolean =>
+      !pairs.includes(group) && isMoving(group) !== isMoving(before) && isSameFleet(group, source, state.account);
+    return resolveSource(source, state, before, before ? earlier.filter(isRest) : [], context);
+  });
 }
 
 /** One selector can stand in several accounts, and a credentials entry does not always tell which is its own. */
@@ -63,19 +70,25 @@ function pairGroups(
   return pairs;
 }
 
-function meansSame(group: Group, { selectorHash }: Source, account: string | undefined): boolean {
+function isSameFleet(group: Group, { selectorHash }: Source, account: string | undefined): boolean {
   const sameAccount = group.account === undefined || account === undefined || group.account === account;
-  // Nodes that hand over to their own selector were taken out by something else, such as a new address type.
-  return (
-    sameAccount &&
-    group.handover?.successor !== selectorHash &&
-    (group.hashes?.selector ?? selectorHash) === selectorHash
-  );
+  return sameAccount && (group.hashes?.selector ?? selectorHash) === selectorHash;
 }
 
-function resolveSource(source: Source, state: SourceEvidence, before: Group | undefined, context: Context): Resolution {
+/** Nodes that hand over to their own selector were taken out by something else, such as a new address type. */
+function meansSame(group: Group, source: Source, account: string | undefined): boolean {
+  return isSameFleet(group, source, account) && group.handover?.successor !== source.selectorHash;
+}
+
+function resolveSource(
+  source: Source,
+  state: SourceEvidence,
+  before: Group | undefined,
+  rest: readonly Group[],
+  context: Context,
+): Resolution {
   const { declaration, declaredAt, now } = context;
-  const { verdicts, holds, needs, listedAt } = follow(before, source, state, context);
+  const { verdicts, holds, needs, listedAt } = follow(before, rest, source, state, context);
   const overdueAt = (state.calledAt ?? Infinity) + ANSWER_MS;
   // G4 asks AWS once after an edit. A failure from before it may be long over, and only waiting for its retry.
   const hasFailed = state.failure !== undefined && (state.attemptedAt ?? Infinity) >= declaredAt;
@@ -107,6 +120,7 @@ function resolveSource(source: Source, state: SourceEvidence, before: Group | un
 
 function follow(
   before: Group | undefined,
+  rest: readonly Group[],
   source: Source,
   state: SourceEvidence,
   context: Context,
@@ -114,17 +128,17 @@ function follow(
   const { listing } = state;
   // After a change of credentials, the listing may be another upstream's, and older than what we have (G3).
   if (listing === undefined || listing.startedAt < (before?.listedAt ?? -Infinity)) {
-    const { nodes = [], hashes, holds: held = [], listedAt = -Infinity } = before ?? {};
+    const { nodes = [], holds: held = [], listedAt = -Infinity } = before ?? {};
     // While listings fail, lookups by id can still show replacements, and nodes that have stopped.
-    const carried = new Set(nodes.map(({ instanceId }) => instanceId));
     const found = state.found ?? [];
     const stopped = new Map<string | undefined, Verdict | undefined>(
       found.map((each) => [each.id, unfit(each, source)]),
     );
-    const verdicts = [
-      ...nodes.map((node) => stopped.get(node.instanceId) ?? carry(node, hashes, source, context)),
-      ...found.filter(({ id }) => !carried.has(id)).map((instance) => judge(instance, source, state, context)),
-    ];
+    const carryAll = (group: Group | undefined): Verdict[] =>
+      group?.nodes.map((node) => stopped.get(node.instanceId) ?? carry(node, group.hashes, source, context)) ?? [];
+    const verdicts = [...carryAll(before), ...rest.flatMap(carryAll).filter(({ reason }) => reason !== 'Outdated')];
+    const carried = new Set(verdicts.map(({ instanceId }) => instanceId));
+    for (const instance of found) if (!carried.has(instance.id)) verdicts.push(judge(instance, source, state, context));
     const kept = new Set(verdicts.map(({ node }) => node?.instanceId));
     const holds = new Map([...held].filter(([instanceId]) => kept.has(instanceId)));
     // The groups of a few nodes tell discovery where replacements will come from.
