@@ -31,6 +31,8 @@ export interface PlanInput extends Facts {
   /** When the declaration took effect. */
   readonly declaredAt: number;
   readonly stored: Document | undefined;
+  /** Our last write, until it is read back. */
+  readonly unconfirmed?: Document;
   /** Those of the last plan. Stored nodes are trusted only without them (G2). */
   readonly groups: readonly Group[] | undefined;
   /** That of the last plan. */
@@ -87,7 +89,8 @@ function resolve(input: PlanInput, declaration: Declaration, adopting: boolean):
   // Until a write has taken a node out, the floor may come to need it again.
   const isLeaving = (node: Node): unknown =>
     input.retirements.get(identityOf(node))?.hold ?? evacuatedZoneOf(node, input);
-  const stillStored = stored?.nodes.filter((node) => adopting || isLeaving(node)) ?? [];
+  const routed = [...(stored?.nodes ?? []), ...(input.unconfirmed?.nodes ?? [])];
+  const stillStored = routed.filter((node) => adopting || isLeaving(node));
   const inUse = [...earlier.flatMap(({ nodes }) => nodes), ...stillStored];
   const old = earlier.flatMap((group) => (isOutdated(group, declaration) ? group.nodes : []));
   const outdated = new Map(old.map((node) => [node.instanceId, addressOf(node)]));
@@ -156,7 +159,7 @@ function resolve(input: PlanInput, declaration: Declaration, adopting: boolean):
   const build = (next: Flags): Plan => {
     const written = { ...next, served: next.served || nodes.length > 0, adopted: next.adopted || adopting };
     const desired = documentOf(input, context, selection, written, summary.reason);
-    return { ...unbuilt, built: true, groups: rememberedOf(selection, stored), flags: next, desired };
+    return { ...unbuilt, built: true, groups: rememberedOf(selection, routed), flags: next, desired };
   };
   const plan = build(kept);
   // Ejections of instances that are gone are dropped with a write that is needed anyway.
@@ -167,9 +170,9 @@ function resolve(input: PlanInput, declaration: Declaration, adopting: boolean):
 }
 
 /** A successor can die before the write goes out, so outgoing nodes are remembered for as long as they are stored. */
-function rememberedOf({ groups, released }: Selection, stored: Document | undefined): readonly Group[] {
+function rememberedOf({ groups, released }: Selection, routed: readonly Node[]): readonly Group[] {
   if (released.length === 0) return groups;
-  const ids = new Set(stored?.nodes.map(identityOf));
+  const ids = new Set(routed.map(identityOf));
   const left = released.map((group) => ({ ...group, nodes: group.nodes.filter((node) => ids.has(identityOf(node))) }));
   return [...groups, ...left.filter(({ nodes }) => nodes.length > 0)];
 }

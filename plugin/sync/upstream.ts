@@ -188,6 +188,7 @@ export class Upstream {
       choice: this.#choice,
       declaredAt: this.#declaredAt,
       stored: trusted,
+      unconfirmed: sending?.document ?? unread,
       groups: this.#groups,
       lastDesired: this.#plan?.desired,
       flags: this.#flags.current,

@@ -229,3 +229,33 @@ test("a freeze holds though it comes in a dead controller's late write, to an up
   await wait(2000);
   expect(world.replica?.controller.upstream('trial').reason).toBe('Frozen');
 });
+
+test('nodes move to a new port one by one as they pass its probe, though nothing can be listed', async () => {
+  const { world, trial, wait } = await serving();
+  trial.edit({ ready: 'probe', minReady: { count: 2 } });
+  await wait(1000);
+  world.kill();
+  world.breakDown('aws', 120_000);
+  const late = trial.machines.slice(1);
+  for (const machine of late) world.fleet.change(machine, { works: false });
+  trial.edit({ port: 8081 });
+  world.start();
+  await wait(10_000);
+  for (const machine of late) world.fleet.change(machine, { works: true });
+  await wait(40_000);
+  expect(trial.stored.value.nodes.map(({ port }) => port)).toEqual([8081, 8081, 8081]);
+});
+
+test('old nodes stay if their successor dies while a repair that has them is on its way', async () => {
+  const { world, trial, wait, ids } = await serving({ queue });
+  const successor = world.fleet.launch({ tags: { app: 'new' } });
+  const { value, origin } = trial.stored;
+  world.faults.armed.add('write-slow');
+  world.gateway.store('upstreams', 'ec2-trial', { ...value, nodes: [] }, origin);
+  await world.run(world.now + 5000, () => !world.faults.armed.has('write-slow'));
+  trial.edit({ minReady: { count: 1 } }, { tags: { app: ['new'] } });
+  await wait(400);
+  world.fleet.terminate(successor);
+  await wait(20_000);
+  expect(ids()).toEqual(['i-00', 'i-01', 'i-02']);
+});
