@@ -84,7 +84,7 @@ export class Drains {
     for (const member of members) {
       const { instanceId, group, lifecycle, vacancies } = member;
       // A launch into a warm pool has this state too, but no node.
-      const toWarmPool = lifecycle === 'Warmed:Pending:Wait' && routing.upstreamsOf(instanceId).size > 0;
+      const toWarmPool = lifecycle === 'Warmed:Pending:Wait' && routing.mayRouteTo(instanceId);
       const ours = toWarmPool || WAITING.includes(lifecycle) ? hooksOf(settings(), scope, group) : [];
       const known = retirements.snapshot.get(instanceId);
       const isNews = ours.length > 0 && (!known || known.recalled === true || known.cause === 'spot');

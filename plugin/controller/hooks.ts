@@ -133,10 +133,8 @@ export class Hooks {
       if (lifecycle === 'InService') this.#ended.delete(instanceId);
       for (const entry of this.#entries.get(instanceId)?.values() ?? []) {
         if (lifecycle.endsWith(':Wait')) entry.seenAt = Math.max(entry.seenAt, startedAt);
-        // It is back, so the next time that it waits is a new one.
-        else if (lifecycle === 'InService' && entry.misses > 0 && startedAt >= entry.held.since + LAG_MS) {
-          this.#end(entry, 'gone');
-        }
+        // It has moved on, so the next time that it waits is a new one.
+        else if (entry.misses > 0 && startedAt >= entry.held.since + LAG_MS) this.#end(entry, 'gone');
       }
     }
   }

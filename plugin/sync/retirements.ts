@@ -104,6 +104,8 @@ export class Retirements {
   onMembers(members: readonly Member[], startedAt: number): void {
     for (const { instanceId, lifecycle } of this.#entries.size > 0 ? members : []) {
       const entry = this.#entries.get(instanceId);
+      // Its age rests on the wall clock, so a lagging read may have ended it.
+      if (entry?.recalled && entry.ended && lifecycle.startsWith('Terminating')) this.confirm(instanceId);
       if (entry === undefined || entry.ended || entry.cause === 'spot') continue;
       const isBack = BACK.test(lifecycle);
       const returning = !entry.reclaimed && (isBack || ON_ITS_WAY.test(lifecycle));

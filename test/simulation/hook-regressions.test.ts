@@ -172,3 +172,18 @@ test("a drain waits for a successor, though its instance has only just come back
   await wait(15_000);
   expect(ids()).toEqual([last.id]);
 });
+
+test('a drain into a warm pool is found at a start, before the upstreams have been read', async () => {
+  const { world, trial, wait, ids } = await serving({ hooks });
+  const [last, ...others] = trial.machines;
+  for (const machine of others) world.fleet.terminate(machine);
+  trial.edit({ ready: 'probe', inService: true });
+  await wait(11_000);
+  world.kill();
+  world.fleet.launch({ tags: { app: 'old', [GROUP_TAG]: 'group-a' }, bootMs: 25_000 });
+  world.autoScaling.visitWarmPool(last, 'drain', 'Running');
+  world.breakDown('upstreams', 2000);
+  world.start();
+  await wait(15_000);
+  expect(ids()).toEqual([last.id]);
+});
