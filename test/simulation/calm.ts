@@ -2,7 +2,7 @@
 import type { UpstreamStatus } from '../../plugin/model/status.js';
 import { mismatch, reasonsAtRest } from './oracle/model.js';
 import { HOLD_MS } from './oracle/removals.js';
-import { isHandingOver, isOurs } from './world/gateway.js';
+import { isHandingOver, isOurs, labelsOf } from './world/gateway.js';
 import { Violation, type World } from './world/world.js';
 
 /** The longest wait between scans after slow ones, and the longest pause for a rival. */
@@ -71,7 +71,10 @@ function wrongStatus(world: World): UpstreamStatus | undefined {
   return world.replica?.controller.upstreams().find(({ upstream_id: id, synced, fresh, reason }) => {
     if (!reasonsAtRest(world, id).includes(reason)) return true;
     // One that waits to be adopted is not synced.
-    if (!isOurs(world.gateway.get('upstreams', id)?.value)) return false;
-    return reason === 'Discovered' ? !(synced && fresh) : reason === 'NoMatchingInstances' && !fresh;
+    const stored = world.gateway.get('upstreams', id)?.value;
+    if (!isOurs(stored)) return false;
+    // A gateway does not say which partial upstream it has passed over.
+    const mayLag = 'apisix-ec2/partial' in labelsOf(stored) && world.followers.some(({ keepsAny }) => keepsAny);
+    return reason === 'Discovered' ? !((synced || mayLag) && fresh) : reason === 'NoMatchingInstances' && !fresh;
   });
 }

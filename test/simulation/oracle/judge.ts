@@ -5,7 +5,7 @@
  */
 import type { JsonObject } from '../../../admin-client/wire.js';
 import { historySince, type Machine, type Snapshot } from '../world/fleet.js';
-import { idsOf, isHandingOver, isOurs, marksOf, nodesOf, type Stored } from '../world/gateway.js';
+import { idsOf, isHandingOver, isOurs, labelsOf, marksOf, nodesOf, type Stored } from '../world/gateway.js';
 import { meaningOf, type Spec } from '../world/specs.js';
 import type { World } from '../world/world.js';
 import { isInService, isStaying, isWanted } from './selection.js';
@@ -79,14 +79,15 @@ export function judgeLosses(world: World, id: string, after: JsonObject | undefi
   const { gateway, fleet, now } = world;
   const causes = new Map<Machine, Cause>();
   const before = gateway.get('upstreams', id);
-  // A deletion is the witness's to judge, and what someone else stored is not ours to keep.
+  // A deletion is the witness's to judge, and what someone else stored is not ours to keep, even if we left it a while.
   if (before === undefined || after === undefined || before.unexpected || !isOurs(after)) return causes;
   const name = id.slice('ec2-'.length);
   const kept = new Set(idsOf(after));
   for (const { host, metadata } of nodesOf(before.value)) {
     const machine = fleet.holders.get(host);
     if (!machine?.current.works || machine.id !== metadata?.instance_id || kept.has(machine.id)) continue;
-    const joinedAt = gateway.heldSince(id, machine.id);
+    const { storedAt: joinedAt, unexpected } = gateway.firstWith(id, machine.id);
+    if (unexpected && labelsOf(before.value)['apisix-ec2/reason'] === 'Pending') continue;
     const since = Math.min(now - LAG_MS, joinedAt);
     const losses = world.authors
       .declaredSince(name, before.storedAt - LAG_MS)

@@ -56,12 +56,12 @@ export class Gateway {
     return this.#items(collection).get(id);
   }
 
-  /** Since when the upstream has had this instance without a break. */
-  heldSince(id: string, instanceId: string): number {
+  /** The version since which the upstream has had this instance, with no break by us. */
+  firstWith(id: string, instanceId: string): Stored {
     const versions = this.history.filter((stored) => stored.id === id);
     const holds = ({ value }: Stored): boolean => idsOf(value).includes(instanceId);
     const lastWithout = versions.findLastIndex((stored) => !stored.unexpected && !holds(stored));
-    return (versions.slice(lastWithout + 1).find(holds) as Stored).storedAt;
+    return versions.slice(lastWithout + 1).find(holds) as Stored;
   }
 
   /** Without a document, it deletes. */
