@@ -74,7 +74,10 @@ export class Discovery {
     // Changed credentials give a selector another listing, and may be of another account.
     for (const subscriber of this.#subscribers.values()) subscriber.subscribe(subscriber.sources);
     this.#shared.listings.reschedule();
-    for (const { scope } of this.#lifecycles.values()) void this.refreshMembers(scope);
+    for (const lifecycles of this.#lifecycles.values()) {
+      lifecycles.reschedule();
+      void this.refreshMembers(lifecycles.scope);
+    }
   }
 
   /** Replaces this upstream's sources. Without any, its needs are dropped too. */

@@ -94,6 +94,11 @@ export class Lifecycles {
     if (ours || anyGroup) void this.#batchers[ours ? 'urgent' : 'unknown'].ask(instanceId, 'events');
   }
 
+  /** For when the refresh interval may have changed. */
+  reschedule(): void {
+    for (const followed of this.#followed.values()) this.#schedule.request(followed, this.#context.nextTick());
+  }
+
   stop(): void {
     for (const batcher of Object.values(this.#batchers)) batcher.stop();
   }

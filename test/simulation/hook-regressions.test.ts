@@ -187,3 +187,14 @@ test('a drain into a warm pool is found at a start, before the upstreams have be
   await wait(15_000);
   expect(ids()).toEqual([last.id]);
 });
+
+test('a retired instance is looked for at the new refresh interval, after a reload has shortened it', async () => {
+  const { world, trial, wait, ids } = await serving({ queue, refreshIntervalMs: 300_000 });
+  const [machine] = trial.machines;
+  world.autoScaling.replaceRootVolume(machine, 'theirs');
+  await wait(1000);
+  expect(ids()).not.toContain(machine.id);
+  world.reload({ refreshIntervalMs: 10_000 });
+  await wait(120_000);
+  expect(ids()).toContain(machine.id);
+});
