@@ -17,12 +17,19 @@ function isPartial({ flags, stored, plan }: View): boolean {
   );
 }
 
+/** It is declared and not stored, and a write can still change that. */
+function isUnwritten({ choice, plan, stored, trouble }: View): boolean {
+  return !stored && plan !== undefined && choice.declaration !== undefined && trouble?.reason !== 'WriteRefused';
+}
+
 export class Routing {
   readonly #followers: Followers | undefined;
   readonly #byUpstream = new Map<string, { documents: readonly Document[]; instances: ReadonlySet<string> }>();
   readonly #byInstance = new InstanceIndex();
   /** Upstreams whose gateways may have nodes that an earlier process removed. `undefined` before the first audit. */
   #inherited: Set<string> | undefined;
+  /** The same, for those that were not stored at the start and have not been written since. */
+  readonly #unwritten = new Set<string>();
   readonly #watchers = new Map<string, Set<() => void>>();
 
   constructor(followers: Followers | undefined) {
@@ -35,9 +42,8 @@ export class Routing {
   }
 
   mayRouteTo(instanceId: string): boolean {
-    return (
-      this.#inherited?.size !== 0 || this.#followers?.haveReturned() === false || this.upstreamsOf(instanceId).size > 0
-    );
+    const isUnknown = this.#isStarting || this.#inherited?.size !== 0 || this.#unwritten.size > 0;
+    return isUnknown || this.upstreamsOf(instanceId).size > 0;
   }
 
   /** Calls `listener` whenever `mayRouteTo` may have changed. */
@@ -65,17 +71,24 @@ export class Routing {
       stored !== before.stored || orphan !== (before.claims.length === 0) || isPartial(view) !== isPartial(before);
     if (stored && isOurs && isNews) {
       // After a lost store it was not there at the first audit, though gateways may have nodes for it.
-      if (isPartial(view) || this.#followers?.haveReturned() === false) this.#inherited?.add(id);
+      if (isPartial(view) || this.#isStarting || this.#unwritten.has(id)) this.#inherited?.add(id);
       this.#followers?.publish(id, { name, nodes: nodesOf(stored), partial: isPartial(view), orphan });
     }
     // That a read finds none is no deletion: the store may have been lost.
     if (!isOurs && before.isOurs && (before.deletion ?? deletion)?.kind === 'due')
       this.#followers?.publish(id, undefined);
     this.#index(id, view.routed, false);
+    if (isUnwritten(view)) {
+      if (this.#isStarting) this.#unwritten.add(id);
+    } else if (this.#unwritten.delete(id) && this.#unwritten.size === 0) this.#tell(this.#watchers.keys());
+  }
+
+  get #isStarting(): boolean {
+    return this.#followers?.haveReturned() === false;
   }
 
   #isProven(upstreamId: string): boolean {
-    return this.isApplied(upstreamId) && (this.#followers?.haveReturned() ?? true);
+    return this.isApplied(upstreamId) && !this.#isStarting;
   }
 
   #index(id: string, documents: readonly Document[], force: boolean): void {

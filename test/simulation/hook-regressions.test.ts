@@ -154,6 +154,34 @@ test('a broken instance is abandoned on its way out of a warm pool, though its h
   expect(machine.current.state).toBe('terminated');
 });
 
+test('after a lost disk, a drain waits while its upstream cannot be written', async () => {
+  const { world, trial, wait } = await serving({ isDiscovery: true, hasWatch: false, hooks });
+  await wait(3000);
+  world.faults.rates.set('write-failed', 1);
+  world.loseDisk();
+  world.autoScaling.scaleIn(trial.machines[0], 'drain');
+  await wait(55_000);
+  expect(trial.machines[0].hook?.name).toBe('drain');
+  world.faults.rates.clear();
+  await wait(30_000);
+  expect(trial.machines[0].hook).toBeUndefined();
+});
+
+test('an upstream that was never written holds up no drain once its declaration is gone', async () => {
+  const { world, trial, wait } = await serving({ isDiscovery: true, hasWatch: false, hooks });
+  world.kill();
+  world.authors.declare('file:other', { ...world.authors.claims.get('file:trial'), name: 'other' });
+  world.faults.rates.set('write-failed', 1);
+  world.start();
+  await wait(2000);
+  world.authors.declare('file:other', undefined);
+  await wait(2000);
+  world.faults.rates.clear();
+  world.autoScaling.scaleIn(trial.machines[0], 'drain');
+  await wait(30_000);
+  expect(trial.machines[0].hook).toBeUndefined();
+});
+
 test("a drain waits for a successor, though its instance has only just come back from someone else's hook", async () => {
   const { world, trial, wait, ids } = await serving({ hooks });
   const [last, ...others] = trial.machines;
