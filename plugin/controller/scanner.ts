@@ -162,6 +162,7 @@ export class Scanner {
     for (const _ of this.#builder.prepare(resources.values())) if (++prepared % SLICE === 0) await sleep(clock, 0);
     if (backstop && this.watching && this.#hints.size === 0 && declareDifferently(this.#resources, resources)) {
       this.#watch = 'silent';
+      log.warn({}, 'a scan found a change that the etcd watch did not tell');
     }
     if (this.#error !== undefined) log.info({}, 'declarations can be read again');
     this.#error = undefined;

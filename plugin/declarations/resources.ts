@@ -1,6 +1,7 @@
 /** What we keep of a route, service, plugin config or stream route. */
 import { type Collection, isJsonObject, type JsonObject } from '../../admin-client/wire.js';
 import type { GatewayResource } from '../model/ports.js';
+import { sortedJson } from './hash.js';
 
 export const DECLARING_COLLECTIONS = ['routes', 'services', 'plugin_configs'] as const;
 
@@ -84,9 +85,9 @@ export function bypassesIn(resource: JsonObject, upstreamId: string): string[] {
 }
 
 function declaredBy(configuration: unknown): string | undefined {
-  if (!isJsonObject(configuration)) return JSON.stringify(configuration);
+  if (!isJsonObject(configuration)) return sortedJson(configuration);
   const { _meta: meta, ...declaration } = configuration;
-  return isJsonObject(meta) && meta.disable === true ? undefined : JSON.stringify(declaration);
+  return isJsonObject(meta) && meta.disable === true ? undefined : sortedJson(declaration);
 }
 
 function objectsIn(parent: unknown, field: string): JsonObject[] {

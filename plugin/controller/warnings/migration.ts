@@ -1,6 +1,7 @@
 /** What `plan` warns of when traffic would move to one of our upstreams from another. */
 import type { JsonObject } from '../../../admin-client/wire.js';
 import type { Declaration } from '../../declarations/declaration.js';
+import { sortedJson } from '../../declarations/hash.js';
 import type { FileDeclaration } from '../../declarations/settings.js';
 import { groupBy } from '../../lib/collections.js';
 import { differenceOf } from '../../planning/difference.js';
@@ -44,7 +45,7 @@ export function migrationWarnings(
       replaced.push({ what: `the upstream of ${heir}`, old: traffic.staticAt(heir) });
   }
   const next = plan?.desired ?? readDocument(declaration.upstream);
-  for (const [{ what = '', old } = {}, ...alike] of groupBy(replaced, ({ old }) => JSON.stringify(old)).values()) {
+  for (const [{ what = '', old } = {}, ...alike] of groupBy(replaced, ({ old }) => sortedJson(old)).values()) {
     if (old === undefined || (isOurs && old.id === declaration.upstreamId)) continue;
     const who = alike.length > 0 ? `${what} (and ${alike.length} more)` : what;
     const previous = readDocument(old);

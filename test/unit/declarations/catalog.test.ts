@@ -17,6 +17,14 @@ function resourcesOf(values) {
 const builder = () => new CatalogBuilder(loadSettings(undefined, ENV));
 const claimsOf = (values, from = builder()) => from.build(resourcesOf(values)).claims.get('ec2-orders');
 
+it("sees no change when another of the gateway's workers lists the keys in another order", () => {
+  const one = declaring({ tags: { app: 'a', env: 'b' }, port: 1, upstream: { retries: 0, scheme: 'https' } });
+  const other = declaring({ upstream: { scheme: 'https', retries: 0 }, port: 1, tags: { env: 'b', app: 'a' } });
+  expect(sameResource(...resourcesOf({ 'routes/a': one, 'routes/b': other }))).toBe(true);
+  const catalog = builder();
+  expect(claimsOf({ 'routes/a': other }, catalog)[0]).toBe(claimsOf({ 'routes/a': one }, catalog)[0]);
+});
+
 describe('a declaration on a disabled route', () => {
   const [old, live] = [declaring({ port: 1 }), declaring({ port: 2 })];
   const off = { ...old, status: 0 };
