@@ -46,9 +46,10 @@ export function judgeWrite(witness: Witness, record: UpstreamRecord, document: J
   if (new Set(ids).size < ids.length) fail('G4', 'has an instance twice');
   for (const id of ids) {
     if (marksOf(document).ejected.includes(id)) fail('marks', `has ${id}, which is ejected`);
-    // What a label recalls removes no node that a late write has stored.
-    const isLeft = !witness.retired.has(id) && idsOf(record.stored?.value).includes(id);
-    if (isRetired(id) && !marks.frozen && !isLeft) fail('retirement', `has ${id}, which AWS is taking away`);
+    // What a label recalls removes no node that this process has found stored: the instance may have come back.
+    const isLeft = (): boolean =>
+      !witness.retired.has(id) && [...record.everRead].some(({ value }) => idsOf(value).includes(id));
+    if (isRetired(id) && !marks.frozen && !isLeft()) fail('retirement', `has ${id}, which AWS is taking away`);
   }
   const wasRetired = (before: Stored | undefined): Set<string> =>
     new Set(
