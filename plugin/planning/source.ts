@@ -3,7 +3,7 @@ import type { Failure } from '../model/cloud.js';
 import type { Need, SourceEvidence } from '../model/evidence.js';
 import type { Source } from '../model/selector.js';
 import { carry, judge, unfit } from './admission.js';
-import { reviewLosses } from './losses.js';
+import { HOLD_MS, reviewLosses } from './losses.js';
 import { type Context, type Group, isOutdated, type Verdict } from './model.js';
 
 /** G4: how long AWS has to answer a call. A wait for our own rate limit does not count. */
@@ -40,7 +40,7 @@ export function resolveSources(earlier: readonly Group[], context: Context): Res
     const [state = UNKNOWN, before] = [states[index], pairs[index]];
     // In a move to a new port, a fleet has two groups: those that have passed the probe there, and the others.
     const isRest = (group: Group): boolean =>
-      !pairs.includes(group) && isMoving(group) !== isMoving(before) && isSameFleet(group, source, state.account);
+      !pairs.includes(group) && isMoving(group) !== isMoving(before) && isSameFleet(group, source, state);
     return resolveSource(source, state, before, before ? earlier.filter(isRest) : [], context);
   });
 }
@@ -61,23 +61,31 @@ function pairGroups(
   const pairs = sources.map((): Group | undefined => undefined);
   for (const test of tests) {
     for (const [index, source] of sources.entries()) {
-      const account = states[index]?.account;
+      const state = states[index] ?? UNKNOWN;
       pairs[index] ??= fullFirst.find(
-        (group) => !pairs.includes(group) && meansSame(group, source, account) && test(source, group, account),
+        (group) => !pairs.includes(group) && meansSame(group, source, state) && test(source, group, state.account),
       );
     }
   }
   return pairs;
 }
 
-function isSameFleet(group: Group, { selectorHash }: Source, account: string | undefined): boolean {
-  const sameAccount = group.account === undefined || account === undefined || group.account === account;
-  return sameAccount && (group.hashes?.selector ?? selectorHash) === selectorHash;
+function isSameFleet(group: Group, source: Source, state: SourceEvidence): boolean {
+  return (group.hashes?.selector ?? source.selectorHash) === source.selectorHash && isSameAccount(group, source, state);
+}
+
+/** An empty listing names no account. Other credentials that show no node for a whole hold are of another one. */
+function isSameAccount(group: Group, { credentials }: Source, { account, listing }: SourceEvidence): boolean {
+  if (group.account === undefined) return true;
+  if (account !== undefined) return group.account === account;
+  if (group.scope?.credentials === credentials) return true;
+  const listedAt = listing?.startedAt ?? -Infinity;
+  return !group.handover && [...group.holds.values()].every((since) => listedAt < since + HOLD_MS);
 }
 
 /** Nodes that hand over to their own selector were taken out by something else, such as a new address type. */
-function meansSame(group: Group, source: Source, account: string | undefined): boolean {
-  return isSameFleet(group, source, account) && group.handover?.successor !== source.selectorHash;
+function meansSame(group: Group, source: Source, state: SourceEvidence): boolean {
+  return isSameFleet(group, source, state) && group.handover?.successor !== source.selectorHash;
 }
 
 function resolveSource(
@@ -93,6 +101,8 @@ function resolveSource(
   // G4 asks AWS once after an edit. A failure from before it may be long over, and only waiting for its retry.
   const hasFailed = state.failure !== undefined && (state.attemptedAt ?? Infinity) >= declaredAt;
   const unanswered = !state.listing && !hasFailed && now < overdueAt;
+  // Until new credentials have named their account, only the old ones are known to see these nodes.
+  const isUnproven = state.account === undefined && before?.account !== undefined && before.nodes.length > 0;
   return {
     source,
     state,
@@ -100,7 +110,7 @@ function resolveSource(
     group: {
       nodes: verdicts.flatMap(({ node }) => node ?? []),
       hashes: { selector: source.selectorHash, address: declaration.addressHash, port: declaration.portHash },
-      scope: { region: source.region, credentials: source.credentials },
+      scope: isUnproven ? before.scope : { region: source.region, credentials: source.credentials },
       account: state.account ?? before?.account,
       listedAt,
       holds,

@@ -259,3 +259,25 @@ test('old nodes stay if their successor dies while a repair that has them is on 
   await wait(20_000);
   expect(ids()).toEqual(['i-00', 'i-01', 'i-02']);
 });
+
+test.each([
+  { what: 'keep the nodes under min_ready, also through a restart', minReady: { count: 1 }, left: ['i-03'] },
+  { what: 'clear the nodes after the hold, without min_ready', minReady: undefined, left: [] },
+])('credentials that list nothing and name no account $what', async ({ minReady, left }) => {
+  const { world, trial, wait, ids } = await serving();
+  world.fleet.launch({ tags: { app: 'far' }, credentials: 'guest' });
+  trial.edit({ minReady }, { tags: { app: ['far'] }, credentials: 'guest' });
+  await wait(5000);
+  trial.edit({}, { credentials: undefined });
+  await wait(60_000);
+  expect(ids()).toEqual(['i-03']);
+  for (const _ of [1, 2]) {
+    world.kill();
+    world.start();
+    await wait(240_000);
+    expect(ids()).toEqual(left);
+  }
+  world.fleet.launch({ tags: { app: 'far' } });
+  await wait(15_000);
+  expect(ids()).toEqual(['i-04']);
+});
