@@ -25,12 +25,13 @@ export const PREVIEW = plan('a preview equals what a fresh controller then does'
   const names = ['trial', 'web', 'spare'];
   const actions = { ...upsetsOf(world, names), ...editsOf(world, names) };
   world.kill();
+  const hasOldNews = world.queue.hasExit;
   for (let count = random.int(1, 5); count > 0; count--) actions[random.pick(CHANGES)]?.();
   await world.run(world.now + BOOT_MS);
   await world.settle();
   const isWaiting = (): boolean => [...fleet.machines.values()].some(({ hook }) => hook);
   await world.run(world.now + 60_000, () => !isWaiting());
-  const mayChange = isWaiting();
+  const mayChange = hasOldNews || isWaiting();
 
   let previews: readonly Preview[] | undefined;
   const asked = new Replica(world).preview().then((answer) => {

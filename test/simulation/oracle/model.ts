@@ -138,8 +138,9 @@ export function reasonsAtRest(world: World, id: string): string[] {
   if (stored && claims.some(({ spec }) => spec && changesScheme(spec, stored))) followed.push('HandingOver', 'Stalled');
   const isSick = (id: string): boolean => world.fleet.machines.get(id)?.current.works === false;
   if (claims.some(({ spec }) => spec?.health) && idsOf(stored).some(isSick)) followed.push('Unhealthy');
-  if (stored && !isOurs(stored))
-    return ['NotOwned', ...(claims.some(({ spec }) => spec?.adopt) ? ['Frozen', ...followed] : [])];
+  // A restore can take an upstream from us again, whose nodes memory still has.
+  const adopting = ['Frozen', 'HandingOver', 'Stalled', ...followed];
+  if (stored && !isOurs(stored)) return ['NotOwned', ...(claims.some(({ spec }) => spec?.adopt) ? adopting : [])];
   if (world.replica?.witness.record(id).marks?.frozen) return ['Frozen'];
   if (claims.length === 0) return ['InUse', 'RemovalHeld', 'Conflict'];
   if (claims.every(({ spec }) => spec === undefined)) return ['Invalid'];

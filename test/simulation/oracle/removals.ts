@@ -128,8 +128,9 @@ function covers({ filters }: Listing, source: SourceSpec): boolean {
 
 /** Whether fewer than half can have been lost, on the kindest reading of what the controller had in memory. */
 function mayBeSmall(witness: Witness, listing: Listing, source: SourceSpec, lost: readonly Machine[]): boolean {
-  // Only a lookup that an event prompted can make a loss, and it shows nothing of the others.
-  if (listing.ids) return witness.world.settings.queue !== undefined;
+  // Only a lookup that an event or a launch hook prompted can make a loss, and it shows nothing of the others.
+  const { queue, launchHooks } = witness.world.settings;
+  if (listing.ids) return queue !== undefined || launchHooks.length > 0;
   const lookups = witness.listings.filter(
     (each) => each.ids && each.startedAt >= listing.startedAt - LAG_MS && each.step < listing.step,
   );

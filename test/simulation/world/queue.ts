@@ -21,6 +21,7 @@ export class Queue {
   readonly #world: World;
   readonly #visible: Letter[] = [];
   readonly #deleted = new Set<string>();
+  readonly #exits: string[] = [];
   #polls: ((letters: Letter[]) => void)[] = [];
   #sent = 0;
 
@@ -32,6 +33,7 @@ export class Queue {
     const { faults, random } = this.#world;
     const deliver = (delayMs: number): void => {
       const letter = { body, exit, receipt: String(this.#sent++) };
+      if (exit) this.#exits.push(letter.receipt);
       this.#world.later(delayMs, () => this.#show(letter));
     };
     if (faults.strikes('event-lost')) return;
@@ -53,6 +55,11 @@ export class Queue {
   /** For deadlines that a message lost to a dead process would miss. The newest poll is the living one's. */
   endOlderPolls(): void {
     this.#polls = this.#polls.slice(-1);
+  }
+
+  /** Whether a message about an exit has not been deleted, so that it may yet be delivered. */
+  get hasExit(): boolean {
+    return this.#exits.some((receipt) => !this.#deleted.has(receipt));
   }
 
   delete(receipts: readonly string[]): void {
