@@ -114,15 +114,13 @@ export class Drains {
 
   #task(held: Held): Task {
     const { clock, history, retirements, routing, settings, refreshMembers, isKept } = this.#ports;
-    const { scope, action, since } = held;
+    const { scope, action } = held;
     const { instanceId } = action;
     const hookOf = () => hooksOf(settings(), scope, action.group).find(({ name }) => name === action.hook);
-    const drain: Drain = {
-      held,
-      knownAt: since + LAUNCH_MS,
-      holds: (hookOf()?.maxWaitMs ?? 0) > 0,
-      isCompleting: false,
-    };
+    let { since } = held;
+    const opening = () => ({ knownAt: since + LAUNCH_MS, holds: (hookOf()?.maxWaitMs ?? 0) > 0 });
+    const drain: Drain = { held, ...opening(), isCompleting: false };
+    let isDenied = false;
     getOrInsert(this.#drains, instanceId, () => new Set()).add(drain);
     this.#hold(instanceId);
     history.hook(instanceId, `the hook ${action.hook} holds it for a drain`);
@@ -149,7 +147,13 @@ export class Drains {
       },
       answered: (misses) => {
         if (misses === 0) retirements.confirm(instanceId);
-        drain.holds &&= misses <= MAX_MISSES;
+        // It may have come back from someone else's hook, and now waits for ours.
+        if (isDenied && misses === 0) {
+          since = clock.now();
+          Object.assign(drain, opening());
+        }
+        isDenied = misses > MAX_MISSES;
+        drain.holds &&= !isDenied;
         this.#hold(instanceId);
       },
       ended: (outcome, error) => {

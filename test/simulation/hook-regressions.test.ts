@@ -226,3 +226,23 @@ test('a retired instance is looked for at the new refresh interval, after a relo
   await wait(120_000);
   expect(ids()).toContain(machine.id);
 });
+
+test("a drain waits for a successor when a heartbeat finds our hook, just after someone else's", async () => {
+  const { world, trial, wait, ids } = await serving({ hooks, refreshIntervalMs: 1000 });
+  const [last, ...others] = trial.machines;
+  for (const machine of others) world.fleet.terminate(machine);
+  trial.edit({ ready: 'probe', inService: true });
+  await wait(3000);
+  world.fleet.change(last, { lifecycle: 'Warmed:Pending:Wait', taken: 'at-once' });
+  await wait(11_000);
+  expect(ids()).toEqual([]);
+  const launchedAt = Math.floor(world.date / 1000) * 1000;
+  world.fleet.change(last, { lifecycle: 'InService', taken: undefined, launchedAt });
+  await wait(4000);
+  expect(ids()).toEqual([last.id]);
+  world.reload({ refreshIntervalMs: 300_000 });
+  await wait(2000);
+  world.autoScaling.replace(last, 'drain', 0, { bootMs: 30_000 });
+  await wait(20_000);
+  expect(ids()).toEqual([last.id]);
+});

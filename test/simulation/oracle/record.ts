@@ -51,6 +51,7 @@ export class UpstreamRecord {
       stored &&
       this.built &&
       this.built.document.labels === stored.value.labels &&
+      !stored.unexpected &&
       hasFieldsOf(this.built.spec, stored.value)
     ) {
       this.isRefused = false;
