@@ -35,7 +35,7 @@ const REGISTRY_ENV = Object.fromEntries(
 );
 
 const folder = realpathSync(mkdtempSync(join(tmpdir(), 'apisix-ec2-package-')));
-afterAll(() => rmSync(folder, { recursive: true, force: true }));
+afterAll(() => rmSync(folder, { recursive: true, force: true }), INSTALL_LIMIT_MS);
 
 async function run(cwd, program, ...args) {
   const result = await runProgram(program, args, { cwd, env: REGISTRY_ENV, timeoutMs: INSTALL_LIMIT_MS });
