@@ -2,16 +2,7 @@
  * An APISIX node with a config.yaml of its own, for tests and benchmarks. APISIX_COMMAND names a command that, given a
  * folder and an action such as `start`, runs `apisix start` with that folder as its home.
  */
-import {
-  chmodSync,
-  existsSync,
-  mkdirSync,
-  mkdtempSync,
-  readFileSync,
-  renameSync,
-  rmSync,
-  writeFileSync,
-} from 'node:fs';
+import { chmodSync, mkdirSync, mkdtempSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -29,7 +20,16 @@ export async function apisix(home, action) {
   return (await runProgram(program, [...args, home, action])).output;
 }
 
-const readIfThere = (path) => (existsSync(path) ? readFileSync(path, 'utf8') : '');
+/** A process can end, and take its file along, at any moment. */
+function readIfThere(path) {
+  try {
+    return readFileSync(path, 'utf8');
+  } catch (error) {
+    if (error.code === 'ENOENT' || error.code === 'ESRCH') return '';
+    throw error;
+  }
+}
+
 const isRunning = (pid) => readIfThere(`/proc/${pid}/cmdline`) !== '';
 
 async function eventually(look, limitMs = 30_000) {
