@@ -51,10 +51,10 @@ export class Memberships {
     return this.#view;
   }
 
-  /** Whether Auto Scaling has yet to be asked about an instance that is followed with urgency. */
+  /** Whether Auto Scaling has yet to be asked about an instance that is followed. */
   get pending(): boolean {
     return [...this.#interests.values()].some(({ lifecycles, followed }) =>
-      [...followed].some(([instanceId, urgent]) => urgent && lifecycles.isUnread(instanceId)),
+      [...followed.keys()].some((instanceId) => lifecycles.isUnread(instanceId)),
     );
   }
 

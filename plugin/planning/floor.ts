@@ -7,7 +7,7 @@ import type { Source } from '../model/selector.js';
 import { RETIRED, retirementOf } from './admission.js';
 import { isEstablished } from './handover.js';
 import { type Health, standingOf } from './health.js';
-import { type Context, type Group, identityOf, type Node, out, type Verdict } from './model.js';
+import { type Context, type Group, identityOf, type Node, type Orders, out, type Verdict } from './model.js';
 import type { SourceVerdict } from './placement.js';
 import type { Resolution } from './source.js';
 
@@ -49,6 +49,11 @@ export function evacuatedZoneOf(
   { evacuations }: Pick<Context, 'evacuations'>,
 ): string | undefined {
   return evacuations.size === 0 ? undefined : [zone, zoneId].find((each) => each && evacuations.has(each));
+}
+
+/** It is draining or evacuated, and goes only if the floor can do without it. */
+export function isLeaving(node: Node, orders: Orders): boolean {
+  return (orders.retirements.get(identityOf(node))?.hold ?? evacuatedZoneOf(node, orders)) !== undefined;
 }
 
 export function applyFloor(input: FloorInput, context: Context): Ruling {

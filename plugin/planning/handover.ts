@@ -6,6 +6,7 @@ import { admit, barred, outOfService } from './admission.js';
 import type { Placed } from './document.js';
 import { HOLD_MS } from './losses.js';
 import { type Context, type Group, identityOf, isOutdated, type Node, out, type Verdict, wakeAtWall } from './model.js';
+import type { SourceVerdict } from './placement.js';
 import type { Resolution } from './source.js';
 
 export const STALL_MS = 300_000;
@@ -23,11 +24,11 @@ export interface Outgoing {
   readonly needs: readonly Need[];
 }
 
-/** `verdicts` are those of the declaration as it now stands, and `placed` the nodes of the last document. */
+/** `merged` are the verdicts of the declaration as it now stands, and `placed` the nodes of the last document. */
 export function outgoingOf(
   earlier: readonly Group[],
   resolutions: readonly Resolution[],
-  verdicts: readonly Verdict[],
+  merged: readonly SourceVerdict[],
   placed: readonly Placed[],
   main: Resolution | undefined,
   context: Context,
@@ -38,10 +39,12 @@ export function outgoingOf(
     !isPaired(group) || isOutdated(group, context.declaration) || weight === 0;
   if (!earlier.some(mayHaveAny) && !resolutions.some(({ source }) => source.share === 0)) return [];
 
-  const judged = new Map(verdicts.map((verdict) => [verdict.instanceId, verdict]));
-  const taken = new Set(verdicts.flatMap(({ node }) => (node ? identityOf(node) : [])));
+  const judged = new Map(merged.map(({ verdict }) => [verdict.instanceId, verdict]));
+  const taken = new Set(merged.flatMap(({ verdict: { node } }) => (node ? identityOf(node) : [])));
+  // Why another source refuses a node says nothing of why its own does.
+  const reasons = new Map(merged.map(({ source, verdict }) => [`${source}/${verdict.instanceId}`, verdict.reason]));
   const isEditedOut = (group: Group, { instanceId }: Node): boolean => {
-    const reason = judged.get(instanceId)?.reason;
+    const reason = reasons.get(`${resolutions.findIndex(({ before }) => before === group)}/${instanceId}`);
     if (!isPaired(group) || reason === 'ZeroShare' || (reason === 'ZeroWeight' && weight === 0)) return true;
     return isOutdated(group, context.declaration) && UNRESOLVED.includes(reason);
   };

@@ -17,6 +17,10 @@ export interface Review {
   readonly needs: readonly Need[];
 }
 
+export function endsHold(listing: Listing, since: number): boolean {
+  return listing.startedAt >= since + HOLD_MS;
+}
+
 /** `judged` are the verdicts on the listing's instances. The result has one for each lost node too. */
 export function reviewLosses(
   before: Group,
@@ -43,7 +47,7 @@ export function reviewLosses(
     // While a lookup by id shows that it still matches, the listing is wrong, and the wait does not begin.
     const vouched = !listed && lookup && filters.length === 0 && meetsAll(lookup.tags, tags);
     const since = vouched ? context.now : (before.holds.get(instanceId) ?? context.now);
-    const holdable = (severe || before.holds.has(instanceId)) && listing.startedAt < since + HOLD_MS;
+    const holdable = (severe || before.holds.has(instanceId)) && !endsHold(listing, since);
     const verdict = holdable ? (disproof(lookup, source) ?? carry(node, before.hashes, source, context)) : gone;
     if (verdict.node === undefined) {
       verdicts.set(instanceId, verdict);

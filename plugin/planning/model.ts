@@ -85,7 +85,7 @@ export interface Retirement {
   readonly announcedAt: number;
   /** Read from a label after a restart. It may have ended since, so it keeps an instance out but removes none. */
   readonly recalled?: boolean;
-  /** Auto Scaling is giving it back, so it counts as on its way. `undefined` until a read has shown it out of service. */
+  /** Auto Scaling is giving it back, or may have, so it counts as on its way. */
   readonly returning?: boolean;
   /**
    * A hook of ours holds the instance, so its node may serve on while a successor is on its way. Only a listing from

@@ -14,7 +14,7 @@ const OUT: readonly VerdictReason[] = ['ZeroShare', 'Evacuated', 'Retired', 'Dup
 export interface Selection extends Pick<Ruling, 'floor' | 'waiting'> {
   readonly resolutions: readonly Resolution[];
   readonly groups: readonly Group[];
-  /** The outgoing nodes whose successors meet the floor. They are in none of `groups`. */
+  /** The outgoing nodes that the floor can do without. They are in none of `groups`. */
   readonly released: readonly Group[];
   readonly nodes: readonly Placed[];
   readonly verdicts: readonly SourceVerdict[];
@@ -29,12 +29,11 @@ export function selectNodes(earlier: readonly Group[], last: readonly Placed[], 
   const { sources, health: check } = context.declaration;
   const resolutions = resolveSources(earlier, context);
   const merged = merge(resolutions);
-  const current = merged.map(({ verdict }) => verdict);
-  const wanted = current.flatMap(({ node }) => node ?? []);
+  const wanted = merged.flatMap(({ verdict }) => verdict.node ?? []);
   const mains = resolutions.filter(({ source }) => mainSources(sources).includes(source));
   const main = mains.find(({ group }) => group.nodes.length === 0) ?? mains[0];
 
-  const leaving = outgoingOf(earlier, resolutions, current, last, main, context);
+  const leaving = outgoingOf(earlier, resolutions, merged, last, main, context);
   const taken = new Set(leaving.length > 0 ? wanted.map(addressOf) : []);
   const outgoing = leaving.flatMap(({ group }) => group.nodes).filter((node) => !taken.has(addressOf(node)));
   const watched = watchNodes([...wanted, ...outgoing], check, context.evidence);
@@ -81,9 +80,9 @@ export function selectNodes(earlier: readonly Group[], last: readonly Placed[], 
   return {
     resolutions,
     groups,
-    released: (ruling.handsOver || wanted.length < ruling.floor ? [] : leaving).map(({ group }) => ({
+    released: (ruling.handsOver || wanted.length >= ruling.floor ? leaving : []).map(({ group }) => ({
       ...group,
-      nodes: group.nodes.filter((node) => !taken.has(addressOf(node))),
+      nodes: group.nodes.filter((node) => !taken.has(addressOf(node)) && !stayingIds.has(node.instanceId)),
     })),
     verdicts,
     nodes: place(verdicts, slots, sources),

@@ -8,12 +8,12 @@ import type { Need } from '../model/evidence.js';
 import type { Reason, Summary } from '../model/reasons.js';
 import { retirementOf } from './admission.js';
 import { buildDocument, type Document, groupsOf } from './document.js';
-import { evacuatedZoneOf } from './floor.js';
+import { isLeaving } from './floor.js';
 import { STALL_MS } from './handover.js';
 import { type Health, watchNodes } from './health.js';
 import * as labels from './labels.js';
 import { judgeLaunches, type Launch } from './launch.js';
-import type { Node, Retirement } from './model.js';
+import type { Node, Orders, Retirement } from './model.js';
 import { addressOf, type Context, type Facts, type Flags, type Group, identityOf, isOutdated } from './model.js';
 import { type Selection, selectNodes } from './nodes.js';
 import { summarise, unmetOf, warningsOf } from './reason.js';
@@ -87,16 +87,17 @@ function resolve(input: PlanInput, declaration: Declaration, adopting: boolean):
   const { now, declaredAt, stored, flags } = input;
   const earlier = input.groups ?? (stored && !adopting ? groupsOf(stored) : []);
   // Until a write has taken a node out, the floor may come to need it again.
-  const isLeaving = (node: Node): unknown =>
-    input.retirements.get(identityOf(node))?.hold ?? evacuatedZoneOf(node, input);
   const routed = [...(stored?.nodes ?? []), ...(input.unconfirmed?.nodes ?? [])];
-  const stillStored = routed.filter((node) => adopting || isLeaving(node));
-  const inUse = [...earlier.flatMap(({ nodes }) => nodes), ...stillStored];
+  const last = (input.lastDesired ?? stored)?.nodes ?? [];
+  const inUse = [
+    ...earlier.flatMap(({ nodes }) => nodes).filter((node) => !isLeaving(node, input)),
+    ...[...routed, ...last].filter((node) => adopting || isLeaving(node, input)),
+  ];
   const old = earlier.flatMap((group) => (isOutdated(group, declaration) ? group.nodes : []));
   const outdated = new Map(old.map((node) => [node.instanceId, addressOf(node)]));
   const evacuated = input.evacuations.size > 0 ? labels.readEvacuations(stored?.labels ?? {}) : input.evacuations;
   const context = { declaration, outdated, evacuated, serving: new Set(inUse.map(identityOf)), ...input };
-  const selection = selectNodes(earlier, (input.lastDesired ?? stored)?.nodes ?? [], context);
+  const selection = selectNodes(earlier, last, context);
   const { resolutions, verdicts, nodes, floor, waiting, health } = selection;
   const launches = judgeLaunches(resolutions, nodes, context);
   const ejections = reviewEjections(selection, context);
@@ -159,7 +160,7 @@ function resolve(input: PlanInput, declaration: Declaration, adopting: boolean):
   const build = (next: Flags): Plan => {
     const written = { ...next, served: next.served || nodes.length > 0, adopted: next.adopted || adopting };
     const desired = documentOf(input, context, selection, written, summary.reason);
-    return { ...unbuilt, built: true, groups: rememberedOf(selection, routed), flags: next, desired };
+    return { ...unbuilt, built: true, groups: rememberedOf(selection, routed, input), flags: next, desired };
   };
   const plan = build(kept);
   // Ejections of instances that are gone are dropped with a write that is needed anyway.
@@ -169,12 +170,21 @@ function resolve(input: PlanInput, declaration: Declaration, adopting: boolean):
   return collects ? build({ ...kept, ejected }) : plan;
 }
 
-/** A successor can die before the write goes out, so outgoing nodes are remembered for as long as they are stored. */
-function rememberedOf({ groups, released }: Selection, routed: readonly Node[]): readonly Group[] {
-  if (released.length === 0) return groups;
+/** A successor can die before the write goes out, so what the floor has let go is remembered while it is stored. */
+function rememberedOf(selection: Selection, routed: readonly Node[], orders: Orders): readonly Group[] {
+  const { groups, released, resolutions } = selection;
+  if (released.length === 0 && orders.evacuations.size === 0 && orders.retirements.size === 0) return groups;
   const ids = new Set(routed.map(identityOf));
-  const left = released.map((group) => ({ ...group, nodes: group.nodes.filter((node) => ids.has(identityOf(node))) }));
-  return [...groups, ...left.filter(({ nodes }) => nodes.length > 0)];
+  const isRouted = (node: Node): boolean => ids.has(identityOf(node));
+  const current = groups.map((group, index) => {
+    const judged = group.handover ? undefined : resolutions[index]?.group.nodes;
+    if (!judged || judged.length === group.nodes.length) return group;
+    const staying = new Set(group.nodes);
+    const nodes = judged.filter((node) => staying.has(node) || (isRouted(node) && isLeaving(node, orders)));
+    return { ...group, nodes };
+  });
+  const left = released.map((group) => ({ ...group, nodes: group.nodes.filter(isRouted) }));
+  return [...current, ...left.filter(({ nodes }) => nodes.length > 0)];
 }
 
 function documentOf(input: PlanInput, context: Context, selection: Selection, flags: Flags, reason: Reason): Document {

@@ -3,8 +3,8 @@ import type { Failure } from '../model/cloud.js';
 import type { Need, SourceEvidence } from '../model/evidence.js';
 import type { Source } from '../model/selector.js';
 import { carry, judge, unfit } from './admission.js';
-import { HOLD_MS, reviewLosses } from './losses.js';
-import { type Context, type Group, isOutdated, type Verdict } from './model.js';
+import { endsHold, reviewLosses } from './losses.js';
+import { type Context, type Group, isOutdated, type Node, type Verdict } from './model.js';
 
 /** G4: how long AWS has to answer a call. A wait for our own rate limit does not count. */
 export const ANSWER_MS = 5000;
@@ -78,9 +78,9 @@ function isSameFleet(group: Group, source: Source, state: SourceEvidence): boole
 function isSameAccount(group: Group, { credentials }: Source, { account, listing }: SourceEvidence): boolean {
   if (group.account === undefined) return true;
   if (account !== undefined) return group.account === account;
-  if (group.scope?.credentials === credentials) return true;
-  const listedAt = listing?.startedAt ?? -Infinity;
-  return !group.handover && [...group.holds.values()].every((since) => listedAt < since + HOLD_MS);
+  if (group.scope?.credentials === credentials || listing === undefined) return true;
+  const isLost = ({ instanceId = '' }: Node): boolean => endsHold(listing, group.holds.get(instanceId) ?? Infinity);
+  return !group.handover && !group.nodes.every(isLost);
 }
 
 /** Nodes that hand over to their own selector were taken out by something else, such as a new address type. */

@@ -3,8 +3,10 @@ import type { JsonObject } from '../../admin-client/wire.js';
 import type { Reason } from '../model/reasons.js';
 import { retirementOf } from './admission.js';
 import { amend, type Document, groupsOf, type Placed, readDocument } from './document.js';
+import { isLeaving, mainSources } from './floor.js';
+import { type Health, standingOf } from './health.js';
 import * as labels from './labels.js';
-import { addressOf, type Facts, type Flags, identityOf } from './model.js';
+import { addressOf, type Facts, type Flags, type Group, identityOf } from './model.js';
 
 /** The stored document, but for what an operator has ordered and, unless it is frozen, what AWS is taking away. */
 export function leaveAsStored(
@@ -38,18 +40,17 @@ export function leaveAsStored(
  */
 export function fallbacksOf(
   stored: Document | undefined,
-  plan: { readonly desired: Document | undefined; readonly built: boolean },
+  plan: { desired: Document | undefined; built: boolean; floor: number; health: Health; groups?: readonly Group[] },
   facts: Facts,
 ): Document[] {
   const { desired } = plan;
   const { declaration } = facts.choice;
   if (!stored || labels.ownership(stored.labels, facts.owner) !== 'ours') return [];
   if (!plan.built || !desired || !declaration) return [leaveAsStored(stored, facts, 'WriteRefused') ?? stored];
-  const groups = groupsOf(stored);
   // A new port may well need the new scheme.
   const needsFields =
     schemeOf(stored.body) !== schemeOf(desired.body) &&
-    groups.some(({ hashes }) => hashes?.port !== declaration.portHash);
+    groupsOf(stored).some(({ hashes }) => hashes?.port !== declaration.portHash);
   const ourLabels = Object.entries(desired.labels).filter(([key]) => labels.isOurs(key));
   const following = readDocument({
     ...stored.body,
@@ -57,11 +58,16 @@ export function fallbacksOf(
     nodes: desired.body.nodes,
   });
 
-  // What an edit takes out stays, since its successors cannot be written.
-  const meant = new Set(declaration.sources.flatMap(({ share, selectorHash }) => (share === 0 ? [] : selectorHash)));
+  // No successor can be written. So what an edit takes out stays, and so does what is leaving if the floor needs it.
+  const outgoing = new Set(plan.groups?.flatMap(({ handover, nodes }) => (handover ? nodes.map(identityOf) : [])));
   const wanted = new Set(desired.nodes.map(identityOf));
+  const healthy = new Set(stored.nodes.filter((node) => standingOf(node, plan.health) === 'healthy').map(identityOf));
+  const carries = (node: Placed): boolean => healthy.has(identityOf(node));
+  const main = mainSources(declaration.sources);
+  const ofMain = desired.nodes.filter((node) => main.some((source) => source === declaration.sources[node.source]));
+  const isShort = desired.nodes.filter(carries).length < plan.floor || (ofMain.length > 0 && !ofMain.some(carries));
   const isGone = (node: Placed): boolean =>
-    !wanted.has(identityOf(node)) && meant.has(groups[node.source]?.hashes?.selector ?? '');
+    !wanted.has(identityOf(node)) && !outgoing.has(identityOf(node)) && !(isShort && isLeaving(node, facts));
   const empties = wanted.size > 0 && stored.nodes.every(isGone);
   const shrunk = leaveAsStored(stored, facts, 'WriteRefused', empties ? undefined : isGone);
   return [needsFields ? undefined : following, shrunk].filter((document) => document !== undefined);
