@@ -1,6 +1,7 @@
 /**
  * Takes events from the queue. Most only prompt a look at the instance that they name, so a repeated or reordered
  * one does no harm. Two are believed, since EC2 would not show them: a Spot warning and a terminate action.
+ * An old one is checked first: its instance may be back from hibernation, a warm pool or a new root volume.
  */
 import { isDeepStrictEqual } from 'node:util';
 import type { Discovery } from '../discovery/discovery.js';
@@ -10,7 +11,8 @@ import type { Log } from '../lib/log.js';
 import { type Cloud, failureOf, type Message, type Queue } from '../model/cloud.js';
 import type { Observer } from '../model/events.js';
 import { type ControllerStatus, timestampOf } from '../model/status.js';
-import type { Retirements } from '../sync/retirements.js';
+import { hasRestarted } from '../planning/admission.js';
+import { LAG_MS, type Retirements } from '../sync/retirements.js';
 import type { Routing } from '../sync/routing.js';
 import type { Drains } from './drains.js';
 import type { Launches } from './launches.js';
@@ -26,6 +28,9 @@ const MAX_UNKNOWN_TOLD = 5;
 const OLDEST_MS = 15 * 60_000;
 /** The least time between two polls that bring nothing, for a queue that does not hold a poll open. */
 const IDLE_GAP_MS = 50;
+const CHECK_GAP_MS = 2000;
+
+type Known = Extract<Event, { readonly instanceId: string }>;
 
 interface Ports {
   readonly clock: Clock;
@@ -99,7 +104,7 @@ export class Consumer {
   }
 
   #take(queue: Queue, messages: readonly Message[], signal: AbortSignal): void {
-    const { clock, log, observe, onBug } = this.#ports;
+    const { clock, log, observe, onBug, routing } = this.#ports;
     const done: string[] = [];
     for (const { body, receipt } of messages) {
       const event = parseEvent(body, queue.region);
@@ -110,17 +115,42 @@ export class Consumer {
         continue;
       }
       log.debug({ type: event.type, instance: event.instanceId }, 'event');
-      void guard(onBug, () => {
-        const isRecent = clock.wall() - (event.at ?? -Infinity) < OLDEST_MS;
-        if (this.#act(event) && isRecent) this.#acknowledgeRemoval(queue, receipt, event.instanceId, signal);
+      void guard(onBug, async () => {
+        const ageMs = clock.wall() - (event.at ?? Number.NaN);
+        const isExit = event.type === 'spot' || (event.type === 'lifecycle' && event.direction === 'terminate');
+        const isInDoubt = isExit && ageMs >= LAG_MS && routing.mayRouteTo(event.instanceId);
+        const isOver = isInDoubt && (await this.#isBack(event, signal));
+        if (signal.aborted) return;
+        const retires = !isOver && this.#act(event);
+        if (retires && ageMs < OLDEST_MS) this.#acknowledgeRemoval(queue, receipt, event.instanceId, signal);
+        else if (isInDoubt) this.#acknowledgeSoon(queue, receipt, signal);
         else done.push(receipt);
       });
     }
     if (done.length > 0) void this.#acknowledge(queue, done, signal);
   }
 
+  async #isBack({ type, region, instanceId, at = Infinity }: Known, signal: AbortSignal): Promise<boolean> {
+    const { clock, discovery } = this.#ports;
+    if (type === 'spot') {
+      return hasRestarted({ cause: type, announcedAt: at }, await discovery.lookAt(region, instanceId, () => true));
+    }
+    // The message's age rests on the wall clock, so `InService` must stand for as long as a read can lag.
+    const until = clock.now() + LAG_MS;
+    let isBack = false;
+    while (!signal.aborted) {
+      const isLast = clock.now() >= until;
+      const states = await discovery.statesOf(region, instanceId);
+      if (states.includes('InService')) isBack = true;
+      else if (states.some(Boolean) || !states.includes(undefined)) return false;
+      if (isLast) break;
+      await sleep(clock, CHECK_GAP_MS, signal);
+    }
+    return isBack;
+  }
+
   /** Tells whether it retired an instance. */
-  #act(event: Extract<Event, { readonly instanceId: string }>): boolean {
+  #act(event: Known): boolean {
     const { clock, discovery, drains, launches, retirements } = this.#ports;
     const { instanceId, region, at: announcedAt = clock.wall() } = event;
     if (event.type === 'spot') return retirements.add(instanceId, { cause: 'spot', announcedAt });
@@ -149,9 +179,7 @@ export class Consumer {
     const check = (): void => {
       if (routing.mayRouteTo(instanceId)) return;
       giveUp();
-      const batch = this.#removed;
-      if (signal.aborted || batch.push(receipt) > 1) return;
-      void sleep(clock, BATCH_MS, signal).then(() => this.#acknowledge(queue, batch.splice(0), signal));
+      this.#acknowledgeSoon(queue, receipt, signal);
     };
     const giveUp = (): void => {
       for (const cancel of cancels) cancel();
@@ -160,6 +188,12 @@ export class Consumer {
     const cancels = [routing.watch(instanceId, check), clock.after(REMOVAL_MS, giveUp)];
     this.#removals.add(giveUp);
     check();
+  }
+
+  #acknowledgeSoon(queue: Queue, receipt: string, signal: AbortSignal): void {
+    const batch = this.#removed;
+    if (signal.aborted || batch.push(receipt) > 1) return;
+    void sleep(this.#ports.clock, BATCH_MS, signal).then(() => this.#acknowledge(queue, batch.splice(0), signal));
   }
 
   /** The first of each sort is logged, and then again once in a while with how many there were. */

@@ -12,12 +12,10 @@ import type { DrainStatus } from '../model/status.js';
 import type { Retirements } from '../sync/retirements.js';
 import type { Routing } from '../sync/routing.js';
 import type { History } from './history.js';
-import { type Held, type Hooks, hooksOf, type Outcome, type Task } from './hooks.js';
+import { type Held, type Hooks, hooksOf, MAX_MISSES, type Outcome, type Task } from './hooks.js';
 
 /** After this long beyond its waits, heartbeats stop, and the hook's own timeout decides. */
 const PATIENCE_MS = 15 * 60_000;
-/** After this many answers that the hook does not wait, it may be someone else's, who will not wait for us. */
-const MAX_MISSES = 3;
 /** How long a group with a vacancy has to launch a first successor. */
 const LAUNCH_MS = 15_000;
 /** All hooks of a group fire together. After the event of someone else's, the floor waits this long for that of ours. */
@@ -88,8 +86,7 @@ export class Drains {
       const ours = toWarmPool || WAITING.includes(lifecycle) ? hooksOf(settings(), scope, group) : [];
       const known = retirements.snapshot.get(instanceId);
       const isNews = ours.length > 0 && (!known || known.recalled === true || known.cause === 'spot');
-      const cause = toWarmPool ? 'warm-pool' : 'terminate';
-      if (isNews) retirements.add(instanceId, { cause, announcedAt: clock.wall(), returning: false });
+      if (isNews) retirements.addNow(instanceId, toWarmPool ? 'warm-pool' : 'terminate');
       for (const hook of ours) hooks.begin(hook, member, isNews, (held) => this.#task(held));
       for (const drain of this.#drains.get(instanceId) ?? []) {
         // A read that does not show it leaving has not counted its place as vacant.
@@ -114,13 +111,11 @@ export class Drains {
 
   #task(held: Held): Task {
     const { clock, history, retirements, routing, settings, refreshMembers, isKept } = this.#ports;
-    const { scope, action } = held;
+    const { scope, action, since } = held;
     const { instanceId } = action;
     const hookOf = () => hooksOf(settings(), scope, action.group).find(({ name }) => name === action.hook);
-    let { since } = held;
-    const opening = () => ({ knownAt: since + LAUNCH_MS, holds: (hookOf()?.maxWaitMs ?? 0) > 0 });
-    const drain: Drain = { held, ...opening(), isCompleting: false };
-    let isDenied = false;
+    const holds = (hookOf()?.maxWaitMs ?? 0) > 0;
+    const drain: Drain = { held, holds, knownAt: since + LAUNCH_MS, isCompleting: false };
     getOrInsert(this.#drains, instanceId, () => new Set()).add(drain);
     this.#hold(instanceId);
     history.hook(instanceId, `the hook ${action.hook} holds it for a drain`);
@@ -147,13 +142,7 @@ export class Drains {
       },
       answered: (misses) => {
         if (misses === 0) retirements.confirm(instanceId);
-        // It may have come back from someone else's hook, and now waits for ours.
-        if (isDenied && misses === 0) {
-          since = clock.now();
-          Object.assign(drain, opening());
-        }
-        isDenied = misses > MAX_MISSES;
-        drain.holds &&= !isDenied;
+        drain.holds &&= misses <= MAX_MISSES;
         this.#hold(instanceId);
       },
       ended: (outcome, error) => {

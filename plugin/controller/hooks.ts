@@ -19,6 +19,8 @@ const HEARTBEAT_MS = 12_000;
 const MAX_IN_FLIGHT = 8;
 /** AWS can say "no active action" of an instance that waits. That is final once nothing has shown it waiting for this long. */
 const UNSEEN_MS = 30_000;
+/** After this many answers that the hook does not wait, it may be someone else's, who will not wait for us. */
+export const MAX_MISSES = 3;
 
 type Call = 'heartbeat' | 'complete';
 type Result = 'CONTINUE' | 'ABANDON';
@@ -46,6 +48,8 @@ interface Entry {
   readonly key: string;
   readonly held: Held;
   readonly task: Task;
+  /** Tells `begin` that this hook has only just begun to wait. */
+  readonly renew: () => void;
   readonly alarm: Alarm;
   readonly inFlight: Set<Call>;
   /** Of the last call that AWS took. */
@@ -122,6 +126,7 @@ export class Hooks {
     const entry: Entry = {
       ...{ key, held, alarm, task: taskOf(held), inFlight: new Set(), retryAt: { heartbeat: now, complete: now } },
       ...{ contactAt: undefined, seenAt: now, misses: 0, failures: 0, error: null },
+      renew: () => this.begin(hook, held.action, true, taskOf),
     };
     getOrInsert(this.#entries, instanceId, () => new Map()).set(key, entry);
     held.wake();
@@ -213,6 +218,7 @@ export class Hooks {
       entry.retryAt[call] = now + backoffMs(clock, ++entry.failures, 500, 5000);
       return;
     }
+    if (answer && !step && entry.misses > MAX_MISSES) return entry.renew();
     Object.assign(entry, { error: null, failures: 0, misses: answer ? 0 : entry.misses + 1 });
     if (answer && step) return this.#end(entry, step);
     if (answer) {

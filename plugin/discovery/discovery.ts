@@ -12,7 +12,7 @@ import { parsePattern, type Source } from '../model/selector.js';
 import type { HookSettings } from '../model/settings.js';
 import { type Context, nextMultiple, reportBug } from './context.js';
 import type { Group, MemberReader } from './groups.js';
-import { Lifecycles, type OnMembers } from './lifecycles.js';
+import { Lifecycles, type OnMembers, type State } from './lifecycles.js';
 import { type ListingOptions, Listings } from './listings.js';
 import { Lookups } from './lookups.js';
 import { Probes } from './probes.js';
@@ -154,6 +154,12 @@ export class Discovery {
     for (const lifecycles of this.#lifecycles.values()) {
       if ((region ?? lifecycles.scope.region) === lifecycles.scope.region) lifecycles.recheck(instanceId);
     }
+  }
+
+  /** What a new read of Auto Scaling says in each scope that may hold the instance; `undefined` where it fails. */
+  statesOf(region: string, instanceId: string): Promise<(State | undefined)[]> {
+    const { listings, lifecyclesOf } = this.#shared;
+    return Promise.all(listings.scopes(region, instanceId).map(({ scope }) => lifecyclesOf(scope).stateOf(instanceId)));
   }
 
   stop(): void {

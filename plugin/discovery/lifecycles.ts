@@ -25,6 +25,9 @@ interface Followed {
   hasBeenRead: boolean;
 }
 
+/** A lifecycle state, or `null` for an instance that is in no group. */
+export type State = string | null;
+
 export type OnMembers = (scope: Scope, members: readonly Member[], startedAt: number) => void;
 
 export class Lifecycles {
@@ -35,7 +38,7 @@ export class Lifecycles {
   readonly #onMembers: OnMembers;
   readonly #schedule: Schedule<Followed>;
   readonly #followed = new Map<string, Followed>();
-  readonly #batchers: Record<'urgent' | 'routine' | 'unknown', Batcher<never>>;
+  readonly #batchers: Record<'urgent' | 'routine' | 'unknown', Batcher<State>>;
   #failures = 0;
   #pausedUntil = -Infinity;
 
@@ -44,7 +47,7 @@ export class Lifecycles {
     this.#context = context;
     this.#onMembers = onMembers;
     this.#schedule = new Schedule<Followed>(context.clock, ([followed]) => this.#follow(followed));
-    const batcher = (kind: string) => new Batcher<never>(context.clock, MAX_IDS, (ids) => this.#read(ids, kind));
+    const batcher = (kind: string) => new Batcher<State>(context.clock, MAX_IDS, (ids) => this.#read(ids, kind));
     this.#batchers = { urgent: batcher('urgent'), routine: batcher('routine'), unknown: batcher('unknown') };
     this.groups = new Groups({
       ...context,
@@ -94,6 +97,11 @@ export class Lifecycles {
     if (ours || anyGroup) void this.#batchers[ours ? 'urgent' : 'unknown'].ask(instanceId, 'events');
   }
 
+  /** By a new read; `undefined` if that fails. */
+  stateOf(instanceId: string): Promise<State | undefined> {
+    return this.#batchers.urgent.ask(instanceId, 'events');
+  }
+
   /** For when the refresh interval may have changed. */
   reschedule(): void {
     for (const followed of this.#followed.values()) this.#schedule.request(followed, this.#context.nextTick());
@@ -120,10 +128,10 @@ export class Lifecycles {
     this.#schedule.request(followed, urgent ? nextMultiple(clock.now(), FOLLOW_MS) : nextTick());
   }
 
-  async #read(instanceIds: readonly string[], kind: string): Promise<Reply<never>> {
+  async #read(instanceIds: readonly string[], kind: string): Promise<Reply<State>> {
     const { clock, cloud, log } = this.#context;
     const startedAt = clock.now();
-    const answers = new Map<string, never>();
+    const answers = new Map<string, State>();
     if (startedAt < this.#pausedUntil) return { answers, wasted: 0 };
     const turn = { owner: `${kind} members`, urgent: kind !== 'routine' };
     const answer = await cloud.describeMembers(this.scope, { instanceIds }, turn).catch(failureOf);
@@ -134,6 +142,8 @@ export class Lifecycles {
       return { answers, wasted: 0 };
     }
     this.#failures = 0;
+    for (const id of instanceIds)
+      answers.set(id, answer.find(({ instanceId }) => instanceId === id)?.lifecycle ?? null);
     // Of an instance in a wanted group, an absence here may be lag. The next read of that group decides.
     const expected = instanceIds
       .flatMap((id) => this.members.get(id) ?? [])

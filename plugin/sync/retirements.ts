@@ -13,11 +13,14 @@ const LASTS_MS: Record<Retirement['cause'], number> = {
 };
 /** A read of Auto Scaling that begins this soon after an announcement may not show it yet. */
 export const LAG_MS = 20_000;
+/** How far ahead the wall clock can be before AWS refuses what we sign. */
+const SKEW_MS = 15 * 60_000;
 
 /** Only a member that is in service can be put on Standby. */
 const BACK = /^(InService|Pending|Standby)/;
 
 interface Entry extends Retirement {
+  /** At the latest. */
   readonly heardAt: number;
   readonly until: number;
   /** It is remembered all the same, so that a repeat of its message is no news. */
@@ -47,7 +50,7 @@ export class Retirements {
   }
 
   /** Tells whether the instance is now retired. It lasts from now, since a message may have waited in the queue. */
-  add(instanceId: string, { cause, announcedAt, returning }: Retirement): boolean {
+  add(instanceId: string, { cause, announcedAt }: Retirement): boolean {
     const known = this.#entries.get(instanceId);
     const now = this.#clock.now();
     if (known?.ended && known.announcedAt >= announcedAt) return false;
@@ -65,10 +68,16 @@ export class Retirements {
       heardAt: now,
       until: now + LASTS_MS[kind],
       reclaimed,
-      returning,
+      returning: false,
       hold: reclaimed ? undefined : current?.hold,
     });
     return true;
+  }
+
+  /** AWS shows it leaving now. That is later than any earlier retirement, even if the wall clock has been set back. */
+  addNow(instanceId: string, cause: Retirement['cause']): void {
+    const earlier = this.#entries.get(instanceId)?.announcedAt ?? -Infinity;
+    this.add(instanceId, { cause, announcedAt: Math.max(this.#clock.wall(), earlier + 1) });
   }
 
   /** Those that an earlier process stored. They last from when they were announced. */
@@ -76,10 +85,11 @@ export class Retirements {
     for (const [instanceId, { cause, announcedAt }] of stored) {
       const known = this.#entries.get(instanceId);
       if (known && !(known.recalled && known.announcedAt < announcedAt)) continue;
-      const heardAt = this.#clock.now() - Math.max(0, this.#clock.wall() - announcedAt);
-      const until = heardAt + LASTS_MS[cause];
-      if (until <= this.#clock.now()) continue;
-      this.#set(instanceId, { cause, announcedAt, heardAt, until, recalled: true, reclaimed: cause === 'spot' });
+      const [now, ageMs] = [this.#clock.now(), Math.max(0, this.#clock.wall() - announcedAt)];
+      const [heardAt, until] = [now - Math.max(0, ageMs - SKEW_MS), now - ageMs + LASTS_MS[cause]];
+      if (until <= now) continue;
+      const reclaimed = cause === 'spot';
+      this.#set(instanceId, { cause, announcedAt, heardAt, until, recalled: true, reclaimed, returning: !reclaimed });
     }
   }
 
@@ -95,8 +105,8 @@ export class Retirements {
   confirm(instanceId: string): void {
     const entry = this.#entries.get(instanceId);
     if (entry === undefined) return;
-    const { cause, announcedAt, ended } = entry;
-    if (ended) this.add(instanceId, { cause, announcedAt: Math.max(this.#clock.wall(), announcedAt + 1) });
+    const { cause, ended } = entry;
+    if (ended) this.addNow(instanceId, cause);
     else this.#entries.set(instanceId, { ...entry, until: this.#clock.now() + LASTS_MS[cause] });
   }
 
@@ -104,15 +114,11 @@ export class Retirements {
   onMembers(members: readonly Member[], startedAt: number): void {
     for (const { instanceId, lifecycle } of this.#entries.size > 0 ? members : []) {
       const entry = this.#entries.get(instanceId);
-      // Its age rests on the wall clock, so a lagging read may have ended it.
-      if (entry?.recalled && entry.ended && lifecycle.startsWith('Terminating')) this.confirm(instanceId);
       if (entry === undefined || entry.ended || entry.cause === 'spot') continue;
       const isBack = BACK.test(lifecycle);
       const returning = !entry.reclaimed && (isBack || ON_ITS_WAY.test(lifecycle));
       if (isBack && startedAt >= entry.heardAt + LAG_MS) this.#giveBack(instanceId, entry);
-      else if (returning !== entry.returning && !(isBack && entry.returning === undefined)) {
-        this.#set(instanceId, { ...entry, returning });
-      }
+      else if (returning !== entry.returning) this.#set(instanceId, { ...entry, returning });
     }
   }
 
