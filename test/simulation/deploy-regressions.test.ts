@@ -2,7 +2,7 @@
 import { expect, test } from 'vitest';
 import { hooks, queue, serving } from './scripted.js';
 import { Replica } from './world/replica.js';
-import { HOME, plainSpec } from './world/specs.js';
+import { GROUP_TAG, HOME, plainSpec } from './world/specs.js';
 
 test('an edit is not judged by a listing from before it, which lacks the new fleet', async () => {
   const { world, trial, wait, ids } = await serving({ refreshIntervalMs: 300_000 });
@@ -210,7 +210,7 @@ test('a preview shows the return of an instance whose retirement has ended since
   await wait(4000);
   world.kill();
   world.reload({ hooks: [] });
-  await wait(40_000);
+  await wait(1_000_000);
   const previews = new Replica(world).preview();
   await wait(1000);
   expect((await previews)[0].added.map(({ instance }) => instance)).toEqual([machine.id]);
@@ -280,4 +280,146 @@ test.each([
   world.fleet.launch({ tags: { app: 'far' } });
   await wait(15_000);
   expect(ids()).toEqual(['i-04']);
+});
+
+/** It serves i-03 and i-04, through credentials for another account. */
+async function asGuest() {
+  const script = await serving();
+  const machines = [1, 2].map(() => script.world.fleet.launch({ tags: { app: 'far' }, credentials: 'guest' }));
+  script.trial.edit({ ready: 'probe' }, { tags: { app: ['far'] }, credentials: 'guest' });
+  await script.wait(5000);
+  return { ...script, machines };
+}
+
+test.each([20_000, 85_000])(
+  'a hold that began %i ms before an edit of the credentials does not shorten that of the other nodes',
+  async (earlierMs) => {
+    const { world, trial, wait, ids, machines } = await asGuest();
+    world.fleet.retag(machines[0], 'app', undefined);
+    await wait(4100 + earlierMs);
+    expect(ids()).toEqual(['i-03', 'i-04']);
+    world.breakDown('aws', 6000);
+    trial.edit({}, { credentials: undefined });
+    await wait(85_000);
+    expect(ids()).toEqual(['i-04']);
+  },
+);
+
+test('a rollback takes its old nodes back while AWS is down, also under other credentials', async () => {
+  const { world, trial, wait, ids } = await asGuest();
+  world.fleet.launch({ tags: { app: 'new' }, credentials: 'guest', broken: true });
+  trial.edit({}, { tags: { app: ['new'] } });
+  await wait(5000);
+  world.breakDown('aws', 60_000);
+  trial.edit({}, { tags: { app: ['far'] }, credentials: undefined });
+  await wait(30_000);
+  expect(ids()).toEqual(['i-03', 'i-04']);
+});
+
+test('a preview shows that an old node of a hand-over leaves, since it is on Standby', async () => {
+  const { world, trial, wait } = await serving();
+  world.kill();
+  world.autoScaling.standBy(trial.machines[0], Infinity);
+  trial.edit({ inService: true, minReady: { count: 1 } }, { tags: { [GROUP_TAG]: ['group-new'] } });
+  const previews = new Replica(world).preview();
+  await wait(10_000);
+  expect((await previews)[0].removed.map(({ instance }) => instance)).toEqual(['i-00']);
+});
+
+test('an evacuated node of a hand-over stays if the others go before the write that would have taken it out', async () => {
+  const { world, trial, wait, ids } = await acrossZones({ queue }, { count: 1 });
+  trial.edit({}, { tags: { app: ['misspelt'] } });
+  await wait(2000);
+  world.breakDown('ec2-trial', 10_000);
+  world.operator.evacuate({ zone: `${HOME}c` });
+  await wait(2000);
+  for (const machine of trial.machines) world.fleet.terminate(machine);
+  await wait(25_000);
+  expect(ids()).toEqual(['i-03']);
+});
+
+/** Until the write that is refused next has been followed by its fallback. */
+async function refusal(world) {
+  world.faults.armed.add('write-refused');
+  await world.run(world.now + 30_000, () => !world.faults.armed.has('write-refused'));
+  await world.run(world.now + 500);
+}
+
+test.each([
+  { what: 'an evacuated', leave: (world) => world.operator.evacuate({ zone: `${HOME}c` }) },
+  { what: 'a draining', leave: (world, [machine]) => world.autoScaling.scaleIn(machine, 'drain') },
+])('$what node stays while the write of its successor is refused', async ({ leave }) => {
+  const { world, trial, wait, ids } = await acrossZones({ hooks, queue }, { count: 4 });
+  trial.edit({ ready: 'probe' });
+  await wait(2000);
+  const successor = world.fleet.launch({ tags: { app: 'old' }, bootMs: 20_000 });
+  await wait(12_000);
+  leave(world, trial.machines);
+  await wait(2000);
+  await refusal(world);
+  expect(ids()).toEqual(['i-00', 'i-01', 'i-02', 'i-03']);
+  await wait(30_000);
+  expect(ids()).toHaveLength(4);
+  expect(ids()).toContain(successor.id);
+});
+
+const withCanary = (app, credentials = undefined) => [
+  { region: HOME, credentials, tags: { app: [app] } },
+  { region: HOME, credentials: undefined, tags: { app: ['old'] }, share: 10 },
+];
+
+test('the nodes of other credentials stay while the write of their successors is refused', async () => {
+  const { world, trial, wait, ids } = await serving();
+  world.fleet.launch({ tags: { app: 'far' }, credentials: 'guest' });
+  const successor = world.fleet.launch({ tags: { app: 'far' } });
+  trial.edit({ sources: withCanary('far', 'guest') });
+  await wait(5000);
+  trial.edit({ sources: withCanary('far') });
+  await refusal(world);
+  expect(ids()).toContain('i-03');
+  await wait(30_000);
+  expect(ids()).toEqual(['i-00', 'i-01', 'i-02', successor.id]);
+});
+
+test('a canary does not take the traffic of a draining node while the write of its successor is refused', async () => {
+  const { world, trial, wait, ids } = await serving({ hooks, queue });
+  const last = world.fleet.launch({ tags: { app: 'main', [GROUP_TAG]: 'group-new' } });
+  trial.edit({ ready: 'probe', sources: withCanary('main') });
+  await wait(5000);
+  const successor = world.fleet.launch({ tags: { app: 'main', [GROUP_TAG]: 'group-new' }, bootMs: 20_000 });
+  await wait(12_000);
+  world.autoScaling.scaleIn(last, 'drain');
+  await wait(2000);
+  await refusal(world);
+  expect(ids()).toContain(last.id);
+  await wait(30_000);
+  expect(ids()).toEqual(['i-00', 'i-01', 'i-02', successor.id]);
+});
+
+test('an evacuated node stays if the others go before the write that would have taken it out, and no listing has it', async () => {
+  const { world, trial, wait, ids } = await acrossZones({ queue }, { count: 1 });
+  trial.edit({}, { credentials: 'main' });
+  await wait(2000);
+  world.breakDown('ec2-trial', 10_000);
+  world.operator.evacuate({ zone: `${HOME}c` });
+  await wait(1000);
+  world.breakDown('aws', 60_000);
+  world.rotateCredentials();
+  await wait(1000);
+  for (const machine of trial.machines) world.fleet.reclaimSpot(machine, 120_000);
+  await wait(25_000);
+  expect(ids()).toEqual(['i-03']);
+});
+
+test('a share of 0 waits for the floor, though another source excludes its node', async () => {
+  const { world, trial, wait, ids } = await serving();
+  world.fleet.launch({ tags: { app: 'old', env: 'canary' } });
+  const [all] = trial.spec.sources;
+  const main = { ...all, excludesCanaries: true };
+  const canary = { ...all, tags: { app: ['old'], env: ['canary'] } };
+  trial.edit({ minReady: { count: 4 }, sources: [main, { ...canary, share: 5 }] });
+  await wait(11_000);
+  trial.edit({ sources: [main, { ...canary, share: 0 }] });
+  await wait(11_000);
+  expect(ids()).toEqual(['i-00', 'i-01', 'i-02', 'i-03']);
 });

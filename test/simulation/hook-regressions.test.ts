@@ -246,3 +246,125 @@ test("a drain waits for a successor when a heartbeat finds our hook, just after 
   await wait(20_000);
   expect(ids()).toEqual([last.id]);
 });
+
+test('a lagging read does not end a stored retirement, though the clock has stepped ahead across the restart', async () => {
+  const { world, trial, wait, ids } = await serving({ queue });
+  const [machine] = trial.machines;
+  await wait(20_000);
+  world.autoScaling.scaleIn(machine, 'theirs');
+  await wait(300);
+  world.kill();
+  world.skew(600_000);
+  world.faults.armed.add('auto-scaling-stale');
+  world.start();
+  await wait(1000);
+  expect(ids()).toEqual(['i-01', 'i-02']);
+});
+
+test.each([
+  { downMs: 60_000, withinMs: 26_000 },
+  { downMs: 1_000_000, withinMs: 1000 },
+])('an instance that came back during $downMs ms without a controller serves within $withinMs ms', async (times) => {
+  const { world, trial, wait, ids } = await serving({ queue });
+  world.autoScaling.replaceRootVolume(trial.machines[0], 'theirs');
+  await wait(1000);
+  expect(ids()).toHaveLength(2);
+  world.kill();
+  await wait(times.downMs);
+  world.start();
+  await wait(times.withinMs);
+  expect(ids()).toHaveLength(3);
+});
+
+test.each([{ hooks: [] }, { hooks }])(
+  'terminate actions that have waited in the queue take out only the instances that are not back: %#',
+  async (fixed) => {
+    const { world, trial, wait, ids } = await serving({ queue, ...fixed });
+    const [leaver, ...others] = trial.machines;
+    world.kill();
+    for (const machine of others) world.autoScaling.replaceRootVolume(machine, 'theirs');
+    world.autoScaling.scaleIn(leaver, 'theirs');
+    leaver.turn += 1;
+    await wait(100_000);
+    world.start();
+    await wait(2000);
+    expect(ids()).toEqual(['i-01', 'i-02']);
+    await trial.silent(60_000, 'G12');
+    expect(world.queue.hasExit).toBe(false);
+  },
+);
+
+test.each([
+  { fault: 'auto-scaling-stale', forMs: 1000, withinMs: 3000 },
+  { fault: 'auto-scaling-error', forMs: 21_000, withinMs: 23_000 },
+])('a terminate action that only seems old, by a wrong clock, counts in spite of $fault', async (row) => {
+  const { world, trial, wait, ids } = await serving({ queue });
+  const [machine] = trial.machines;
+  world.skew(600_000);
+  world.faults.rates.set(row.fault, 1);
+  world.autoScaling.scaleIn(machine, 'theirs');
+  machine.turn += 1;
+  await wait(row.forMs);
+  world.faults.rates.clear();
+  await wait(row.withinMs - row.forMs);
+  expect(ids()).toEqual(['i-01', 'i-02']);
+});
+
+test('a Spot warning that has waited in the queue takes out no instance that has resumed since', async () => {
+  const { world, trial, wait, ids } = await serving({ queue });
+  world.kill();
+  world.fleet.reclaimSpot(trial.machines[0], 1000, 'hibernate');
+  await wait(100_000);
+  world.breakDown('aws', 2500);
+  world.start();
+  await trial.silent(10_000, 'G12');
+  expect(ids()).toHaveLength(3);
+});
+
+test('a drain waits for an instance that is back, though it may not serve again yet', async () => {
+  const { world, trial, wait, ids } = await serving({ hooks, queue, refreshIntervalMs: 300_000 });
+  const [first, last, other] = trial.machines;
+  world.fleet.terminate(other);
+  world.autoScaling.replaceRootVolume(first, 'drain');
+  await wait(3000);
+  first.turn += 1;
+  world.fleet.change(first, { lifecycle: 'InService', taken: undefined, works: true });
+  world.autoScaling.replaceRootVolume(last, 'drain');
+  await wait(10_000);
+  expect(ids()).toEqual([last.id]);
+  await wait(15_000);
+  expect(ids()).toEqual([first.id]);
+});
+
+test('an edit waits for a successor that is back, though a stored retirement still keeps it out', async () => {
+  const { world, trial, wait, ids } = await serving({ queue });
+  const successor = world.fleet.launch({ tags: { app: 'old', role: 'new', [GROUP_TAG]: 'group-a' } });
+  await wait(11_000);
+  world.autoScaling.replaceRootVolume(successor, 'theirs');
+  await wait(1000);
+  world.kill();
+  await wait(60_000);
+  trial.edit({}, { tags: { role: ['new'] } });
+  world.start();
+  await wait(10_000);
+  expect(ids()).toEqual(['i-00', 'i-01', 'i-02']);
+  await wait(20_000);
+  expect(ids()).toEqual([successor.id]);
+});
+
+test('a second drain waits for its successor, though the clock has been set back since the first', async () => {
+  const { world, trial, wait, ids } = await serving({ hooks });
+  const [machine] = trial.machines;
+  world.skew(600_000);
+  world.autoScaling.replaceRootVolume(machine, 'drain');
+  await wait(90_000);
+  trial.edit({ inService: true, ready: 'probe', minReady: { count: 3 } });
+  await wait(2000);
+  world.skew(0);
+  world.faults.rates.set('hook-error', 1);
+  const { writes } = trial;
+  world.autoScaling.replace(machine, 'drain', 0, { bootMs: 30_000, broken: false });
+  await wait(20_000);
+  expect(ids()).toContain(machine.id);
+  expect(trial.writes).toBe(writes);
+});

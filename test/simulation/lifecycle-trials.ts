@@ -16,7 +16,7 @@ function drainHookOf({ settings, followers }) {
 /** Another upstream may select the trial's group, and have a floor that needs its member. */
 function othersWaitMs({ gateway }, machine, hook) {
   const holds = ({ id, value }) => id !== 'ec2-trial' && idsOf(value).includes(machine.id);
-  return gateway.list('upstreams').some(holds) ? hook.maxWaitMs : 0;
+  return gateway.history.some(holds) ? hook.maxWaitMs : 0;
 }
 
 export const LIFECYCLES = [
@@ -71,7 +71,8 @@ export const LIFECYCLES = [
     const { heartbeats } = last.hook ?? { heartbeats: [] };
     const limitMs =
       3 * trial.refreshMs + (broken ? hook.maxWaitMs : 30_000) + hook.drainMs + (world.isDiscovery ? RETURN_MS : 0);
-    await trial.within(limitMs, 'drain', () => last.hook && `has not drained ${last.id}`);
+    await world.run(world.now + limitMs, () => !last.hook);
+    await trial.within(othersWaitMs(world, last, hook), 'drain', () => last.hook && `has not drained ${last.id}`);
     const gapMs = Math.max(...heartbeats.map((at, index) => (heartbeats[index + 1] ?? world.now) - at));
     if (gapMs > 25_000) throw new Violation('drain', `${last.id} went ${gapMs} ms without a heartbeat`);
   }),
@@ -86,13 +87,28 @@ export const LIFECYCLES = [
       () => autoScaling.visitWarmPool(machine, 'drain', random.pick(['Running', 'Stopped'])),
     ])();
     await trial.loses(machine, 2 * CALLS_MS, 'retirement');
-    const isBack = await world.run(world.now + 120_000, () => !machine.current.taken && machine.current.works);
+    const limitMs = 120_000 + othersWaitMs(world, machine, settings.hooks[0] ?? { maxWaitMs: 0 });
+    const isBack = await world.run(world.now + limitMs, () => !machine.current.taken && machine.current.works);
     if (!isBack) throw new Violation('drain', `${machine.id} still waits for its hook`);
     await trial.gains(machine, LAG_MS + 2 * trial.refreshMs, 'G12');
     await world.run(world.now + 50_000);
     world.breakDown('aws', 60_000);
     world.crash();
     await world.run(world.now + 10_000);
+  }),
+
+  plan('every member leaves and comes back while no controller runs', 6, async (trial, world) => {
+    const { random, autoScaling, settings } = world;
+    if (settings.queue === undefined || settings.launchHooks.length > 0) return false;
+    world.kill();
+    for (const machine of trial.machines) {
+      if (random.chance(0.5)) autoScaling.replaceRootVolume(machine, 'theirs');
+      else autoScaling.visitWarmPool(machine, 'theirs', random.pick(['Running', 'Stopped']));
+    }
+    await world.run(world.now + 50_000);
+    if (random.chance(0.3)) world.faults.armed.add('auto-scaling-error');
+    world.start();
+    await trial.silent(60_000, 'G12');
   }),
 
   plan('an instance is launched under a hook', 10, async (trial, world) => {
@@ -107,6 +123,8 @@ export const LIFECYCLES = [
       tags: { app: 'old', [GROUP_TAG]: 'group-a' },
       bootMs: 3000,
       broken: fate === 'broken',
+      // Another declaration may select it by that address, and one that cannot be probed is left to its hook.
+      isPublic: true,
     });
     if (fate === 'works') world.later(random.int(0, 8000), () => world.crash());
     const waitMs = { works: 10_000, broken: hook.timeoutMs + 10_000, 'cut off': 120_000 }[fate];

@@ -102,3 +102,19 @@ test('while listings fail, a node that has yielded its address to a successor do
   await wait(5000);
   expect(ids().sort()).toEqual(['i-01', 'i-02', 'i-03']);
 });
+
+test('an instance that is retagged between its listing and its first write leaves, whatever the floor', async () => {
+  const { world, trial, wait, ids } = await serving();
+  trial.edit({ minReady: { count: 5 } });
+  await wait(57_000);
+  const machine = world.fleet.launch({ tags: { app: 'old' } });
+  world.breakDown('gateway', 2500);
+  const isPlanned = () => world.replica?.controller.upstream('trial').desired_nodes.length === 4;
+  await world.run(world.now + 15_000, isPlanned);
+  await wait(100);
+  world.fleet.retag(machine, 'app', 'other');
+  await world.run(world.now + 9000, () => ids().includes(machine.id));
+  expect(ids()).toHaveLength(4);
+  await wait(15_000);
+  expect(ids()).toHaveLength(3);
+});

@@ -192,6 +192,7 @@ function ofProcess(world: World): Upsets {
       }),
     refresh: () => world.replica?.controller.refresh().catch(ignoreRefusal),
     crash: () => world.crash(),
+    downtime: () => world.crash(random.int(20_000, 120_000)),
     'crash-in-outage': () => {
       world.breakDown('aws', random.int(8000, 25_000));
       world.crash();

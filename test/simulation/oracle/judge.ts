@@ -21,6 +21,8 @@ interface Loss {
   readonly name: string;
   readonly machine: Machine;
   readonly joinedAt: number;
+  /** The declaration that made it a node. */
+  readonly joinedUnder: Spec | undefined;
   /** News of what happened to it from then on may be the reason. */
   readonly since: number;
   readonly before: Stored;
@@ -31,28 +33,36 @@ interface Loss {
 }
 
 const CAUSES = {
-  /** It stopped, was retagged or left service while it was a node. */
-  changed({ world, machine, joinedAt, spec }: Loss): boolean {
+  /** It stopped, was retagged or left service while it was a node, or between its listing and its first write. */
+  changed({ world, machine, joinedAt, joinedUnder, since, spec }: Loss): boolean {
+    const listed = machine.history.findLast(
+      (past) => past.since < joinedAt && (joinedUnder === undefined || isWanted(joinedUnder, past)),
+    );
     const [first, ...later] = historySince(machine, joinedAt);
     // Only a message tells of a drain into a warm pool.
     const isTold = ({ taken, lifecycle }: Snapshot) =>
       taken && (world.settings.queue || !lifecycle?.startsWith('Warmed'));
+    // One that has started again must reach its `min_age` again.
+    const from = spec && isReady(world, spec, machine.current) ? Math.max(joinedAt, since) : joinedAt;
     const isOut = (past: Snapshot): boolean =>
       past.state !== 'running' || (spec !== undefined && !isTold(past) && !isInService(spec, past));
-    return later.some(({ tags }) => tags !== first.tags) || [first, ...later].some(isOut);
+    return (
+      [listed ?? first, ...later].some(({ tags }) => tags !== first.tags) || historySince(machine, from).some(isOut)
+    );
   },
   /** AWS began to take it while it was a node, and no hook of ours holds it. */
-  taken: ({ machine, joinedAt }: Loss): boolean =>
-    historySince(machine, joinedAt).some(({ taken }) => taken === 'at-once'),
+  taken: ({ machine, joinedAt, since }: Loss): boolean =>
+    historySince(machine, Math.max(joinedAt, since)).some(({ taken }) => taken === 'at-once'),
   /** AWS left it out of an answer, or an answer or a message showed it as it no longer is. */
-  misreported: ({ machine, since }: Loss): boolean => machine.misreportedAt >= since,
+  misreported: ({ world, machine, since, spec }: Loss): boolean =>
+    machine.misreportedAt >= since || (isBlind(world, spec) && machine.oldNewsAt >= since),
   /** An operator ejected it, or approved its going. */
-  ordered: ({ world, name, machine, since, after }: Loss): boolean =>
+  ordered: ({ world, name, machine, joinedAt, since, after }: Loss): boolean =>
     marksOf(after).ejected.includes(machine.id) ||
     world.operator.orders.some(
       ({ name: named, command, at }) =>
         named === name &&
-        at >= since &&
+        at >= Math.min(joinedAt, since) &&
         ('instanceId' in command ? command.instanceId === machine.id : command.kind === 'approve'),
     ),
   /** An edit, a drain or an evacuation takes it, and those that stay can carry the traffic. */
@@ -86,12 +96,13 @@ export function judgeLosses(world: World, id: string, after: JsonObject | undefi
   for (const { host, metadata } of nodesOf(before.value)) {
     const machine = fleet.holders.get(host);
     if (!machine?.current.works || machine.id !== metadata?.instance_id || kept.has(machine.id)) continue;
-    const { storedAt: joinedAt, unexpected } = gateway.firstWith(id, machine.id);
+    const { storedAt: joinedAt, origin, unexpected } = gateway.firstWith(id, machine.id);
     if (unexpected && labelsOf(before.value)['apisix-ec2/reason'] === 'Pending') continue;
-    const since = Math.min(now - LAG_MS, joinedAt);
+    const sinceUnder = (spec?: Spec): number => Math.min(now - LAG_MS, isBlind(world, spec) ? joinedAt : Infinity);
+    const facts = { world, name, machine, joinedAt, joinedUnder: origin.spec, before, after };
     const losses = world.authors
       .declaredSince(name, before.storedAt - LAG_MS)
-      .map(({ spec, at }): Loss => ({ world, name, machine, joinedAt, since, before, after, spec, declaredAt: at }));
+      .map(({ spec, at }): Loss => ({ ...facts, spec, since: sinceUnder(spec), declaredAt: at }));
     const cause = CAUSE_NAMES.find((each) => losses.some(CAUSES[each]));
     if (cause === undefined) world.violate('G12', `a write of ${id} ${describe(losses.at(-1) as Loss)}`);
     else causes.set(machine, cause);
@@ -135,6 +146,11 @@ export function floorOf({ minReady: { count = 1, percent = 0 } = {} }: Spec, sel
   return Math.max(count, Math.ceil((percent * selected) / 100));
 }
 
+/** Nothing can tell that an instance is back, since AWS fails or no declaration says where to ask. */
+function isBlind({ awsFailedAt, now }: World, spec: Spec | undefined): boolean {
+  return spec === undefined || awsFailedAt >= now - LAG_MS;
+}
+
 function isDropped({ spec, machine }: Loss): boolean {
   return spec !== undefined && !isWanted(spec, machine.current);
 }
@@ -142,8 +158,9 @@ function isDropped({ spec, machine }: Loss): boolean {
 /** An edit has changed what is selected, and AWS has not said whether it still is. */
 function isUnlisted({ world, spec, declaredAt, before: { origin, value } }: Loss): boolean {
   if (spec === undefined || world.awsFailedAt < declaredAt) return false;
-  // The edit may be an earlier one, which only `min_ready` has held back.
-  if (origin.spec?.minReady && isHandingOver(value)) return true;
+  // The edit may be an earlier one, which only `min_ready` or the wait for a first answer has held back.
+  const awaitsAnswer = labelsOf(value)['apisix-ec2/handover.0']?.startsWith('-');
+  if (isHandingOver(value) && (origin.spec?.minReady || awaitsAnswer)) return true;
   return origin.spec === undefined || meaningOf(origin.spec) !== meaningOf(spec);
 }
 

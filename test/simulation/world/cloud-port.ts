@@ -14,6 +14,7 @@ import {
 } from '../../../plugin/model/cloud.js';
 import { groupOf, type Hook } from './auto-scaling.js';
 import type { Machine, Snapshot } from './fleet.js';
+import { idsOf } from './gateway.js';
 import type { Replica } from './replica.js';
 import { accountOf } from './specs.js';
 import type { World } from './world.js';
@@ -134,11 +135,17 @@ export function cloudPort(replica: Replica): Cloud {
       return new Promise((resolve) =>
         queue.poll((letters) =>
           replica.after(world.latencyMs(), () => {
-            for (const { machine, isFinal } of letters.flatMap(({ exit }) => exit ?? [])) {
+            for (const { exit, body } of letters) {
+              if (exit === undefined) continue;
+              const { machine, isFinal } = exit;
+              // An old message is checked with AWS first, which may take a while.
+              const isOld = world.clock.wall() - Date.parse(JSON.parse(body).time) >= 20_000;
               // A group can have a hook of ours beside this one, so its node may be held until AWS denies that.
               const mayDrain = machine.hook && world.namedHook(machine.region, groupOf(machine), 'drain');
-              if (isFinal && !mayDrain) witness.toldRetired(machine.id);
-              if (!machine.current.taken) machine.misreportedAt = world.now;
+              if (isFinal && !mayDrain && !isOld) witness.toldRetired(machine.id);
+              const isNode = () =>
+                world.gateway.list('upstreams').some(({ value }) => idsOf(value).includes(machine.id));
+              if (!machine.current.taken) machine[isOld && isNode() ? 'oldNewsAt' : 'misreportedAt'] = world.now;
             }
             resolve(letters);
           }),

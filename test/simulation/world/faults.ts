@@ -92,6 +92,7 @@ export const UPSETS = [
   'refresh',
   'crash',
   'crash-in-outage',
+  'downtime',
   'stop',
 ] as const;
 
@@ -100,7 +101,7 @@ export const ROUTINE: readonly Upset[] = [
   ...(['deploy', 'deploy', 'deploy', 'edit-shares', 'edit-shares', 'edit-shares', 'edit-floor', 'edit-all'] as const),
   ...(['replace', 'replace', 'scale-in', 'root-volume', 'warm-pool', 'standby', 'hibernate', 'sicken'] as const),
   ...(['rate-limit', 'cut-off', 'clock-step', 'evacuate', 'crash', 'crash-in-outage', 'follower-silent'] as const),
-  ...(['approve', 'eject'] as const),
+  ...(['approve', 'eject', 'downtime'] as const),
 ];
 
 export type Upset = (typeof UPSETS)[number];

@@ -30,6 +30,8 @@ export interface Machine {
   readonly dueSince: number;
   /** The last time that an answer of AWS, or a probe of ours, was wrong about it. */
   misreportedAt: number;
+  /** The last time that a message told of its going, though it was back and a node, and the message plainly old. */
+  oldNewsAt: number;
   /** A lookup has come back without it. */
   wasUnknown?: true;
   hook: Hook | undefined;
@@ -44,6 +46,8 @@ export interface Launch {
   readonly bootMs?: number;
   readonly broken?: boolean;
   readonly dueSince?: number;
+  /** Without this, some have no public address. */
+  readonly isPublic?: true;
 }
 
 export class Fleet {
@@ -62,13 +66,14 @@ export class Fleet {
     return [...this.machines.values()].filter(({ current }) => current.state === 'running' && !current.taken);
   }
 
-  launch({ tags, region = HOME, credentials, zone: letter, bootMs, broken = false, dueSince }: Launch): Machine {
+  launch({ tags, region = HOME, credentials, zone: letter, bootMs, broken = false, ...rest }: Launch): Machine {
     const { random, now, date, autoScaling } = this.#world;
     const id = `i-${String(this.machines.size).padStart(2, '0')}`;
     const account = accountOf(credentials);
     const isNew = bootMs !== undefined;
     const address = (isNew && this.#freedAddresses.pop()) || this.#address(1);
     const zone = region + (letter ?? random.pick(['a', 'a', 'b']));
+    const isPublic = random.chance(0.85) || rest.isPublic;
     const current: Snapshot = {
       id,
       account,
@@ -78,14 +83,14 @@ export class Fleet {
       state: isNew ? 'pending' : 'running',
       launchedAt: wholeSeconds(isNew ? date : date - 3_600_000),
       tags: new Map(Object.entries(tags)),
-      interfaces: [{ private: address, public: random.chance(0.85) ? this.#address(2) : undefined, ipv6: undefined }],
+      interfaces: [{ private: address, public: isPublic ? this.#address(2) : undefined, ipv6: undefined }],
       lifecycle: GROUP_TAG in tags ? (isNew ? 'Pending' : 'InService') : undefined,
       works: !isNew && !broken,
       taken: undefined,
     };
     const machine: Machine = {
       ...{ id, region, account, history: [], current, broken, turn: 0 },
-      ...{ dueSince: dueSince ?? now, misreportedAt: -Infinity, hook: undefined },
+      ...{ dueSince: rest.dueSince ?? now, misreportedAt: -Infinity, oldNewsAt: -Infinity, hook: undefined },
     };
     this.machines.set(id, machine);
     this.#world.trace?.('aws', `${id} is at ${address} in ${zone} of ${account}`);

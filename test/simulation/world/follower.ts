@@ -25,6 +25,7 @@ export class Follower {
   #cursor: string | undefined;
   #life = 0;
   #silence = { from: -Infinity, until: -Infinity };
+  readonly #silences = [this.#silence];
 
   constructor(world: World, id: string) {
     this.#world = world;
@@ -49,14 +50,16 @@ export class Follower {
     const { now } = this.#world;
     const { from, until } = this.#silence;
     this.#silence = { from: now < until ? from : now, until: Math.max(until, now + durationMs) };
+    this.#silences.push(this.#silence);
     this.#world.busyFor(durationMs);
   }
 
   /** A drain owes it nothing for a time at which it had been silent for long, or since before the process began. */
   routedSince(instanceId: string, at: number, { startedAt }: Replica): boolean {
-    const { from, until } = this.#silence;
-    const wasGivenUp =
-      until + 10_000 >= at && (from <= startedAt + 10_000 || Math.min(until, this.#world.now) - from > 20_000);
+    const wasGivenUp = this.#silences.some(
+      ({ from, until }) =>
+        until + 10_000 >= at && (from <= startedAt + 10_000 || Math.min(until, this.#world.now) - from > 20_000),
+    );
     // What was undeclared and then lost with the disk stays in a gateway, and no controller knows of it.
     const { authors, diskLostAt } = this.#world;
     const known = [...this.held.values()].filter(

@@ -177,10 +177,10 @@ export class World {
   }
 
   /** Another process starts a little later. */
-  crash(): void {
+  crash(downMs?: number): void {
     if (this.replica === undefined) return;
     this.kill();
-    this.later(this.random.int(0, 2000), () => this.start());
+    this.later(downMs ?? this.random.int(0, 2000), () => this.start());
   }
 
   /** In discovery mode, the next process finds nothing stored. */
