@@ -35,13 +35,13 @@ export interface Ruling {
   readonly needs: readonly Need[];
 }
 
-/** The sources that are meant to carry most of the traffic. Those without a share are one pool. */
-export function mainSources(sources: readonly Source[]): Source[] {
+/** By index, the sources that are meant to carry most of the traffic. Those without a share are one pool. */
+export function mainSources(sources: readonly Source[]): ReadonlySet<number> {
   const live = sources.filter(({ share }) => share !== 0);
   const tier = live.filter(({ priority }) => priority === live[0]?.priority);
   const rest = tier.reduce((left, { share = 0 }) => left - share, 100);
   const largest = tier.toSorted((a, b) => (b.share ?? rest) - (a.share ?? rest))[0];
-  return tier.filter(({ share }) => share === largest?.share);
+  return new Set(tier.filter(({ share }) => share === largest?.share).map((source) => sources.indexOf(source)));
 }
 
 export function evacuatedZoneOf(
@@ -73,9 +73,7 @@ export function applyFloor(input: FloorInput, context: Context): Ruling {
 
   // A canary or a fallback can meet a floor, but is not meant to take the traffic of a source that is on its way.
   const main = mainSources(declaration.sources);
-  const ofMain = verdicts.flatMap(({ source, verdict }) =>
-    main.some((each) => each === declaration.sources[source]) ? verdict : [],
-  );
+  const ofMain = verdicts.flatMap(({ source, verdict }) => (main.has(source) ? verdict : []));
   const lacking = (nodes: readonly Node[]): number => {
     const healthy = new Set(nodes.filter(isHealthy));
     const awaitsMain =

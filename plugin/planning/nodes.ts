@@ -30,7 +30,7 @@ export function selectNodes(earlier: readonly Group[], last: readonly Placed[], 
   const resolutions = resolveSources(earlier, context);
   const merged = merge(resolutions);
   const wanted = merged.flatMap(({ verdict }) => verdict.node ?? []);
-  const mains = resolutions.filter(({ source }) => mainSources(sources).includes(source));
+  const mains = [...mainSources(sources)].flatMap((index) => resolutions[index] ?? []);
   const main = mains.find(({ group }) => group.nodes.length === 0) ?? mains[0];
 
   const leaving = outgoingOf(earlier, resolutions, merged, last, main, context);

@@ -64,7 +64,7 @@ export function fallbacksOf(
   const healthy = new Set(stored.nodes.filter((node) => standingOf(node, plan.health) === 'healthy').map(identityOf));
   const carries = (node: Placed): boolean => healthy.has(identityOf(node));
   const main = mainSources(declaration.sources);
-  const ofMain = desired.nodes.filter((node) => main.some((source) => source === declaration.sources[node.source]));
+  const ofMain = desired.nodes.filter(({ source }) => main.has(source));
   const isShort = desired.nodes.filter(carries).length < plan.floor || (ofMain.length > 0 && !ofMain.some(carries));
   const isGone = (node: Placed): boolean =>
     !wanted.has(identityOf(node)) && !outgoing.has(identityOf(node)) && !(isShort && isLeaving(node, facts));
