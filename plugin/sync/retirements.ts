@@ -85,9 +85,11 @@ export class Retirements {
     for (const [instanceId, { cause, announcedAt }] of stored) {
       const known = this.#entries.get(instanceId);
       if (known && !(known.recalled && known.announcedAt < announcedAt)) continue;
-      const [now, ageMs] = [this.#clock.now(), Math.max(0, this.#clock.wall() - announcedAt)];
-      const [heardAt, until] = [now - Math.max(0, ageMs - SKEW_MS), now - ageMs + LASTS_MS[cause]];
+      const now = this.#clock.now();
+      const ageMs = Math.max(0, this.#clock.wall() - announcedAt);
+      const until = now - ageMs + LASTS_MS[cause];
       if (until <= now) continue;
+      const heardAt = now - Math.max(0, ageMs - SKEW_MS);
       const reclaimed = cause === 'spot';
       this.#set(instanceId, { cause, announcedAt, heardAt, until, recalled: true, reclaimed, returning: !reclaimed });
     }

@@ -24,8 +24,8 @@ export class Follower {
   readonly #kept = new Set<string>();
   #cursor: string | undefined;
   #life = 0;
-  #silence = { from: -Infinity, until: -Infinity };
-  readonly #silences = [this.#silence];
+  /** The latest first. */
+  readonly #silences = [{ from: -Infinity, until: -Infinity }];
 
   constructor(world: World, id: string) {
     this.#world = world;
@@ -48,9 +48,8 @@ export class Follower {
   /** It goes on routing, and neither applies a reply nor polls. */
   fallSilent(durationMs: number): void {
     const { now } = this.#world;
-    const { from, until } = this.#silence;
-    this.#silence = { from: now < until ? from : now, until: Math.max(until, now + durationMs) };
-    this.#silences.push(this.#silence);
+    const [{ from, until }] = this.#silences;
+    this.#silences.unshift({ from: now < until ? from : now, until: Math.max(until, now + durationMs) });
     this.#world.busyFor(durationMs);
   }
 
@@ -91,7 +90,8 @@ export class Follower {
     const { clock } = this.#world;
     clock.after(delayMs, () => {
       if (life !== this.#life) return;
-      if (clock.now() < this.#silence.until) this.#step(life, this.#silence.until - clock.now(), action);
+      const [{ until }] = this.#silences;
+      if (clock.now() < until) this.#step(life, until - clock.now(), action);
       else action();
     });
   }
