@@ -89,7 +89,7 @@ export const LIFECYCLES = [
     await trial.loses(machine, 2 * CALLS_MS, 'retirement');
     const limitMs = 120_000 + othersWaitMs(world, machine, settings.hooks[0] ?? { maxWaitMs: 0 });
     const isBack = await world.run(world.now + limitMs, () => !machine.current.taken && machine.current.works);
-    if (machine.hook && world.followers.some(({ keepsAny }) => keepsAny)) return;
+    if (!isBack && machine.hook && world.followers.some(({ keepsAny }) => keepsAny)) return;
     if (!isBack) throw new Violation('drain', `${machine.id} still waits for its hook`);
     await trial.gains(machine, LAG_MS + 2 * trial.refreshMs, 'G12');
     await world.run(world.now + 50_000);
