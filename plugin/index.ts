@@ -9,4 +9,5 @@ export { type FileVerdict, type Validation, validate } from './app/validate.js';
 export { ConfigError, type ConfigProblem } from './config/error.js';
 export type { DeclarationInput } from './declarations/schema.js';
 export type { Log } from './lib/log.js';
-export type { HistoryEvent, Preview, UpstreamStatus } from './model/status.js';
+export type { HistoryEvent } from './model/history.js';
+export type { Preview, UpstreamStatus } from './model/status.js';

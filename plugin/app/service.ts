@@ -1,7 +1,8 @@
 /** The controller as a library. Signals, uncaught errors and the exit code are the caller's. */
 import { withProfileRegion } from '../config/load.js';
 import type { Log } from '../lib/log.js';
-import type { ControllerStatus, HistoryEvent, UpstreamStatus } from '../model/status.js';
+import type { HistoryEvent } from '../model/history.js';
+import type { ControllerStatus, UpstreamStatus } from '../model/status.js';
 import { Replica } from './replica.js';
 import { type ConfigOptions, sourceOf } from './source.js';
 

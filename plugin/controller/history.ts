@@ -2,9 +2,10 @@
 import { sameDeclaration } from '../declarations/declaration.js';
 import type { Clock } from '../lib/clock.js';
 import type { Recorder } from '../model/events.js';
+import type { HistoryEvent } from '../model/history.js';
 import type { Attribution } from '../model/operations.js';
 import { withoutSecrets } from '../model/secrets.js';
-import { type HistoryEvent, timestampOf } from '../model/status.js';
+import { timestampOf } from '../model/status.js';
 import { demotedOf } from '../planning/document.js';
 import { readHeading } from '../planning/labels.js';
 import { identityOf } from '../planning/model.js';

@@ -1,6 +1,7 @@
 /** What the controller tells of its work. Neither listener can change a decision. */
+
+import type { HistoryEvent } from './history.js';
 import type { Reason } from './reasons.js';
-import type { HistoryEvent } from './status.js';
 
 /** Things that happen, for metrics to count. */
 export type MetricEvent =

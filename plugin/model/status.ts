@@ -5,17 +5,17 @@
 import { z } from 'zod';
 import type { DemotionCause, Reason, TargetState, VerdictReason } from './reasons.js';
 
-const list = <Item extends z.ZodType>(item: Item) => z.array(item).readonly();
+export const list = <Item extends z.ZodType>(item: Item) => z.array(item).readonly();
 
 /** A union to the compiler, and any text on the wire, so that an older command can read a newer controller. */
-function openSet<Value extends string>(description: string): z.ZodType<Value> {
+export function openSet<Value extends string>(description: string): z.ZodType<Value> {
   return z.string().describe(description) as z.ZodType as z.ZodType<Value>;
 }
 
-const timestamp = z.string().describe('RFC 3339, in UTC.');
+export const timestamp = z.string().describe('RFC 3339, in UTC.');
 const reason = openSet<Reason>('An open set, such as Discovered, NoMatchingInstances, Throttled or Frozen.');
 const health = openSet<'healthy' | 'unhealthy' | 'unknown'>('healthy, unhealthy or unknown, by our own probes.');
-const json = z.record(z.string(), z.unknown()).readonly();
+export const json = z.record(z.string(), z.unknown()).readonly();
 
 export function timestampOf(wallMs: number): string;
 export function timestampOf(wallMs: number | undefined): string | null;
@@ -23,14 +23,14 @@ export function timestampOf(wallMs: number | undefined): string | null {
   return wallMs === undefined ? null : new Date(wallMs).toISOString();
 }
 
-const figuresSchema = z.object({
+export const figuresSchema = z.object({
   requests_per_second: z.number().describe('A request that is retried counts once for each try.'),
   error_ratio: z.number().nullable().describe('From 0 to 1. This and the times are null when there were no requests.'),
   p50_ms: z.number().nullable(),
   p99_ms: z.number().nullable(),
 });
 const traffic = figuresSchema.optional().describe('Over the last minute. Absent while no gateway reports.');
-const cohortKind = openSet<CohortKind>('node, zone, source or version.');
+export const cohortKind = openSet<CohortKind>('node, zone, source or version.');
 
 const suspectSchema = z.object({
   kind: cohortKind,
@@ -112,7 +112,7 @@ const changeSchema = differenceSchema.extend({
   cause: openSet<'create' | 'update' | 'repair'>('create, update, or repair of an outside edit or a late write.'),
 });
 
-const countsSchema = z.object({
+export const countsSchema = z.object({
   desired: z.number(),
   stored: z.number(),
   healthy: z.number().describe('Of the stored nodes. Without a health block, all are neither healthy nor unhealthy.'),
@@ -248,22 +248,6 @@ export const explanationSchema = z.object({
   notes: list(z.string()).describe('Such as the nearest real tag value, or a search for it that failed.'),
 });
 
-export const historyEventSchema = z.object({
-  at: timestamp,
-  kind: openSet<
-    'join' | 'leave' | 'reason' | 'health' | 'demote' | 'return' | 'declaration' | 'traffic' | 'hook' | 'command'
-  >('join, leave, reason, health, demote, return, traffic, declaration, hook or command.'),
-  name: z.string().nullable().describe("The upstream's; null for an event of no one upstream."),
-  instance_id: z.string().nullable(),
-  message: z.string(),
-  counts: countsSchema.optional().describe("The upstream's nodes after it."),
-  old: json.nullish().describe('The declaration before an edit.'),
-  new: json.nullish(),
-  command: z.string().optional(),
-  reason: z.string().optional().describe("An operator's --reason, or the upstream's new reason."),
-  from: z.string().optional().describe('The address that a command came from.'),
-});
-
 export type CohortKind = 'node' | 'zone' | 'source' | 'version';
 export type TrafficFigures = z.infer<typeof figuresSchema>;
 export type Suspect = z.infer<typeof suspectSchema>;
@@ -283,7 +267,6 @@ export type EvacuationStatus = z.infer<typeof evacuationSchema>;
 export type ControllerStatus = z.infer<typeof controllerSchema>;
 export type InstanceVerdict = z.infer<typeof verdictSchema>;
 export type Explanation = z.infer<typeof explanationSchema>;
-export type HistoryEvent = z.infer<typeof historyEventSchema>;
 
 /** What `run` would do to one upstream. */
 export interface Preview extends Difference {

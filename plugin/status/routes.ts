@@ -2,10 +2,10 @@
 import { z } from 'zod';
 import { durationMs } from '../lib/duration.js';
 import { configurationSchema, MAX_CONFIGURATION_BYTES } from '../model/configuration.js';
-import type { HistoryReader } from '../model/history.js';
+import type { HistoryEvent, HistoryReader } from '../model/history.js';
 import { CommandError, type Operations } from '../model/operations.js';
 import { MAX_REPORT_BYTES, receiptSchema, reportSchema } from '../model/report.js';
-import { explanationSchema, type HistoryEvent, upstreamSchema } from '../model/status.js';
+import { explanationSchema, upstreamSchema } from '../model/status.js';
 import { asOf } from './current.js';
 import type { Feed } from './feed.js';
 import { heldEntrySchema, MAX_COPIES_BYTES } from './feed-format.js';

@@ -2,7 +2,8 @@
 import { z } from 'zod';
 import { parseAddress } from '../lib/address.js';
 import { durationMs, durationSchema } from '../lib/duration.js';
-import { controllerSchema, historyEventSchema, overviewSchema, upstreamSchema } from '../model/status.js';
+import { historyEventSchema } from '../model/history.js';
+import { controllerSchema, overviewSchema, upstreamSchema } from '../model/status.js';
 
 export const statusSchema = controllerSchema.extend({
   history_error: z.string().nullable().default(null).describe('Why the history on disk is incomplete.'),

@@ -4,8 +4,8 @@ import { appendFile, constants, mkdir, rename, rm, stat, writeFile } from 'node:
 import { dirname } from 'node:path';
 import { createInterface } from 'node:readline';
 import { z } from 'zod';
+import { type HistoryEvent, historyEventSchema } from '../../model/history.js';
 import { shownPath, withoutSecrets } from '../../model/secrets.js';
-import { type HistoryEvent, historyEventSchema } from '../../model/status.js';
 import { type Entry, entryOf, MAX_BYTES } from './retention.js';
 
 const VERSION = 1;

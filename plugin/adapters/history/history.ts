@@ -8,8 +8,7 @@ import { type Log, messageOf } from '../../lib/log.js';
 import { type Loop, loop } from '../../lib/schedule.js';
 import { count } from '../../lib/words.js';
 import type { Recorder } from '../../model/events.js';
-import type { HistoryQuery, HistoryReader } from '../../model/history.js';
-import type { HistoryEvent } from '../../model/status.js';
+import type { HistoryEvent, HistoryQuery, HistoryReader } from '../../model/history.js';
 import { appendEntries, MAX_FILE_BYTES, readEntries, writeEntries } from './file.js';
 import { bytesOf, type Entry, entryOf, MAX_AGE_MS, MAX_BYTES, retain } from './retention.js';
 

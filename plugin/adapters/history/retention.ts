@@ -1,6 +1,6 @@
 /** Which events the history keeps. One busy upstream, or one busy kind of event, pushes out only its own. */
 import { groupBy } from '../../lib/collections.js';
-import type { HistoryEvent } from '../../model/status.js';
+import type { HistoryEvent } from '../../model/history.js';
 
 export const MAX_BYTES = 8 * 1024 * 1024;
 export const MAX_AGE_MS = 30 * 86_400_000;

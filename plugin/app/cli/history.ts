@@ -2,7 +2,7 @@
 
 import { isIP } from 'node:net';
 import { isDeepStrictEqual } from 'node:util';
-import type { HistoryEvent } from '../../model/status.js';
+import type { HistoryEvent } from '../../model/history.js';
 import { connect } from './connect.js';
 import type { Context } from './context.js';
 import { EXIT, type ExitCode } from './exit.js';

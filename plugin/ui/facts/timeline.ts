@@ -1,5 +1,6 @@
 /** An upstream's history as lines and marks. */
-import type { Counts, HistoryEvent } from '../../model/status.js';
+import type { HistoryEvent } from '../../model/history.js';
+import type { Counts } from '../../model/status.js';
 
 type Moment = Pick<HistoryEvent, 'at'> & Partial<HistoryEvent>;
 

@@ -1,7 +1,7 @@
 /** An upstream's history, newest first. The letters are those of the chart's marks. */
 import type { JSX } from 'preact';
 import { useState } from 'preact/hooks';
-import type { HistoryEvent } from '../../model/status.js';
+import type { HistoryEvent } from '../../model/history.js';
 import { markOf } from '../facts/timeline.js';
 import { sentence } from '../facts/words.js';
 import { Card, useFirst } from './parts.js';

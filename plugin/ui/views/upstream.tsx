@@ -5,7 +5,8 @@
 import type { JSX } from 'preact';
 import { useMemo, useState } from 'preact/hooks';
 import { count } from '../../lib/words.js';
-import type { Explanation, HistoryEvent, Overview, UpstreamStatus } from '../../model/status.js';
+import type { HistoryEvent } from '../../model/history.js';
+import type { Explanation, Overview, UpstreamStatus } from '../../model/status.js';
 import { type Advice, adviceFor } from '../facts/advice.js';
 import { conditionOf } from '../facts/condition.js';
 import { rowsOf } from '../facts/instances.js';
