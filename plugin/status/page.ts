@@ -18,8 +18,8 @@ const POLICY = [
 ].join('; ');
 
 export function servePage(app: Hono<Env>, root: string): void {
-  // Relative, so that it holds behind a proxy that adds a prefix.
-  app.get('/ui', (c) => c.redirect('ui/'));
+  // The target is relative, so that it also works behind a proxy that adds a path prefix.
+  for (const path of ['/', '/ui']) app.get(path, (c) => c.redirect('ui/'));
   app.get('/ui/*', async (c, next) => {
     if (!existsSync(root)) return fail(c, 'no-such-path', 'the page is not built; run: npm run build');
     c.header('content-security-policy', POLICY);

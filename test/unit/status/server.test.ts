@@ -93,7 +93,8 @@ describe('the page', () => {
     const { status, body, headers } = await ask('GET', '/ui/', { key: null });
     expect({ status, body }).toEqual({ status: 200, body: '<title>page</title>' });
     expect(headers.get('content-security-policy')).toMatch(/^default-src 'none'; script-src 'self';/);
-    expect((await ask('GET', '/ui')).headers.get('location')).toBe('ui/');
+    for (const path of ['/', '/ui'])
+      expect((await ask('GET', path, { key: null })).headers.get('location')).toBe('ui/');
     expect((await ask('GET', '/ui/other.js')).status).toBe(404);
   });
 
@@ -213,7 +214,7 @@ describe('/v1', () => {
     ['GET', '/v1/upstreams/orders/freeze', undefined, 405, 'takes POST'],
     ['POST', '/healthz', undefined, 405, 'takes GET'],
     ['GET', '/v1/upstreams/orders/thaw', undefined, 404, 'no such path'],
-    ['GET', '/', undefined, 404, 'no such path'],
+    ['GET', '/index.html', undefined, 404, 'no such path'],
   ])('refuses bad request %#, %s %s', async (method, path, body, status, words) => {
     const { ask, state } = await serve();
     expect(await ask(method, path, { body })).toMatchObject({
