@@ -1,13 +1,18 @@
 /** What every row starts from: a gateway, a fleet with ten instances to an upstream, and a metered controller. */
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { AdminClient } from '../../../admin-client/index.js';
+import { CAN_START_NODES } from '../../gateway/node.js';
+import { freeUrl } from '../../support/ports.js';
 import { startController } from '../support/controller.js';
 import { startFleet } from '../support/fleet.js';
 import { openGateway } from '../support/gateway.js';
-import { atEnd, percentile, until } from '../support/run.js';
+import { atEnd, mean, percentile, until } from '../support/run.js';
 
 /** The controller's default. */
 export const REFRESH_MS = 30_000;
 const PER_UPSTREAM = 10;
+const GATEWAY_KEY = 'bench-gateway-key';
 const METER = new URL('../support/meter.mjs', import.meta.url).href;
 
 export const median = (samples) => percentile(samples, 50);
@@ -21,12 +26,15 @@ export async function repeat(amount, run) {
 }
 
 /** Such as `4.1 s (3.9 to 5.0)`: the median and the range. */
-export function spread(samples, unit, digits = 1) {
-  const [middle, least, most] = [median(samples), Math.min(...samples), Math.max(...samples)].map((n) =>
+export function spread(samples, unit, digits = 1, middleOf = median) {
+  const [middle, least, most] = [middleOf(samples), Math.min(...samples), Math.max(...samples)].map((n) =>
     n.toFixed(digits),
   );
   return `${middle} ${unit} (${least} to ${most})`;
 }
+
+/** The mean and the range. A median would hide work that is done in only some intervals, such as a slow scan. */
+export const average = (samples, unit, digits) => spread(samples, unit, digits, mean);
 
 /** With ten tags, as a launch template and its Auto Scaling group leave them, an instance is about 6 KB of XML. */
 export function specOf(service, serial) {
@@ -44,8 +52,27 @@ export function specOf(service, serial) {
   return { tags, group: `${service}-production-asg`, launchedAt: Date.now() - 3_600_000 };
 }
 
-export async function openEstate({ watch, profile }) {
+/** Has a gateway report to the controller, as the README sets it up. Gives the controller's settings for that. */
+async function startReports(gateway, checkout) {
+  const url = await freeUrl();
+  if (gateway.standIn) {
+    gateway.standIn.reportTo(url, GATEWAY_KEY);
+    console.log('Reports come from the stand-in gateway.');
+  } else if (CAN_START_NODES) {
+    await gateway.addNode({ controllers: [url], key: GATEWAY_KEY });
+    console.log('Reports come from one more node of the real gateway, with two workers.');
+  } else console.log('No gateway reports: APISIX_COMMAND and APISIX_ETCD_URL are needed to start one that does.');
+  // A checkout from before there were reports would refuse the key.
+  const takesKey = readFileSync(join(checkout, 'dist/plugin/config/schema.js'), 'utf8').includes('gateway_key');
+  return takesKey ? { listen: new URL(url).host, gateway_key: GATEWAY_KEY } : {};
+}
+
+export async function openEstate({ watch, reports, checkout, profile }) {
   const gateway = await openGateway();
+  if (watch && !gateway.etcd) throw new Error('--watch needs a real gateway, and APISIX_ETCD_URL');
+  const common = { ...(watch && { etcd: gateway.etcd }), ...(reports && (await startReports(gateway, checkout))) };
+  const changed = ['etcd', 'gateway_key'].filter((name) => name in common);
+  console.log(`Controller: ${checkout}, with its defaults${changed.map((name) => ` and ${name}`).join('')}.`);
   const fleet = await startFleet();
   const admin = new AdminClient({ urls: [gateway.adminUrl], key: gateway.key });
   atEnd(() => admin.close());
@@ -79,8 +106,7 @@ export async function openEstate({ watch, profile }) {
     const instances = [...services.values()].flat().length;
     const nodeFlags = [`--import=${METER}`, ...(profile ? ['--cpu-prof', `--cpu-prof-dir=${profile}`] : [])];
     const startedAt = performance.now();
-    const etcd = watch ? gateway.etcd : undefined;
-    const controller = startController(gateway, fleet.aws, { etcd, ...settings }, { nodeFlags });
+    const controller = startController(gateway, fleet.aws, { ...common, ...settings }, { nodeFlags, checkout });
     running = controller;
     const written = () => new Map(controller.said('upstream written').map(({ upstream, nodes }) => [upstream, nodes]));
     const complete = () => [...written().values()].reduce((sum, nodes) => sum + nodes, 0) === instances;

@@ -5,8 +5,8 @@ import { RECHECK_WINDOW_MS } from '../../../plugin/model/delays.js';
 import { runProgram } from '../../support/process.js';
 import { temporaryFile } from '../support/controller.js';
 import { measurePrometheus } from '../support/prometheus.js';
-import { until } from '../support/run.js';
-import { median, metered, openEstate, REFRESH_MS, repeat, seconds, specOf, spread } from './estate.js';
+import { mean, until } from '../support/run.js';
+import { average, metered, openEstate, REFRESH_MS, repeat, seconds, specOf, spread } from './estate.js';
 
 const NEW_DECLARATIONS = 15;
 /** Until V8 has compiled their code. Prometheus scrapes for as long as the process lives. */
@@ -78,7 +78,7 @@ export async function measureRest(options) {
   const floor = await measureFloor(aws, calls, refreshes);
   const scrapes = await repeat(WARMING_SCRAPES + runs, () => metered(controller, () => controller.get('/metrics')));
   const [firstScrape] = scrapes.splice(0, WARMING_SCRAPES);
-  const { watching } = await controller.status();
+  const { watching, traffic } = await controller.status();
   const latencies = await newDeclarations(estate);
 
   const cpuOf = (samples) => samples.map(({ cpuSeconds }) => cpuSeconds);
@@ -90,10 +90,10 @@ export async function measureRest(options) {
       'ms',
       0,
     );
-  const timesLess = ({ cpuSeconds }) => `${(cpuSeconds / median(cpuOf(intervals))).toFixed(1)} times less`;
+  const timesLess = ({ cpuSeconds }) => `${(cpuSeconds / mean(cpuOf(intervals))).toFixed(1)} times less`;
   return [
     ['', 'apisix-ec2', `Prometheus ${prometheus?.version ?? 'was not run'}`],
-    ['CPU per refresh', spread(cpuOf(intervals), 's', 3), beside(({ cpuSeconds }) => seconds(cpuSeconds, 2))],
+    ['CPU per refresh', average(cpuOf(intervals), 's', 3), beside(({ cpuSeconds }) => seconds(cpuSeconds, 2))],
     ['CPU against Prometheus', beside(timesLess)],
     [`The floor: Node only receives the same ${megabytes(floor[0].bytes)}`, spread(cpuOf(floor), 's', 3)],
     ['DescribeInstances calls per refresh', calls.length, beside((figures) => figures.calls)],
@@ -102,38 +102,17 @@ export async function measureRest(options) {
     ['Longest event-loop stall of an interval', stallOf('longestMs')],
     ['The same, less waits for a core', stallOf('ownMs')],
     ['Upstreams written at rest', writes],
-    ['Cold start to all written', wallOf(starts)],
+    ['Gateways that reported', traffic?.gateways.length ?? 0],
+    [
+      'Cold start to all written',
+      spread(
+        starts.map((start) => start.wallSeconds),
+        's',
+      ),
+    ],
     ['CPU of a cold start', spread(cpuOf(starts), 's')],
     [`CPU of one /metrics, of ${Math.round(scrapes[0].result.length / 1000)} KB`, spread(cpuOf(scrapes), 's', 3)],
     ['The same, the first of a process', seconds(firstScrape.cpuSeconds, 3)],
     [`New declaration to traffic, ${watching ? 'with' : 'without'} the watch`, spread(latencies, 'ms', 0)],
   ];
-}
-
-export async function measureGrowth(options) {
-  const { instances, runs } = options;
-  const estate = await openEstate(options);
-  const [small, large] = await repeat(2, async (step) => {
-    await estate.grow(instances * 10 ** step);
-    const starts = await repeat(runs, () => estate.coldStart());
-    await starts.at(-1).controller.stop();
-    return starts;
-  });
-  const row = (title, field, unit, scale = 1) => {
-    const [less, more] = [small, large].map((starts) => starts.map((start) => start[field] / scale));
-    return [title, spread(less, unit), spread(more, unit), `${(median(more) / median(less)).toFixed(1)} times`];
-  };
-  return [
-    ['Instances', instances, instances * 10, 'Growth'],
-    row('Cold start to all written', 'wallSeconds', 's'),
-    row('Its CPU', 'cpuSeconds', 's'),
-    row('Its peak RSS', 'peakBytes', 'MB', 1e6),
-  ];
-}
-
-function wallOf(starts) {
-  return spread(
-    starts.map(({ wallSeconds }) => wallSeconds),
-    's',
-  );
 }

@@ -1,8 +1,8 @@
 /** The built binary, as a process of its own. Settings that are not given keep their defaults. */
 import { existsSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { join } from 'node:path';
-import { BINARY, startProgram } from '../../support/process.js';
+import { join, relative } from 'node:path';
+import { BINARY, ROOT, startProgram } from '../../support/process.js';
 import { atEnd, until } from './run.js';
 
 export function temporaryFile(name, content) {
@@ -12,11 +12,12 @@ export function temporaryFile(name, content) {
   return join(folder, name);
 }
 
-export function startController(gateway, aws, settings = {}, { nodeFlags = [], env = {} } = {}) {
-  if (!existsSync(BINARY)) throw new Error('the controller is not built: run `npm run build`');
+export function startController(gateway, aws, settings = {}, { nodeFlags = [], env = {}, checkout = ROOT } = {}) {
+  const binary = join(checkout, relative(ROOT, BINARY));
+  if (!existsSync(binary)) throw new Error(`the controller is not built: run \`npm run build\` in ${checkout}`);
   const { adminUrl, key, owner } = gateway;
   const file = temporaryFile('controller.json', { owner, listen: '0', ...settings });
-  const child = startProgram(process.execPath, [...nodeFlags, BINARY, 'run', '--config', file], {
+  const child = startProgram(process.execPath, [...nodeFlags, binary, 'run', '--config', file], {
     env: { ...aws.env, APISIX_ADMIN_URL: adminUrl, APISIX_ADMIN_KEY: key, ...env },
   });
   let stopping = false;

@@ -103,10 +103,10 @@ export async function openGateway() {
     stored,
     request: requestsTo(place.proxyUrl),
 
-    /** One more node of this gateway. A `stock` one has none of our Lua. */
-    async addNode({ zone, workers = 2, stock = false }) {
+    /** One more node of this gateway. A `stock` one has none of our Lua. `attr` is its plugin_attr.ec2-upstream. */
+    async addNode({ workers = 2, stock = false, ...attr }) {
       const adjust = ({ apisix }) => stock && delete apisix.lua_module_hook;
-      const node = await startNode({ attr: { zone }, workers, adjust });
+      const node = await startNode({ attr, workers, adjust });
       atEnd(node.stop);
       // A connection stays with one worker, so light traffic reaches them all only by taking turns over many.
       const clients = Array.from({ length: 8 * workers }, () => requestsTo(node.proxyUrl));

@@ -5,11 +5,11 @@ import { dirname } from 'node:path';
 import { listen, shut } from '../../../examples/sandbox/gateway.js';
 import { runProgram, startProgram } from '../../support/process.js';
 import { temporaryFile } from './controller.js';
-import { atEnd, percentile, until } from './run.js';
+import { atEnd, mean, until } from './run.js';
 
 const PROMETHEUS_KEY = 'AKIDPROMETHEUS';
 
-/** The median of its refreshes, once it is warm. Gives `undefined` without `prometheus` on the PATH. */
+/** The mean of its refreshes, once it is warm. Gives `undefined` without `prometheus` on the PATH. */
 export async function measurePrometheus(aws, { refreshes, intervalMs }) {
   const about = await runProgram('prometheus', ['--version']).catch(() => undefined);
   if (about === undefined) return undefined;
@@ -60,7 +60,7 @@ export async function measurePrometheus(aws, { refreshes, intervalMs }) {
   return {
     version: /version (\S+)/.exec(about.output)[1],
     targets: last.targets,
-    cpuSeconds: percentile(samples, 50),
+    cpuSeconds: mean(samples),
     calls: Math.floor(calls.length / last.done),
     peakBytes: Number(peakKibibytes) * 1024,
   };

@@ -60,6 +60,8 @@ export async function until(what, look, { everyMs = 20, limitMs = 60_000 } = {})
   }
 }
 
+export const mean = (samples) => samples.reduce((sum, each) => sum + each, 0) / samples.length;
+
 /** By nearest rank, so it is always one of the samples. */
 export function percentile(samples, percent) {
   return samples.toSorted((a, b) => a - b)[Math.ceil((samples.length * percent) / 100) - 1];
