@@ -1,19 +1,21 @@
-/** `npm run generate`: writes every file that is derived from the zod schemas. A test holds them current. */
+/** `npm run generate`: writes every file that is derived from the source. A test fails if one is stale. */
 import { writeFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { z } from 'zod';
 import { configSchema, IGNORED_KEYS } from '../plugin/config/schema.js';
 import { routeDeclarationSchema } from '../plugin/declarations/schema.js';
 import { LUA_SCHEMA_PATH, renderLuaSchema } from './lua-schema.js';
+import { referencePages } from './reference.js';
 
 type JsonSchema = z.core.JSONSchema.BaseSchema;
 
-/** By absolute path. */
+/** Gives the text of each file, by its absolute path. */
 export function generatedFiles(): Map<string, string> {
   const config = z.toJSONSchema(configSchema, { target: 'draft-7', override: ({ jsonSchema }) => loosen(jsonSchema) });
   const declaration = z.toJSONSchema(routeDeclarationSchema, { target: 'draft-7' });
   return new Map([
     [LUA_SCHEMA_PATH, renderLuaSchema()],
+    ...referencePages(),
     published('config', {
       title: "apisix-ec2: the controller's file",
       ...config,

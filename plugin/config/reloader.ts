@@ -159,26 +159,28 @@ function stampOf(path: string): string {
   }
 }
 
-/** The port, the store, the installation and the election of a process stay as they were at its start. */
+/** The keys that a reload cannot apply, each with a test of whether it has changed. */
+export const NEEDS_RESTART: Record<string, (was: Settings, now: Settings) => boolean | undefined> = {
+  listen: (was, now) => !isDeepStrictEqual(was.listen, now.listen),
+  listen_tls: (was, now) => !was.listenTls !== !now.listenTls,
+  'gateway.mode': (was, now) => was.mode !== now.mode,
+  state_dir: (was, now) => was.stateDir !== now.stateDir,
+  state_url: (was, now) => !isDeepStrictEqual(was.stateLocation, now.stateLocation),
+  advertise_url: (was, now) => was.advertiseUrl !== now.advertiseUrl,
+  owner: (was, now) => was.owner !== now.owner,
+  etcd: (was, now) => !was.etcd !== !now.etcd,
+  'etcd.prefix': ({ etcd: was }, { etcd: now }) => was && now && was.prefix !== now.prefix,
+  'etcd.election_prefix': ({ etcd: was }, { etcd: now }) => was && now && was.electionPrefix !== now.electionPrefix,
+};
+
+/** Gives the new settings, but with the running values of the keys that need a restart. `waiting` names those. */
 function keepFixed(running: Settings, next: Settings): { settings: Settings; waiting: string[] } {
-  const { listen, owner, mode, stateDir, stateLocation, advertiseUrl, etcd: was } = running;
+  const { listen, owner, stateDir, stateLocation, advertiseUrl, etcd: was } = running;
   const { etcd: now } = next;
-  const differs = {
-    listen: !isDeepStrictEqual(listen, next.listen),
-    listen_tls: !running.listenTls !== !next.listenTls,
-    'gateway.mode': mode !== next.mode,
-    state_dir: stateDir !== next.stateDir,
-    state_url: !isDeepStrictEqual(stateLocation, next.stateLocation),
-    advertise_url: advertiseUrl !== next.advertiseUrl,
-    owner: owner !== next.owner,
-    etcd: !was !== !now,
-    'etcd.prefix': was && now && was.prefix !== now.prefix,
-    'etcd.election_prefix': was && now && was.electionPrefix !== now.electionPrefix,
-  };
   const etcd = was && now ? { ...was, endpoints: now.endpoints, auth: now.auth, tls: now.tls } : was;
-  const waiting = Object.entries(differs).flatMap(([key, changed]) => (changed ? [key] : []));
-  const { listenTls } = differs.listen_tls ? running : next;
-  // The rest of a file for the other mode was not written for this process either.
-  const rest = differs['gateway.mode'] ? running : next;
+  const waiting = Object.entries(NEEDS_RESTART).flatMap(([key, differs]) => (differs(running, next) ? [key] : []));
+  const { listenTls } = waiting.includes('listen_tls') ? running : next;
+  // A file that changes the mode was written for the next process, so none of it is applied.
+  const rest = waiting.includes('gateway.mode') ? running : next;
   return { settings: { ...rest, listen, listenTls, owner, stateDir, stateLocation, advertiseUrl, etcd }, waiting };
 }

@@ -23,42 +23,62 @@ The controller is found by --url, APISIX_EC2_URL, the file's listen, or else
 export function addControllerCommands(program: Command, perform: Perform): void {
   const look = () => import('./look.js');
   const steer = () => import('./steer.js');
-  const NAME = "an upstream's name or id";
+  const NAME = "The upstream's name or id.";
   const add = (name: string, description: string, ...examples: string[]): Command =>
     addCommand(program, name, description, examples)
       .addOption(configOption())
-      .option('--url <url>', "the controller's status API")
+      .option('--url <url>', "The controller's status API. Default: `APISIX_EC2_URL`, or its `listen` address.")
       .addOption(jsonOption())
       .addHelpText('after', CONTROLLER_HELP);
 
-  program.commandsGroup('Look at a running controller:');
+  program.commandsGroup('Inspect a running controller:');
 
-  add('status', 'show what EC2 says, what is desired and what is stored', '', 'orders')
+  add('status', 'Show the controller and all upstreams, or one upstream in detail.', '', 'orders')
     .argument('[name]', NAME, parseName)
-    .option('--check', 'exit with 1 unless all is discovered, fresh and synced')
+    .option('--check', 'Exit with 1 if anything needs attention.')
     .action((name: string | undefined, { check = false }: { check?: boolean }) =>
       perform(async (context) => (await look()).status(context, name, check)),
     );
 
-  add('explain', 'say why each instance is in or out', 'orders', 'orders i-0123456789abcdef0')
+  add(
+    'explain',
+    'Say why each instance does or does not serve. It also finds near misses, such as a tag that differs only ' +
+      'in case.',
+    'orders',
+    'orders i-0123456789abcdef0',
+  )
     .argument('<name>', NAME, parseName)
-    .argument('[instance]', 'only this instance, by id or address', parseInstance)
+    .argument('[instance]', 'Show only the instance with this id or address.', parseInstance)
     .action((name: string, instanceId: string | undefined) =>
       perform(async (context) => (await look()).explain(context, name, instanceId)),
     );
 
   add(
     'wait',
-    'return when the current declaration is synced and has nodes',
+    'Wait until the latest declaration is in effect and has nodes.',
     'orders --strict --timeout 10m',
     'orders --strict --traffic --max-errors 0.5%',
   )
     .argument('<name>', NAME, parseName)
-    .addOption(new Option('--timeout <duration>', 'give up after').argParser(parseTimeout).default(300_000, '5m'))
-    .option('--strict', 'also until every source has nodes, and nothing is on its way, handing over or failing')
-    .option('--traffic', 'also until requests show that no source or version fails more often than the others')
     .addOption(
-      new Option('--max-errors <percent>', "how far an error ratio may be above the others' (default: 1%)")
+      new Option('--timeout <duration>', 'Exit with 5 after this long, up to `24h`.')
+        .argParser(parseTimeout)
+        .default(300_000, '5m'),
+    )
+    .option(
+      '--strict',
+      'Also wait until every source has nodes, and no node is starting, being replaced, unhealthy or suspect.',
+    )
+    .option(
+      '--traffic',
+      'Also wait until requests show that no source or version fails more often than the others, and exit with 1 ' +
+        'if one does. It implies `--strict`.',
+    )
+    .addOption(
+      new Option(
+        '--max-errors <percent>',
+        "How far an error ratio may exceed the others', up to `50%`. It implies `--traffic`. Default: `1%`.",
+      )
         .argParser(parseMargin)
         .implies({ traffic: true }),
     )
@@ -68,27 +88,32 @@ export function addControllerCommands(program: Command, perform: Perform): void 
       ),
     );
 
-  add('history', 'show what happened, and why', '', 'orders --since 2h', 'orders i-0123456789abcdef0')
+  add('history', 'Show what changed, and why.', '', 'orders --since 2h', 'orders i-0123456789abcdef0')
     .argument('[name]', NAME, parseName)
-    .argument('[instance]', 'only this instance, by id or address', parseInstance)
-    .option('--since <time>', 'a duration such as 2h, or a time such as 2026-01-31T09:00:00Z', parseSince)
-    .option('--limit <count>', 'at most so many of the latest events', parseLimit, 1000)
+    .argument('[instance]', 'Show only the instance with this id or address.', parseInstance)
+    .option('--since <time>', 'Start at this RFC 3339 time, or this long ago, such as `2h`.', parseSince)
+    .option('--limit <count>', 'Show only this many of the latest events.', parseLimit, 1000)
     .action((name: string | undefined, instanceId: string | undefined, options: { since?: string; limit: number }) =>
       perform(async (context) => (await import('./history.js')).history(context, { name, instanceId, ...options })),
     );
 
-  program.commandsGroup('Steer it:');
+  program.commandsGroup('Change what it does:');
   const addOrder = (...args: Parameters<typeof add>): Command =>
-    add(...args).option('--reason <text>', 'why, for the history', parseReason);
+    add(...args).option('--reason <text>', 'Record in the history why you gave the command.', parseReason);
 
-  add('refresh', 'scan and list now', '', 'orders')
+  add(
+    'refresh',
+    'Read the declarations and list EC2 now. It exits with 1 unless the gateway then has the result.',
+    '',
+    'orders',
+  )
     .argument('[name]', NAME, parseName)
     .action((name: string | undefined) => perform(async (context) => (await steer()).refresh(context, name)));
 
   for (const [kind, description] of [
-    ['freeze', 'stop changing an upstream, so that manual edits stick'],
-    ['unfreeze', 'follow the fleet again'],
-    ['approve', 'let a held removal or deletion go ahead, or end a hand-over'],
+    ['freeze', 'Stop changing an upstream, so that manual edits stay.'],
+    ['unfreeze', 'Resume changes to a frozen upstream.'],
+    ['approve', 'Let a deferred removal or deletion go ahead. It also ends a hand-over, even if no node is left.'],
   ] as const) {
     addOrder(kind, description, 'orders')
       .argument('<name>', NAME, parseName)
@@ -98,12 +123,12 @@ export function addControllerCommands(program: Command, perform: Perform): void 
   }
 
   for (const [kind, description] of [
-    ['eject', 'take one instance out, and keep it out'],
-    ['restore', 'let an ejected, drained or retired instance back in'],
+    ['eject', 'Take an instance out at once. It stays out until `restore`, even if it was the last node.'],
+    ['restore', 'Let an ejected, drained or retired instance back in.'],
   ] as const) {
     addOrder(kind, description, 'orders i-0123456789abcdef0')
       .argument('<name>', NAME, parseName)
-      .argument('<instance>', "the instance's id or address", parseInstance)
+      .argument('<instance>', "The instance's id or address.", parseInstance)
       .action((name: string, instanceId: string, { reason }: { reason?: string }) =>
         perform(async (context) => (await steer()).command(context, name, { kind, instanceId, reason })),
       );
@@ -111,13 +136,17 @@ export function addControllerCommands(program: Command, perform: Perform): void 
 
   addOrder(
     'drain',
-    'take one instance out once the floor allows, and wait for its requests',
+    'Take an instance out safely, for a deploy in place. It waits until the floor allows the removal, and ' +
+      'returns after the drain time. The instance stays out until `restore`, even if the command is interrupted.',
     'orders i-0123456789abcdef0',
   )
     .argument('<name>', NAME, parseName)
-    .argument('<instance>', "the instance's id or address", parseInstance)
+    .argument('<instance>', "The instance's id or address.", parseInstance)
     .addOption(
-      new Option('--timeout <duration>', 'stop waiting for the floor after')
+      new Option(
+        '--timeout <duration>',
+        'Cancel the drain and exit with 5 if the floor still needs the node after this long.',
+      )
         .argParser(parseTimeout)
         .default(MAX_WAIT_MS, '15m'),
     )
@@ -125,10 +154,15 @@ export function addControllerCommands(program: Command, perform: Perform): void 
       perform(async (context) => (await steer()).drain(context, name, instance, { reason, timeoutMs: timeout })),
     );
 
-  addOrder('evacuate', 'take a zone out of every upstream', 'use1-az1 --for 2h', 'use1-az1 --cancel')
-    .argument('<zone>', "the zone's id or name", parseZone)
-    .option('--for <duration>', 'let it back after this long', parseSpan)
-    .addOption(new Option('--cancel', 'let it back now').conflicts('for'))
+  addOrder(
+    'evacuate',
+    'Take a zone out of every upstream whose floor allows it. This applies to later launches too.',
+    'use1-az1 --for 2h',
+    'use1-az1 --cancel',
+  )
+    .argument('<zone>', "The zone's id or name.", parseZone)
+    .option('--for <duration>', 'End the evacuation after this long.', parseSpan)
+    .addOption(new Option('--cancel', 'End the evacuation now.').conflicts('for'))
     .action((zone: string, options: EvacuateOptions) =>
       perform(async (context) => (await steer()).evacuate(context, zone, options)),
     );

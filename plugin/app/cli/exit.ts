@@ -1,22 +1,19 @@
 import type { ControllerError } from '../../client/error.js';
 
 /** Exit codes. Scripts depend on them, so a number never changes its meaning. */
-export const EXIT = {
-  ok: 0,
-  /** The answer is no: a check failed, or a command was refused. */
-  failed: 1,
-  /** The command line or the configuration is wrong. */
-  usage: 2,
-  /** The controller or the gateway gave no answer: it is down, not ready or a standby, or it refused the key. */
-  unavailable: 3,
-  notFound: 4,
-  /** Time ran out, or the gateway has not confirmed the outcome. It may yet come about. */
-  unconfirmed: 5,
-  /** Only from `plan --exit-code`. */
-  changes: 6,
-} as const;
+export const EXIT = { ok: 0, failed: 1, usage: 2, unavailable: 3, notFound: 4, unconfirmed: 5, changes: 6 } as const;
 
 export type ExitCode = (typeof EXIT)[keyof typeof EXIT];
+
+export const EXIT_MEANINGS: Record<ExitCode, string> = {
+  [EXIT.ok]: 'The command succeeded.',
+  [EXIT.failed]: 'A check failed, or the command was refused.',
+  [EXIT.usage]: 'The command line or the configuration is wrong.',
+  [EXIT.unavailable]: 'The controller or the gateway is unavailable, or refused the key.',
+  [EXIT.notFound]: 'There is no such upstream or instance.',
+  [EXIT.unconfirmed]: 'Time ran out. The change may still take effect.',
+  [EXIT.changes]: '`plan --exit-code` found changes.',
+};
 
 /** A failure that the operator can act on from its message alone. */
 export class CliError extends Error {
@@ -32,7 +29,7 @@ export class CliError extends Error {
   }
 }
 
-/** By the kind of a failed call: the exit code, and what the operator can do about it. */
+/** For each kind of failed call, this gives the exit code and any advice for the operator. */
 const OUTCOMES = new Map<string, readonly [ExitCode, advice?: string]>([
   ['bad-request', [EXIT.usage]],
   ['not-measured', [EXIT.usage]],

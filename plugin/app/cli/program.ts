@@ -11,21 +11,13 @@ import { LUA_DIRECTORY, VERSION } from '../package.js';
 import { addCommand, configOption, jsonOption, type Perform } from './command.js';
 import type { Context } from './context.js';
 import { addControllerCommands } from './controller-commands.js';
-import { CliError, cliErrorOf, EXIT, type ExitCode } from './exit.js';
+import { CliError, cliErrorOf, EXIT, EXIT_MEANINGS, type ExitCode } from './exit.js';
 import { addImportCommand } from './import-command.js';
 import { neutraliseLines, type Surroundings, Terminal } from './terminal.js';
 
-const EXIT_HELP = `
-Exit codes:
-  0  done
-  1  a check failed, or the command was refused
-  2  bad command line or configuration
-  3  the controller or gateway is unavailable, or refused the key
-  4  no such upstream or instance
-  5  time ran out, or the gateway has not confirmed the outcome yet
-  6  plan --exit-code found changes`;
+const EXIT_HELP = Object.entries(EXIT_MEANINGS).map(([code, meaning]) => `  ${code}  ${meaning}`);
 
-/** `args` are those after the program's name. It never throws. */
+/** Runs one command, and never throws. `args` are the arguments after the program's name. */
 export async function runCli(args: readonly string[], surroundings: Surroundings): Promise<ExitCode> {
   const { env, stdout, stderr } = surroundings;
   const terminal = new Terminal(surroundings);
@@ -41,7 +33,7 @@ export async function runCli(args: readonly string[], surroundings: Surroundings
       writeOut: (text) => stdout.write(text),
       writeErr: (text) => stderr.write(neutraliseLines(text)),
     })
-    .addHelpText('after', `\nExample:\n  apisix-ec2 explain orders\n${EXIT_HELP}`)
+    .addHelpText('after', `\nExample:\n  apisix-ec2 explain orders\n\nExit codes:\n${EXIT_HELP.join('\n')}`)
     .hook('preAction', async (_program, command) => {
       const { config, url, json = false } = command.opts<{ config?: string; url?: string; json?: boolean }>();
       context = { env, terminal, config: config ?? (env.APISIX_EC2_CONFIG || undefined), url, json };
@@ -81,36 +73,57 @@ function failureOf(error: unknown): CliError {
   return new CliError('failed', EXIT.failed, messageOf(error));
 }
 
-function addLocalCommands(program: Command, perform: Perform): void {
+export function addLocalCommands(program: Command, perform: Perform): void {
   program.commandsGroup('Set up and run:');
 
-  addCommand(program, 'run', 'keep upstreams in step with EC2, until SIGTERM', ['--config controller.yaml'])
+  addCommand(
+    program,
+    'run',
+    'Run the controller. It needs no file if `APISIX_ADMIN_URL`, `APISIX_ADMIN_KEY` and the usual `AWS_*` ' +
+      'variables are set. It logs JSON lines to stdout. On SIGTERM it finishes its writes and leaves the nodes ' +
+      'in place. It exits after an unexpected error, so run it under something that restarts it.',
+    ['--config controller.yaml'],
+  )
     .addOption(configOption())
-    .addHelpText('after', '\nWithout a file, APISIX_ADMIN_URL, APISIX_ADMIN_KEY and AWS_* are enough.')
     .action(() => perform(async (context) => (await import('./run.js')).run(context)));
 
-  addCommand(program, 'validate', 'check files, offline', ['controller.yaml route.json'])
-    .argument('<file...>', 'a controller file, a declaration, a route or service, or an ADC file')
+  addCommand(
+    program,
+    'validate',
+    'Check files without opening any connection. A missing variable or key file is only a warning, so this can ' +
+      'run in CI without secrets.',
+    ['controller.yaml route.json'],
+  )
+    .argument('<file...>', 'A controller file, declaration, route, service, plugin config, ADC file or `apisix.yaml`.')
     .addOption(jsonOption())
     .action((files: string[]) => perform(async (context) => (await import('./validate.js')).validate(context, files)));
 
-  addCommand(program, 'doctor', 'check the gateway, AWS and etcd, and say what to mend', ['--config controller.yaml'])
+  addCommand(
+    program,
+    'doctor',
+    "Check the gateway, AWS and etcd, and say how to fix each problem. Run it on the controller's host, with " +
+      'the same user and environment.',
+    ['--config controller.yaml'],
+  )
     .addOption(configOption())
     .addOption(jsonOption())
     .action(() => perform(async (context) => (await import('./doctor.js')).doctor(context)));
 
-  addCommand(program, 'plan', 'show what run would write, and write nothing', [
-    '--config controller.yaml',
-    '--strict --file route.json --file service.json',
-  ])
-    .argument('[name]', 'only this upstream')
+  addCommand(
+    program,
+    'plan',
+    'Show what the controller would write, and change nothing. It reads the gateway and AWS and probes ' +
+      'instances, so run it where they can be reached.',
+    ['--config controller.yaml', '--strict --file route.json --file service.json'],
+  )
+    .argument('[name]', 'Show only this upstream.')
     .option(
       '-f, --file <file>',
-      'declarations that are not applied yet; may be repeated',
+      'Add declarations that are not applied yet, from any file that `validate` takes. It may be repeated.',
       (file, files: string[] = []) => [...files, file],
     )
-    .option('--strict', 'exit with 1 on any warning')
-    .option('--exit-code', 'exit with 6 when there are changes')
+    .option('--strict', 'Exit with 1 on any warning, such as a pool that would shrink by over half.')
+    .option('--exit-code', 'Exit with 6 if there are changes.')
     .addOption(configOption())
     .addOption(jsonOption())
     .action(
@@ -122,7 +135,7 @@ function addLocalCommands(program: Command, perform: Perform): void {
 
   addImportCommand(program, perform);
 
-  addCommand(program, 'lua-path', "print the directory of the gateway's Lua plugin", [''])
+  addCommand(program, 'lua-path', 'Print the folder of the Lua files to copy to each gateway.', [''])
     .addOption(jsonOption())
     .action(() =>
       perform(({ terminal, json }) => {

@@ -1,4 +1,4 @@
-import { existsSync, readFileSync } from 'node:fs';
+import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { locate } from '../../../plugin/app/cli/connect.js';
@@ -15,14 +15,11 @@ describe('help', () => {
     expect(stdout).toContain('Exit codes:');
   });
 
-  it.each(COMMANDS.split(' '))('of %s has an example, and only options that the manual has', async (name) => {
-    const manual = readFileSync(new URL('../../../docs/cli.md', import.meta.url), 'utf8');
+  it.each(COMMANDS.split(' '))('of %s has an example', async (name) => {
     const { code, stdout } = await invoke([name, '--help']);
     expect(code).toBe(0);
     expect(stdout).toMatch(new RegExp(`Examples?:\n  apisix-ec2 ${name}`));
     expect(stdout.includes('--json')).toBe(name !== 'run');
-    expect(manual).toContain(`\`${name}`);
-    for (const [option] of stdout.matchAll(/--[a-z-]+/g)) expect(manual).toContain(option);
   });
 });
 

@@ -8,11 +8,11 @@ const read = (path) => readFileSync(new URL(path, import.meta.url), 'utf8');
 const validator = (name) =>
   new Ajv({ strict: false }).compile(JSON.parse(read(`../../../schemas/${name}.schema.json`)));
 
-describe('the published schemas', () => {
-  it('are current; if not, run `npm run generate`', () => {
-    for (const [path, text] of generatedFiles()) expect(readFileSync(path, 'utf8'), path).toBe(text);
-  });
+it('the generated schemas and reference pages are current; if not, run `npm run generate`', () => {
+  for (const [path, text] of generatedFiles()) expect(readFileSync(path, 'utf8'), path).toBe(text);
+});
 
+describe('the published schemas', () => {
   it('let an editor accept what the controller accepts, and flag what it refuses', () => {
     const valid = validator('config');
     valid(parse(read('everything.yaml'), { merge: true }));
@@ -31,19 +31,5 @@ describe('the published schemas', () => {
     const valid = validator('declaration');
     expect(valid({ name: 'a', tags: { a: 'b' }, _meta: { disable: false } })).toBe(true);
     expect(valid({ name: 'a', tags: { a: 1 } })).toBe(false);
-  });
-});
-
-describe('docs/configuration.md', () => {
-  const keysOf = (schema) =>
-    Object.entries(schema.properties ?? {}).flatMap(([key, child]) =>
-      key === 'upstreams' ? [key] : [key, ...keysOf(child.items ?? (child.additionalProperties || child))],
-    );
-
-  it('names every key of the file', () => {
-    const page = read('../../../docs/configuration.md');
-    const keys = keysOf(JSON.parse(read('../../../schemas/config.schema.json'))).filter((key) => key !== '$schema');
-    expect(keys).toEqual(expect.arrayContaining(['drain_time', 'external_id', 'ca_file']));
-    expect(keys.filter((key) => !new RegExp(`([\`.]|### )${key}[\`.\\n]`).test(page))).toEqual([]);
   });
 });

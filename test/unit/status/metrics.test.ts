@@ -196,14 +196,6 @@ describe('the monitoring examples', () => {
     const fixed = rules.map((rule) => rule.annotations.runbook).filter((link) => !link.includes('{{'));
     expect(pages).toEqual(expect.arrayContaining(fixed));
   });
-
-  it('are in the manual, as is every metric', async () => {
-    const manual = read('docs/monitoring.md');
-    for (const [, name] of (await busy().metrics.render()).matchAll(/^# TYPE (apisix_ec2_\w+)/gm)) {
-      expect(manual).toContain(`\`${name}\``);
-    }
-    for (const { alert } of rules) expect(manual).toContain(`\`${alert}\``);
-  });
 });
 
 describeWith('promtool', 'promtool', () => {

@@ -1,4 +1,3 @@
-import { readFileSync } from 'node:fs';
 import { expect, it } from 'vitest';
 import { routes } from '../../../plugin/status/routes.js';
 import { AT, BODIES, event, serve, upstream } from './fixtures.js';
@@ -51,10 +50,4 @@ it('is told from a reply with a field more or less', async () => {
   const check = (body) => departures(document, 'GET', '/v1/upstreams/{name}', { status: 200, body });
   expect(check(upstream('orders', { extra: 1 }))).toHaveLength(1);
   expect(check(upstream('orders', { synced: undefined }))).toHaveLength(1);
-});
-
-it('has each of its calls in the manual', async () => {
-  const manual = readFileSync(new URL('../../../docs/status-api.md', import.meta.url), 'utf8');
-  for (const call of (await documented()).calls)
-    expect(manual).toContain(`\`${label(call).replace('{name}', 'NAME')}\``);
 });

@@ -5,17 +5,17 @@ return {
         name = {
             type = "string",
             pattern = "^[a-zA-Z0-9._-]{1,60}$",
-            description = "The upstream's id is ec2-NAME.",
+            description = "Up to 60 letters, digits, dots, dashes or underscores. The upstream's id is `ec2-NAME`.",
             patternErrorMessage = "expected 1 to 60 letters, digits, dots, dashes or underscores",
         },
         region = {
-            description = "AWS region. Default: the controller's.",
+            description = "The AWS region. Default: the controller's.",
             type = "string",
             pattern = "^[a-z]{2,4}(-[a-z]{1,20}){1,3}-[0-9]{1,2}$",
             patternErrorMessage = "expected a region such as us-east-1",
         },
         tags = {
-            description = "AND across keys, OR within a list; case-sensitive. * is the only wildcard.",
+            description = "An instance must have all of these tags. A value may be a list of alternatives. Case matters, and `*` is the only wildcard (`\\*` is a literal star).",
             type = "object",
             propertyNames = { type = "string", minLength = 1, maxLength = 128 },
             additionalProperties = {
@@ -30,7 +30,7 @@ return {
             },
         },
         filters = {
-            description = "Raw EC2 filters, judged by AWS.",
+            description = "Raw EC2 filters, each with `name` and `values`. Prefer `tags`, which let upstreams share calls to AWS.",
             minItems = 1,
             type = "array",
             items = {
@@ -48,7 +48,7 @@ return {
             },
         },
         auto_scaling_group = {
-            description = "A name or a list; * is any text. Turns require_in_service on.",
+            description = "An instance must be in one of these groups. `*` is a wildcard.",
             anyOf = {
                 { type = "string", minLength = 1, maxLength = 255 },
                 {
@@ -59,7 +59,7 @@ return {
             },
         },
         exclude_tags = {
-            description = "Like tags; any one match excludes an instance.",
+            description = "An instance that has any one of these tags is left out.",
             type = "object",
             propertyNames = { type = "string", minLength = 1, maxLength = 128 },
             additionalProperties = {
@@ -74,13 +74,13 @@ return {
             },
         },
         credentials = {
-            description = "An entry under credentials in the controller's file.",
+            description = "The entry under `credentials` in the controller's file to call AWS with.",
             type = "string",
             pattern = "^[a-zA-Z0-9._-]{1,64}$",
             patternErrorMessage = "expected 1 to 64 letters, digits, dots, dashes or underscores",
         },
         nodes = {
-            description = "Fixed addresses, in place of a selector.",
+            description = "Fixed addresses (`HOST` or `HOST:PORT`) to use in place of a selector. They are probed only if their own source has `health`. Discovery mode refuses host names.",
             minItems = 1,
             maxItems = 1000,
             type = "array",
@@ -91,7 +91,7 @@ return {
             },
         },
         sources = {
-            description = "Several selectors, in place of one.",
+            description = "Several selectors in place of one, such as a main fleet and a canary.",
             minItems = 1,
             maxItems = 20,
             type = "array",
@@ -99,20 +99,20 @@ return {
                 type = "object",
                 properties = {
                     name = {
-                        description = "What status, metrics and the page call this source. Default: its index.",
+                        description = "The source's name in status and metrics. Default: its index.",
                         type = "string",
                         maxLength = 64,
                         pattern = "^[0-9]*[a-zA-Z._-][a-zA-Z0-9._-]*$",
                         patternErrorMessage = "expected letters, digits, dots, dashes or underscores, and not only digits",
                     },
                     region = {
-                        description = "AWS region. Default: the controller's.",
+                        description = "The AWS region. Default: the controller's.",
                         type = "string",
                         pattern = "^[a-z]{2,4}(-[a-z]{1,20}){1,3}-[0-9]{1,2}$",
                         patternErrorMessage = "expected a region such as us-east-1",
                     },
                     tags = {
-                        description = "AND across keys, OR within a list; case-sensitive. * is the only wildcard.",
+                        description = "An instance must have all of these tags. A value may be a list of alternatives. Case matters, and `*` is the only wildcard (`\\*` is a literal star).",
                         type = "object",
                         propertyNames = { type = "string", minLength = 1, maxLength = 128 },
                         additionalProperties = {
@@ -127,7 +127,7 @@ return {
                         },
                     },
                     filters = {
-                        description = "Raw EC2 filters, judged by AWS.",
+                        description = "Raw EC2 filters, each with `name` and `values`. Prefer `tags`, which let upstreams share calls to AWS.",
                         minItems = 1,
                         type = "array",
                         items = {
@@ -145,7 +145,7 @@ return {
                         },
                     },
                     auto_scaling_group = {
-                        description = "A name or a list; * is any text. Turns require_in_service on.",
+                        description = "An instance must be in one of these groups. `*` is a wildcard.",
                         anyOf = {
                             { type = "string", minLength = 1, maxLength = 255 },
                             {
@@ -156,7 +156,7 @@ return {
                         },
                     },
                     exclude_tags = {
-                        description = "Like tags; any one match excludes an instance.",
+                        description = "An instance that has any one of these tags is left out.",
                         type = "object",
                         propertyNames = { type = "string", minLength = 1, maxLength = 128 },
                         additionalProperties = {
@@ -171,13 +171,13 @@ return {
                         },
                     },
                     credentials = {
-                        description = "An entry under credentials in the controller's file.",
+                        description = "The entry under `credentials` in the controller's file to call AWS with.",
                         type = "string",
                         pattern = "^[a-zA-Z0-9._-]{1,64}$",
                         patternErrorMessage = "expected 1 to 64 letters, digits, dots, dashes or underscores",
                     },
                     nodes = {
-                        description = "Fixed addresses, in place of a selector.",
+                        description = "Fixed addresses (`HOST` or `HOST:PORT`) to use in place of a selector. They are probed only if their own source has `health`. Discovery mode refuses host names.",
                         minItems = 1,
                         maxItems = 1000,
                         type = "array",
@@ -188,50 +188,50 @@ return {
                         },
                     },
                     priority = {
-                        description = "Higher serves first. Default: 0.",
+                        description = "A lower priority gets requests only when all nodes of the higher ones fail. Default: 0.",
                         type = "integer",
                         minimum = -1000,
                         maximum = 1000,
                     },
                     share = {
-                        description = "Percent of its priority's traffic, whatever its size.",
+                        description = "The percentage of its priority's requests that the source gets, whatever its size. Sources without a share divide the rest.",
                         type = "integer",
                         minimum = 0,
                         maximum = 100,
                     },
                     port = {
-                        description = "Default: 80, or 443 for a TLS scheme.",
+                        description = "The port that requests go to. Default: 80, or 443 if `upstream.scheme` uses TLS.",
                         type = "integer",
                         minimum = 1,
                         maximum = 65535,
                     },
                     weight_by = {
-                        description = "Multiply weight by vCPUs, or by the group's WeightedCapacity.",
+                        description = "Multiplies `weight` by the instance's vCPUs, or by its `WeightedCapacity` in its group.",
                         type = "string",
                         enum = { "vcpus", "capacity" },
                     },
                     ready = {
-                        description = "What an instance must pass before it is first admitted.",
+                        description = "A check that a new instance must pass before it joins. Default: the probe of `health`.",
                         type = "object",
                         properties = {
                             min_age = {
-                                description = "Time since launch before an instance is admitted.",
+                                description = "How long after its launch an instance may first join. It needs no probe.",
                                 type = "string",
                                 pattern = "^[0-9]{1,9}(\\.[0-9]{1,3})?(ms|s|m|h)$",
                                 patternErrorMessage = "expected a duration with a unit, such as 500ms, 30s, 5m or 1h",
                             },
                             http_path = {
-                                description = "Passes when a GET of this path answers with one of statuses.",
+                                description = "The probe sends an HTTP/1.1 GET for this path, and follows no redirect.",
                                 type = "string",
                                 pattern = "^\\/[!-~]{0,1023}$",
                                 patternErrorMessage = "expected a path that starts with / and has no spaces",
                             },
                             tcp = {
-                                description = "Passes when the port accepts a connection.",
+                                description = "The probe only opens a connection.",
                                 type = "boolean",
                             },
                             grpc = {
-                                description = "Passes when gRPC's health service says SERVING: true for the whole server, or a service's name.",
+                                description = "The probe calls gRPC's health service, for the whole server (`true`) or for the named service.",
                                 anyOf = {
                                     { type = "boolean" },
                                     {
@@ -242,13 +242,13 @@ return {
                                 },
                             },
                             grpc_method = {
-                                description = "With grpc: another method to call. It passes when the call ends with one of statuses.",
+                                description = "With `grpc`, the probe calls this method instead, and checks only its status code.",
                                 type = "string",
                                 pattern = "^\\/?[a-zA-Z0-9._]{1,255}\\/[a-zA-Z0-9_]{1,255}$",
                                 patternErrorMessage = "expected a method such as /AWS.ALB/healthcheck",
                             },
                             headers = {
-                                description = "Headers to send, or gRPC metadata, by name. Their values are never shown.",
+                                description = "Headers or gRPC metadata to send. Status and logs hide their values.",
                                 type = "object",
                                 propertyNames = {
                                     type = "string",
@@ -262,7 +262,7 @@ return {
                                 },
                             },
                             port = {
-                                description = "Default: traffic-port, which is the node's.",
+                                description = "The port to probe. Default: `traffic-port`, which is the node's.",
                                 anyOf = {
                                     { type = "integer", minimum = 1, maximum = 65535 },
                                     {
@@ -273,23 +273,23 @@ return {
                                 },
                             },
                             host = {
-                                description = "For the Host header and SNI. The probe still goes to the instance's own address.",
+                                description = "The name for the `Host` header and SNI. Default: `upstream_host`, under `pass_host: rewrite`.",
                                 type = "string",
                                 pattern = "^[a-zA-Z0-9._-]{1,253}$",
                                 patternErrorMessage = "expected a host name, with no scheme or port",
                             },
                             tls = {
-                                description = "Default: as the upstream's scheme.",
+                                description = "Whether the probe uses TLS. It follows `upstream.scheme` by default.",
                                 type = "boolean",
                             },
                             timeout = {
-                                description = "The limit on one probe. Default: 2s.",
+                                description = "The time limit of one probe, from `10ms` to `2m`. Default: `2s`.",
                                 type = "string",
                                 pattern = "^[0-9]{1,9}(\\.[0-9]{1,3})?(ms|s|m|h)$",
                                 patternErrorMessage = "expected a duration with a unit, such as 500ms, 30s, 5m or 1h",
                             },
                             statuses = {
-                                description = "The codes that pass, such as \"200,302\" or \"200-399\". Default: any 2xx, or 0 for grpc.",
+                                description = "The codes that pass, such as `\"200,302\"` or `\"200-399\"`. Default: any 2xx, or 0 with `grpc`.",
                                 anyOf = {
                                     {
                                         minItems = 1,
@@ -317,7 +317,7 @@ return {
                                 },
                             },
                             successes = {
-                                description = "Passes in a row that are needed. Default: 1.",
+                                description = "How many probes in a row must pass. Default: 1.",
                                 type = "integer",
                                 minimum = 1,
                                 maximum = 254,
@@ -326,21 +326,21 @@ return {
                         additionalProperties = false,
                     },
                     health = {
-                        description = "A check that goes on. A node that fails it is demoted.",
+                        description = "A continuous health check. A node that fails it is demoted, so that it gets no requests while another node works.",
                         type = "object",
                         properties = {
                             http_path = {
-                                description = "Passes when a GET of this path answers with one of statuses.",
+                                description = "The probe sends an HTTP/1.1 GET for this path, and follows no redirect.",
                                 type = "string",
                                 pattern = "^\\/[!-~]{0,1023}$",
                                 patternErrorMessage = "expected a path that starts with / and has no spaces",
                             },
                             tcp = {
-                                description = "Passes when the port accepts a connection.",
+                                description = "The probe only opens a connection.",
                                 type = "boolean",
                             },
                             grpc = {
-                                description = "Passes when gRPC's health service says SERVING: true for the whole server, or a service's name.",
+                                description = "The probe calls gRPC's health service, for the whole server (`true`) or for the named service.",
                                 anyOf = {
                                     { type = "boolean" },
                                     {
@@ -351,13 +351,13 @@ return {
                                 },
                             },
                             grpc_method = {
-                                description = "With grpc: another method to call. It passes when the call ends with one of statuses.",
+                                description = "With `grpc`, the probe calls this method instead, and checks only its status code.",
                                 type = "string",
                                 pattern = "^\\/?[a-zA-Z0-9._]{1,255}\\/[a-zA-Z0-9_]{1,255}$",
                                 patternErrorMessage = "expected a method such as /AWS.ALB/healthcheck",
                             },
                             headers = {
-                                description = "Headers to send, or gRPC metadata, by name. Their values are never shown.",
+                                description = "Headers or gRPC metadata to send. Status and logs hide their values.",
                                 type = "object",
                                 propertyNames = {
                                     type = "string",
@@ -371,7 +371,7 @@ return {
                                 },
                             },
                             port = {
-                                description = "Default: traffic-port, which is the node's.",
+                                description = "The port to probe. Default: `traffic-port`, which is the node's.",
                                 anyOf = {
                                     { type = "integer", minimum = 1, maximum = 65535 },
                                     {
@@ -382,23 +382,23 @@ return {
                                 },
                             },
                             host = {
-                                description = "For the Host header and SNI. The probe still goes to the instance's own address.",
+                                description = "The name for the `Host` header and SNI. Default: `upstream_host`, under `pass_host: rewrite`.",
                                 type = "string",
                                 pattern = "^[a-zA-Z0-9._-]{1,253}$",
                                 patternErrorMessage = "expected a host name, with no scheme or port",
                             },
                             tls = {
-                                description = "Default: as the upstream's scheme.",
+                                description = "Whether the probe uses TLS. It follows `upstream.scheme` by default.",
                                 type = "boolean",
                             },
                             timeout = {
-                                description = "The limit on one probe. Default: 2s.",
+                                description = "The time limit of one probe, from `10ms` to `2m`. Default: `2s`.",
                                 type = "string",
                                 pattern = "^[0-9]{1,9}(\\.[0-9]{1,3})?(ms|s|m|h)$",
                                 patternErrorMessage = "expected a duration with a unit, such as 500ms, 30s, 5m or 1h",
                             },
                             statuses = {
-                                description = "The codes that pass, such as \"200,302\" or \"200-399\". Default: any 2xx, or 0 for grpc.",
+                                description = "The codes that pass, such as `\"200,302\"` or `\"200-399\"`. Default: any 2xx, or 0 with `grpc`.",
                                 anyOf = {
                                     {
                                         minItems = 1,
@@ -426,19 +426,19 @@ return {
                                 },
                             },
                             successes = {
-                                description = "Passes in a row that are needed. Default: 1.",
+                                description = "How many probes in a row must pass. Default: 1.",
                                 type = "integer",
                                 minimum = 1,
                                 maximum = 254,
                             },
                             interval = {
-                                description = "Between probes. Default: 10s.",
+                                description = "The time between probes, from `100ms` to `1h`. Default: `10s`.",
                                 type = "string",
                                 pattern = "^[0-9]{1,9}(\\.[0-9]{1,3})?(ms|s|m|h)$",
                                 patternErrorMessage = "expected a duration with a unit, such as 500ms, 30s, 5m or 1h",
                             },
                             failures = {
-                                description = "Failures in a row that make a node unhealthy. Default: 2.",
+                                description = "How many failures in a row make a node unhealthy. Default: 2.",
                                 type = "integer",
                                 minimum = 1,
                                 maximum = 254,
@@ -451,35 +451,35 @@ return {
             },
         },
         port = {
-            description = "Default: 80, or 443 for a TLS scheme.",
+            description = "The port that requests go to. Default: 80, or 443 if `upstream.scheme` uses TLS.",
             type = "integer",
             minimum = 1,
             maximum = 65535,
         },
         weight_by = {
-            description = "Multiply weight by vCPUs, or by the group's WeightedCapacity.",
+            description = "Multiplies `weight` by the instance's vCPUs, or by its `WeightedCapacity` in its group.",
             type = "string",
             enum = { "vcpus", "capacity" },
         },
         ready = {
-            description = "What an instance must pass before it is first admitted.",
+            description = "A check that a new instance must pass before it joins. Default: the probe of `health`.",
             type = "object",
             properties = {
                 min_age = {
-                    description = "Time since launch before an instance is admitted.",
+                    description = "How long after its launch an instance may first join. It needs no probe.",
                     type = "string",
                     pattern = "^[0-9]{1,9}(\\.[0-9]{1,3})?(ms|s|m|h)$",
                     patternErrorMessage = "expected a duration with a unit, such as 500ms, 30s, 5m or 1h",
                 },
                 http_path = {
-                    description = "Passes when a GET of this path answers with one of statuses.",
+                    description = "The probe sends an HTTP/1.1 GET for this path, and follows no redirect.",
                     type = "string",
                     pattern = "^\\/[!-~]{0,1023}$",
                     patternErrorMessage = "expected a path that starts with / and has no spaces",
                 },
-                tcp = { description = "Passes when the port accepts a connection.", type = "boolean" },
+                tcp = { description = "The probe only opens a connection.", type = "boolean" },
                 grpc = {
-                    description = "Passes when gRPC's health service says SERVING: true for the whole server, or a service's name.",
+                    description = "The probe calls gRPC's health service, for the whole server (`true`) or for the named service.",
                     anyOf = {
                         { type = "boolean" },
                         {
@@ -490,13 +490,13 @@ return {
                     },
                 },
                 grpc_method = {
-                    description = "With grpc: another method to call. It passes when the call ends with one of statuses.",
+                    description = "With `grpc`, the probe calls this method instead, and checks only its status code.",
                     type = "string",
                     pattern = "^\\/?[a-zA-Z0-9._]{1,255}\\/[a-zA-Z0-9_]{1,255}$",
                     patternErrorMessage = "expected a method such as /AWS.ALB/healthcheck",
                 },
                 headers = {
-                    description = "Headers to send, or gRPC metadata, by name. Their values are never shown.",
+                    description = "Headers or gRPC metadata to send. Status and logs hide their values.",
                     type = "object",
                     propertyNames = {
                         type = "string",
@@ -510,7 +510,7 @@ return {
                     },
                 },
                 port = {
-                    description = "Default: traffic-port, which is the node's.",
+                    description = "The port to probe. Default: `traffic-port`, which is the node's.",
                     anyOf = {
                         { type = "integer", minimum = 1, maximum = 65535 },
                         {
@@ -521,20 +521,23 @@ return {
                     },
                 },
                 host = {
-                    description = "For the Host header and SNI. The probe still goes to the instance's own address.",
+                    description = "The name for the `Host` header and SNI. Default: `upstream_host`, under `pass_host: rewrite`.",
                     type = "string",
                     pattern = "^[a-zA-Z0-9._-]{1,253}$",
                     patternErrorMessage = "expected a host name, with no scheme or port",
                 },
-                tls = { description = "Default: as the upstream's scheme.", type = "boolean" },
+                tls = {
+                    description = "Whether the probe uses TLS. It follows `upstream.scheme` by default.",
+                    type = "boolean",
+                },
                 timeout = {
-                    description = "The limit on one probe. Default: 2s.",
+                    description = "The time limit of one probe, from `10ms` to `2m`. Default: `2s`.",
                     type = "string",
                     pattern = "^[0-9]{1,9}(\\.[0-9]{1,3})?(ms|s|m|h)$",
                     patternErrorMessage = "expected a duration with a unit, such as 500ms, 30s, 5m or 1h",
                 },
                 statuses = {
-                    description = "The codes that pass, such as \"200,302\" or \"200-399\". Default: any 2xx, or 0 for grpc.",
+                    description = "The codes that pass, such as `\"200,302\"` or `\"200-399\"`. Default: any 2xx, or 0 with `grpc`.",
                     anyOf = {
                         {
                             minItems = 1,
@@ -562,7 +565,7 @@ return {
                     },
                 },
                 successes = {
-                    description = "Passes in a row that are needed. Default: 1.",
+                    description = "How many probes in a row must pass. Default: 1.",
                     type = "integer",
                     minimum = 1,
                     maximum = 254,
@@ -571,18 +574,18 @@ return {
             additionalProperties = false,
         },
         health = {
-            description = "A check that goes on. A node that fails it is demoted.",
+            description = "A continuous health check. A node that fails it is demoted, so that it gets no requests while another node works.",
             type = "object",
             properties = {
                 http_path = {
-                    description = "Passes when a GET of this path answers with one of statuses.",
+                    description = "The probe sends an HTTP/1.1 GET for this path, and follows no redirect.",
                     type = "string",
                     pattern = "^\\/[!-~]{0,1023}$",
                     patternErrorMessage = "expected a path that starts with / and has no spaces",
                 },
-                tcp = { description = "Passes when the port accepts a connection.", type = "boolean" },
+                tcp = { description = "The probe only opens a connection.", type = "boolean" },
                 grpc = {
-                    description = "Passes when gRPC's health service says SERVING: true for the whole server, or a service's name.",
+                    description = "The probe calls gRPC's health service, for the whole server (`true`) or for the named service.",
                     anyOf = {
                         { type = "boolean" },
                         {
@@ -593,13 +596,13 @@ return {
                     },
                 },
                 grpc_method = {
-                    description = "With grpc: another method to call. It passes when the call ends with one of statuses.",
+                    description = "With `grpc`, the probe calls this method instead, and checks only its status code.",
                     type = "string",
                     pattern = "^\\/?[a-zA-Z0-9._]{1,255}\\/[a-zA-Z0-9_]{1,255}$",
                     patternErrorMessage = "expected a method such as /AWS.ALB/healthcheck",
                 },
                 headers = {
-                    description = "Headers to send, or gRPC metadata, by name. Their values are never shown.",
+                    description = "Headers or gRPC metadata to send. Status and logs hide their values.",
                     type = "object",
                     propertyNames = {
                         type = "string",
@@ -613,7 +616,7 @@ return {
                     },
                 },
                 port = {
-                    description = "Default: traffic-port, which is the node's.",
+                    description = "The port to probe. Default: `traffic-port`, which is the node's.",
                     anyOf = {
                         { type = "integer", minimum = 1, maximum = 65535 },
                         {
@@ -624,20 +627,23 @@ return {
                     },
                 },
                 host = {
-                    description = "For the Host header and SNI. The probe still goes to the instance's own address.",
+                    description = "The name for the `Host` header and SNI. Default: `upstream_host`, under `pass_host: rewrite`.",
                     type = "string",
                     pattern = "^[a-zA-Z0-9._-]{1,253}$",
                     patternErrorMessage = "expected a host name, with no scheme or port",
                 },
-                tls = { description = "Default: as the upstream's scheme.", type = "boolean" },
+                tls = {
+                    description = "Whether the probe uses TLS. It follows `upstream.scheme` by default.",
+                    type = "boolean",
+                },
                 timeout = {
-                    description = "The limit on one probe. Default: 2s.",
+                    description = "The time limit of one probe, from `10ms` to `2m`. Default: `2s`.",
                     type = "string",
                     pattern = "^[0-9]{1,9}(\\.[0-9]{1,3})?(ms|s|m|h)$",
                     patternErrorMessage = "expected a duration with a unit, such as 500ms, 30s, 5m or 1h",
                 },
                 statuses = {
-                    description = "The codes that pass, such as \"200,302\" or \"200-399\". Default: any 2xx, or 0 for grpc.",
+                    description = "The codes that pass, such as `\"200,302\"` or `\"200-399\"`. Default: any 2xx, or 0 with `grpc`.",
                     anyOf = {
                         {
                             minItems = 1,
@@ -665,19 +671,19 @@ return {
                     },
                 },
                 successes = {
-                    description = "Passes in a row that are needed. Default: 1.",
+                    description = "How many probes in a row must pass. Default: 1.",
                     type = "integer",
                     minimum = 1,
                     maximum = 254,
                 },
                 interval = {
-                    description = "Between probes. Default: 10s.",
+                    description = "The time between probes, from `100ms` to `1h`. Default: `10s`.",
                     type = "string",
                     pattern = "^[0-9]{1,9}(\\.[0-9]{1,3})?(ms|s|m|h)$",
                     patternErrorMessage = "expected a duration with a unit, such as 500ms, 30s, 5m or 1h",
                 },
                 failures = {
-                    description = "Failures in a row that make a node unhealthy. Default: 2.",
+                    description = "How many failures in a row make a node unhealthy. Default: 2.",
                     type = "integer",
                     minimum = 1,
                     maximum = 254,
@@ -686,51 +692,56 @@ return {
             additionalProperties = false,
         },
         port_tag = {
-            description = "A tag that overrides the port per instance.",
+            description = "A tag that overrides `port` for an instance. An instance with a malformed value is left out.",
             type = "string",
             minLength = 1,
             maxLength = 128,
         },
         address_type = {
-            description = "Default: private.",
+            description = "Which of the instance's addresses to use. Default: `private`.",
             type = "string",
             enum = { "private", "public", "ipv6" },
         },
         device_index = {
-            description = "Which network interface. Default: 0.",
+            description = "The network interface that has the address. Default: 0.",
             type = "integer",
             minimum = 0,
             maximum = 255,
         },
         weight = {
-            description = "Default: 100. Weight 0 leaves the node out.",
+            description = "Each node's weight. A weight of 0 leaves the node out. Default: 100.",
             type = "integer",
             minimum = 0,
             maximum = 1000000,
         },
         weight_tag = {
-            description = "A tag that overrides the weight per instance.",
+            description = "A tag that overrides `weight` for an instance.",
             type = "string",
             minLength = 1,
             maxLength = 128,
         },
         upstream = {
-            description = "Other APISIX upstream fields.",
+            description = "Other APISIX upstream fields, such as `type`, `scheme` and `timeout`. It cannot set the id, the nodes, discovery or `tls.client_key`.",
             type = "object",
             propertyNames = { type = "string" },
             additionalProperties = {},
         },
         require_in_service = {
-            description = "Keep out Auto Scaling members whose state is unknown too; false ignores their state.",
+            description = "Members of a group that are known not to be `InService` are left out. `true` also leaves out those whose state is unknown, and is the default with `auto_scaling_group`. `false` ignores the state.",
             type = "boolean",
         },
         min_ready = {
-            description = "The floor: no edit, drain or evacuation goes under it.",
+            description = "The floor: edits, drains and evacuations wait rather than leave fewer healthy nodes than this.",
             type = "object",
             properties = {
-                count = { description = "Default: 1.", type = "integer", minimum = 1, maximum = 100000 },
+                count = {
+                    description = "The least number of healthy nodes. Default: 1.",
+                    type = "integer",
+                    minimum = 1,
+                    maximum = 100000,
+                },
                 percent = {
-                    description = "Of the selected instances that serve or are on their way.",
+                    description = "The least percentage, out of the instances that serve or are starting.",
                     type = "integer",
                     minimum = 0,
                     maximum = 100,
@@ -739,43 +750,43 @@ return {
             additionalProperties = false,
         },
         drain_time = {
-            description = "How long a node has to finish its requests. Default: the hook's.",
+            description = "How long a removed node gets to finish its requests, up to `24h`. Default: the drain hook's `drain_time`.",
             type = "string",
             pattern = "^[0-9]{1,9}(\\.[0-9]{1,3})?(ms|s|m|h)$",
             patternErrorMessage = "expected a duration with a unit, such as 500ms, 30s, 5m or 1h",
         },
         slow_start = {
-            description = "How long a node that joins takes to reach its full weight.",
+            description = "How long a new node takes to reach its full weight, up to `1h`.",
             type = "string",
             pattern = "^[0-9]{1,9}(\\.[0-9]{1,3})?(ms|s|m|h)$",
             patternErrorMessage = "expected a duration with a unit, such as 500ms, 30s, 5m or 1h",
         },
         sticky = {
-            description = "Keep each session on one node, by a cookie.",
+            description = "Keeps each session on one node, with a cookie.",
             anyOf = {
                 { type = "boolean" },
                 {
                     type = "object",
                     properties = {
                         cookie = {
-                            description = "The name of the gateway's cookie. Default: one of this upstream's own.",
+                            description = "The name of the gateway's cookie. Default: `ec2-` and a hash of `name`.",
                             type = "string",
                             pattern = "^[a-zA-Z0-9!#$%&*+.^_|~-]{1,128}$",
                             patternErrorMessage = "expected a cookie's name",
                         },
                         duration = {
-                            description = "How long a session lasts without a request. Default: 24h.",
+                            description = "How long an idle session lasts, from `1s` to `168h`. Default: `24h`.",
                             type = "string",
                             pattern = "^[0-9]{1,9}(\\.[0-9]{1,3})?(ms|s|m|h)$",
                             patternErrorMessage = "expected a duration with a unit, such as 500ms, 30s, 5m or 1h",
                         },
                         same_site = {
-                            description = "Default: Lax, or as the followed cookie's.",
+                            description = "The cookie's `SameSite` attribute. Default: that of the followed cookie, or else `Lax`.",
                             type = "string",
                             enum = { "Lax", "Strict", "None" },
                         },
                         follow = {
-                            description = "The application's cookie, with which the gateway's is set and ended.",
+                            description = "The application's own session cookie. The gateway sets and ends its cookie with this one, and not by `duration`.",
                             type = "string",
                             pattern = "^[a-zA-Z0-9!#$%&*+.^_|~-]{1,128}$",
                             patternErrorMessage = "expected a cookie's name",
@@ -785,16 +796,16 @@ return {
                 },
             },
         },
-        zone_affinity = { description = "Prefer the nodes in the gateway's own zone.", type = "boolean" },
+        zone_affinity = { description = "Each gateway prefers the nodes in its own zone.", type = "boolean" },
         outliers = {
-            description = "Demote a node, zone, source or version that fails far more requests than the rest. Needs gateway_key.",
+            description = "Demotes a node, zone, source or version that fails far more requests than the rest. It needs `gateway_key`.",
             anyOf = {
                 { type = "boolean" },
                 {
                     type = "object",
                     properties = {
                         slow = {
-                            description = "Also count a response that takes this many times its peers' p90.",
+                            description = "A response also counts as a failure if it takes this many times the other nodes' 90th percentile.",
                             type = "number",
                             minimum = 1.5,
                             maximum = 1000,
@@ -805,17 +816,17 @@ return {
             },
         },
         version_tag = {
-            description = "A tag that names an instance's release. Default: its image and template.",
+            description = "A tag that gives an instance's version. Default: its image and launch template version.",
             type = "string",
             minLength = 1,
             maxLength = 128,
         },
         cloudwatch = {
-            description = "Send request and host counts to CloudWatch, as a load balancer does.",
+            description = "Sends request and host counts to CloudWatch, as a load balancer does.",
             type = "boolean",
         },
         owner = {
-            description = "Which installation serves it.",
+            description = "The installation that serves this declaration. Default: `default`, or in a controller's file, that controller.",
             type = "string",
             pattern = "^[a-zA-Z0-9._-]{1,64}$",
             patternErrorMessage = "expected 1 to 64 letters, digits, dots, dashes or underscores",
