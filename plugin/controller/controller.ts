@@ -69,6 +69,7 @@ export class Controller implements Operations {
   status(): ControllerStatus {
     return {
       owner: this.#stages.settings.owner,
+      conditions: [],
       ...this.#stages.scanner.status(),
       gateway_error: this.#stages.scanner.error ?? this.#stages.auditor.error ?? null,
       queue: this.#stages.settings.queue ? this.#stages.consumer.status() : null,

@@ -57,6 +57,7 @@ export function overviewOf(view: View, around: Surroundings): Overview {
     serving: synced && unrivalled && !around.isUnheard && counts.desired > counts.unhealthy,
     listed_at: shown(Number.isFinite(listedAt) ? listedAt : undefined),
     ...view.summary,
+    conditions: [],
     read_at: shown(view.readAt),
     written_at: shown(view.writtenAt),
     declared_by: choice.declaration ? choice.places : claims.map(({ place }) => place),

@@ -3,6 +3,7 @@
  * and the commands' checks of replies all come from these schemas. A field that an older controller lacks has a default.
  */
 import { z } from 'zod';
+import type { ConditionReason, Severity } from './conditions.js';
 import type { DemotionCause, Reason, TargetState, VerdictReason } from './reasons.js';
 
 export const list = <Item extends z.ZodType>(item: Item) => z.array(item).readonly();
@@ -22,6 +23,19 @@ export function timestampOf(wallMs: number | undefined): string | null;
 export function timestampOf(wallMs: number | undefined): string | null {
   return wallMs === undefined ? null : new Date(wallMs).toISOString();
 }
+
+export const conditionSchema = z.object({
+  reason: openSet<ConditionReason>('An open set, such as Unhealthy, EmptySource, Frozen or HookFailing.'),
+  severity: openSet<Severity>('critical, warning or info.'),
+  message: z.string(),
+  since: timestamp.describe('When it began. It stays the same for as long as the condition lasts.'),
+  subject: z
+    .string()
+    .nullable()
+    .default(null)
+    .describe('The source, instance, zone, hook or gateway that it is about.'),
+});
+const conditions = list(conditionSchema).default([]).describe('All that is wrong, under way or unknown, worst first.');
 
 export const figuresSchema = z.object({
   requests_per_second: z.number().describe('A request that is retried counts once for each try.'),
@@ -131,6 +145,7 @@ export const overviewSchema = z.object({
   listed_at: timestamp.nullable().describe("The oldest of the sources' last good listings."),
   reason,
   message: z.string(),
+  conditions,
   read_at: timestamp.nullable(),
   written_at: timestamp.nullable().describe('The last write that a read-back confirmed, by this process.'),
   declared_by: list(z.string()),
@@ -197,6 +212,7 @@ const evacuationSchema = z.object({
 
 export const controllerSchema = z.object({
   owner: z.string(),
+  conditions,
   scanned_at: timestamp.nullable().describe('The start of the last complete scan.'),
   scan_interval_ms: z.number(),
   gateway_error: z.string().nullable(),
@@ -249,6 +265,7 @@ export const explanationSchema = z.object({
 });
 
 export type CohortKind = 'node' | 'zone' | 'source' | 'version';
+export type Condition = z.infer<typeof conditionSchema>;
 export type TrafficFigures = z.infer<typeof figuresSchema>;
 export type Suspect = z.infer<typeof suspectSchema>;
 export type CohortStatus = z.infer<typeof cohortSchema>;
