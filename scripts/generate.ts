@@ -29,7 +29,10 @@ export function generatedFiles(): Map<string, string> {
   ]);
 }
 
-/** An editor must not flag what the controller accepts: a variable, a quoted number, or unquoted text such as 1.10. */
+/**
+ * Widens a schema so that an editor accepts all that the controller does: a variable, a quoted number, or unquoted text
+ * such as 1.10.
+ */
 function loosen(schema: JsonSchema): void {
   const { description, ...strict } = schema;
   const spellings = {

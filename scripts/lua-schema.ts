@@ -7,7 +7,10 @@ export const LUA_SCHEMA_PATH = fileURLToPath(
   new URL('../plugin/lua/apisix/plugins/ec2-upstream/schema.lua', import.meta.url),
 );
 
-/** What shape.lua knows. `default` is absent on purpose: older gateways would store it in the route. */
+/**
+ * The keywords that shape.lua enforces. `default` is left out on purpose, because older gateways would store it in the
+ * route.
+ */
 const KEYWORDS = new Set([
   ...['type', 'anyOf', 'enum', 'description'],
   ...['minimum', 'maximum'],
@@ -21,7 +24,7 @@ export function renderLuaSchema(): string {
   const { $schema: _, ...schema } = z.toJSONSchema(routeDeclarationSchema, {
     target: 'draft-7',
     override({ zodSchema, jsonSchema }) {
-      // A pattern says little to a reader, so the schema's own complaint goes with it.
+      // A pattern means little to a reader, so the schema's own error message is added to it.
       if (jsonSchema.pattern) jsonSchema.patternErrorMessage = z.safeParse(zodSchema, '').error?.issues[0]?.message;
       const unknown = Object.keys(jsonSchema).find((keyword) => !KEYWORDS.has(keyword));
       if (unknown !== undefined) throw new Error(`the Lua plugin does not enforce the schema keyword "${unknown}"`);

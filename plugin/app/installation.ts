@@ -1,4 +1,6 @@
-/** What tells one installation from another, so that a gateway which is given the addresses of two follows only one. */
+/**
+ * Gives each installation an id, so that a gateway that is given the addresses of two installations follows only one.
+ */
 import { randomUUID } from 'node:crypto';
 import { readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
@@ -6,7 +8,10 @@ import { unlessMissing } from '../adapters/files/disk.js';
 import type { Settings } from '../config/settings.js';
 import { hashOf } from '../declarations/hash.js';
 
-/** It must be the same on all replicas, so it rests only on settings that they share, or on the one state_dir. */
+/**
+ * The id must be the same on all replicas, so it comes from settings that they share. With a state_dir there is only
+ * one replica, and a random id is kept there.
+ */
 export async function installationOf({ mode, owner, etcd, stateDir, stateLocation }: Settings): Promise<string> {
   if (stateLocation) return hashOf([stateLocation.bucket, stateLocation.prefix]);
   if (mode !== 'discovery' || stateDir === undefined) return hashOf([mode, owner, etcd?.prefix]);

@@ -1,4 +1,4 @@
-/** For `plan`: what the gateway would say to a declaration's `upstream`, asked in a way that stores nothing. */
+/** Asks the gateway whether it would accept a declaration's `upstream`, without storing anything. `plan` uses this. */
 import type { ValidateFunction } from 'ajv';
 import { type AdminClient, AdminError } from '../../admin-client/index.js';
 import type { JsonObject } from '../../admin-client/wire.js';
@@ -19,7 +19,7 @@ export function judgeBy(gateway: Pick<AdminClient, 'validate' | 'schema'>): Judg
     } catch (error) {
       if (!(error instanceof AdminError && ['viewer-role', 'unauthorized'].includes(error.kind))) throw error;
     }
-    // A viewer's key may not ask for a verdict, but may read the schema that gives it.
+    // A viewer's key may not call the validation route, but it may read the schema, which we then apply ourselves.
     compiled ??= gateway.schema('upstream').then(compile);
     const accepts = await compiled;
     const error = accepts(document) ? undefined : accepts.errors?.[0];

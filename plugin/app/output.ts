@@ -1,4 +1,4 @@
-/** Where the log goes. A full disk, or a pipe that no one reads, costs lines of the log and nothing else. */
+/** Writes the log. If the disk is full or no one reads the pipe, lines are dropped and the controller keeps working. */
 import type { Writable } from 'node:stream';
 import { type Logger, type LoggerOptions, pino } from 'pino';
 

@@ -1,4 +1,4 @@
-/** Files of the installed package. Node finds its root by name, so this holds for the sources and the build alike. */
+/** Files of the installed package. Node finds its root by name, so this works from both the sources and the build. */
 import { readFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { dirname, join } from 'node:path';

@@ -31,7 +31,7 @@ export interface PlanResult {
   readonly upstreams: readonly Preview[];
 }
 
-/** With these, what `run` would come to write is unknown, or the declaration would not take effect. */
+/** Under these reasons, either we cannot tell what `run` would write, or the declaration would not take effect. */
 const BLOCKING: readonly Reason[] = [
   'Pending',
   'CredentialError',

@@ -1,4 +1,4 @@
-/** The controller as a library. Signals, uncaught errors and the exit code are the caller's. */
+/** Runs the controller as a library. The caller handles signals, uncaught errors and the exit code. */
 import { withProfileRegion } from '../config/load.js';
 import type { Log } from '../lib/log.js';
 import type { HistoryEvent } from '../model/history.js';
@@ -7,16 +7,16 @@ import { Replica } from './replica.js';
 import { type ConfigOptions, sourceOf } from './source.js';
 
 export interface ServiceOptions extends ConfigOptions {
-  /** Default: pino on standard output. If it has a `level`, a reload that changes `log_level` sets it. */
+  /** The default is pino on standard output. If the logger has a `level`, a reload that changes `log_level` sets it. */
   readonly log?: Log;
 }
 
 export interface Service {
   /** Where the status API listens. */
   readonly statusUrl: string;
-  /** As the status API gives them. `undefined` on a standby, and after `stop`. */
+  /** Gives the same status as the status API, or `undefined` on a standby and after `stop`. */
   status(): { readonly controller: ControllerStatus; readonly upstreams: readonly UpstreamStatus[] } | undefined;
-  /** The history from this service's start, and then as it happens. It ends after `stop`. */
+  /** Yields the events since this service started, and then each new one. It ends after `stop`. */
   events(): AsyncIterable<HistoryEvent>;
   /** Reads the files again, and tells whether they are now in effect. It never rejects; the log says what is wrong. */
   reload(): Promise<boolean>;
@@ -24,7 +24,10 @@ export interface Service {
   stop(): Promise<void>;
 }
 
-/** Rejects with a `ConfigError` for an operator's mistake. An unreachable gateway, AWS or etcd is waited for. */
+/**
+ * Rejects with a `ConfigError` for an operator's mistake. If the gateway, AWS or etcd is unreachable, the service
+ * starts and keeps trying.
+ */
 export async function startService(options: ServiceOptions = {}): Promise<Service> {
   const replica = new Replica(sourceOf(options), await withProfileRegion(options.env ?? process.env), options.log);
   return {

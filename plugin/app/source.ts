@@ -4,9 +4,9 @@ import { ConfigError, type ConfigInput, type ConfigSource, type Environment } fr
 export interface ConfigOptions {
   /** The controller's file. Without it or `config`, the environment must name the gateway. */
   readonly file?: string;
-  /** In place of `file`: what the file would hold. */
+  /** The same keys as an object, in place of `file`. */
   readonly config?: ConfigInput;
-  /** For the configuration. Default: `process.env`, which the AWS SDK reads in any case. */
+  /** The variables to read the configuration from. The default is `process.env`, which the AWS SDK always reads. */
   readonly env?: Environment;
 }
 

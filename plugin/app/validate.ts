@@ -15,7 +15,7 @@ export interface Validation {
   readonly files: readonly FileVerdict[];
 }
 
-/** A file that is wrong or unreadable is a verdict with problems, and no rejection. */
+/** It does not reject if a file is wrong or unreadable. That file's verdict lists the problems. */
 export async function validate(
   files: string | readonly string[],
   { env = process.env }: { readonly env?: Environment } = {},

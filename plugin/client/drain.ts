@@ -5,7 +5,7 @@ import type { UpstreamStatus } from '../model/status.js';
 import { ControllerError } from './error.js';
 
 export interface DrainOptions {
-  /** Why, for the history. */
+  /** The reason for the drain, which is recorded in the history. */
   readonly reason?: string;
   /** How long to wait for the floor to let the node go. Default: 15 minutes. The drain time comes on top. */
   readonly timeoutMs?: number;
@@ -23,7 +23,7 @@ export async function drainNode(calls: Calls, id: string, options: DrainOptions)
   const giveUpAt = systemClock.now() + timeoutMs;
   const hasNode = (nodes: UpstreamStatus['nodes']): boolean =>
     nodes.some(({ instance_id: instance, host, port }) => (instance ?? `${host}:${port}`) === id);
-  // The controller remembers an order that the gateway has not confirmed, so that is only a delay.
+  // If the gateway has not confirmed the drain yet, the controller keeps trying, so we just wait.
   await calls.order('drain').catch((error: unknown) => passOver(error, ['unconfirmed']));
   let removedAt: number | undefined;
   let obstacle = 'the controller does not answer';

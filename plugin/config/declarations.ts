@@ -1,4 +1,4 @@
-/** Checks the declarations of a file, and places what it finds. */
+/** Checks the declarations in a file, and records each problem under its path in that file. */
 import { checkDeclaration } from '../declarations/check.js';
 import { judgeOffline } from '../declarations/gateway-rules.js';
 import { hintsFor } from '../declarations/hints.js';
@@ -6,7 +6,7 @@ import type { DeclarationInput } from '../declarations/schema.js';
 import type { Path } from '../lib/problems.js';
 import type { Findings } from './findings.js';
 
-/** Gives the declaration, or none with a fault. */
+/** Gives a list with the declaration in it. If it is invalid, records why and gives an empty list. */
 export function readDeclaration(
   written: unknown,
   form: 'route' | 'file',

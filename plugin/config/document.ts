@@ -24,7 +24,7 @@ import { type ReadText, readText } from './text.js';
 const MAX_VALUES = 300_000;
 const MAX_ITEMS = 20_000;
 
-/** Gives a scalar its final value, from what YAML made of it and how it was spelt. */
+/** Decides a scalar's final value, given the value that YAML parsed and the text as it was written. */
 export type Interpret = (path: Path, value: unknown, spelling: string) => unknown;
 
 export class ConfigDocument {
@@ -45,7 +45,7 @@ export class ConfigDocument {
       throw this.#error(line, [], message);
     });
     this.#root = document.contents;
-    // The library searches the whole document for each alias; one pass serves them all.
+    // The library would search the whole document for each alias, so we resolve them all in one pass.
     const anchors = new Map<string, Node>();
     visit(document, {
       Node: (_key, node) => {

@@ -1,4 +1,4 @@
-/** What the environment offers where the file is silent. */
+/** Reads the environment variables that apply when the file does not set a key. */
 import { devNull } from 'node:os';
 import { join } from 'node:path';
 import type { z } from 'zod';
@@ -22,7 +22,7 @@ export function regionOf(env: Environment, findings: Findings): string | undefin
   return checked(name, env[name], regionSchema, findings);
 }
 
-/** Where no variable names a region, adds that of the AWS profile, as the SDK's own reader of its files finds it. */
+/** If no variable names a region, adds the region of the AWS profile, using the SDK's own reader of those files. */
 export async function withProfileRegion(env: Environment): Promise<Environment> {
   const inHome = (name: string): string | undefined => env.HOME && join(env.HOME, '.aws', name);
   const configFilepath = env.AWS_CONFIG_FILE || inHome('config');

@@ -11,18 +11,18 @@ export class ConfigError extends Error {
 }
 
 export interface ConfigProblem {
-  /** `undefined` when the cause is in the environment. */
+  /** This is `undefined` when the cause is in the environment. */
   readonly file: string | undefined;
   readonly line: number | undefined;
-  /** Such as `upstreams[0].port` or `APISIX_ADMIN_URL`; empty when the whole file is meant. */
+  /** For example, `upstreams[0].port` or `APISIX_ADMIN_URL`. It is empty for a problem with the whole file. */
   readonly field: string;
   readonly message: string;
 }
 
-/** One line, as compilers write it: `controller.yaml:7: upstreams[0].port: expected a number`. */
+/** Formats a problem as compilers do: `controller.yaml:7: upstreams[0].port: expected a number`. */
 export function formatConfigProblem({ file, line, field, message }: ConfigProblem): string {
   const place = line === undefined ? file : `${file}:${line}`;
-  // A field's name is the file's own text, and must not drive a terminal.
+  // A field's name comes from the file, so it could contain control characters that a terminal would act on.
   return [place, field, message]
     .filter(Boolean)
     .join(': ')

@@ -4,10 +4,13 @@ import { formatPath, type Path } from '../lib/problems.js';
 import type { ConfigDocument } from './document.js';
 import { ConfigError, type ConfigProblem } from './error.js';
 
-/** Of each kind. Past this many, more would help no one. */
+/** The limit for each kind of finding. A longer list would help no one. */
 const MAX_FINDINGS = 1000;
 
-/** Collects all that is wrong with a configuration, so that one attempt reports it all. One problem a field. */
+/**
+ * Collects everything that is wrong with a configuration, so that one run reports it all. Each field gets one problem
+ * at most.
+ */
 export class Findings {
   readonly #document: ConfigDocument | undefined;
   readonly #problems = new Map<string, ConfigProblem>();
@@ -18,34 +21,40 @@ export class Findings {
     this.#document = document;
   }
 
-  /** Wrong on any machine. */
+  /** Records a mistake that is wrong on any machine. */
   fault(path: Path, message: string): void {
     this.#add(this.#locate(path, message), false);
   }
 
-  /** Missing here, like a variable or a key file, but perhaps not where the file will be used. */
+  /**
+   * Records that this machine lacks something, such as a variable or a key file. It may exist where the file will be
+   * used.
+   */
   lack(path: Path, message: string): void {
     this.#add(this.#locate(path, message), true);
   }
 
-  /** The gateway would refuse it. That fails `validate`; wherever a gateway is at hand, the verdict is its own. */
+  /**
+   * Records that the gateway would refuse a value. This fails only `validate`, since other commands can ask the
+   * gateway.
+   */
   foresee(path: Path, message: string): void {
     const problem = this.#locate(path, message);
     if (!this.#problems.has(problem.field)) this.#keep(this.#faults, problem);
   }
 
-  /** Valid, and most likely not meant. It stops nothing. */
+  /** Records a warning about a value that is valid but probably a mistake. */
   hint(path: Path, message: string): void {
     this.#keep(this.#hints, this.#locate(path, message));
   }
 
-  /** In milliseconds. One out of bounds is a fault. */
+  /** Gives a duration in milliseconds, and records a fault if it is out of bounds. */
   duration(path: Path, text: string, min: string, max: string): number {
     for (const { message } of durationRule(path, text, min, max)) this.fault(path, message);
     return durationMs(text);
   }
 
-  /** A variable is set, but to something unusable. */
+  /** Records that a variable has an unusable value. */
   badVariable(name: string, message: string): void {
     this.#add({ file: undefined, line: undefined, field: name, message }, true);
   }
@@ -70,7 +79,7 @@ export class Findings {
     if (this.#problems.has(problem.field)) return;
     if (this.#problems.size < MAX_FINDINGS) this.#problems.set(problem.field, problem);
     if (lack) return;
-    // There is no use in reading on.
+    // With this many faults, there is no point in reading further.
     if (this.#faults.push(problem) >= MAX_FINDINGS) throw new ConfigError(this.#faults);
   }
 

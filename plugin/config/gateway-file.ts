@@ -1,4 +1,4 @@
-/** What a standalone gateway does to its apisix.yaml before it parses it. */
+/** Prepares an apisix.yaml for parsing, in the same way as a standalone gateway does. */
 import { routeDeclarationSchema } from '../declarations/schema.js';
 import type { Interpret } from './document.js';
 import { Findings } from './findings.js';
@@ -11,7 +11,9 @@ export const END_MARK = /#END\s*$/;
 const VARIABLE = /\$\{\{\s*(\w+)\s*(?::=\s*(.*?))?\s*\}\}/g;
 const UNSET = /__unset_(\w+)__/;
 
-/** A variable that is not set here leaves a mark, since it matters only inside a declaration. */
+/**
+ * An unset variable is replaced by a marker, because it is a problem only if it turns out to be inside a declaration.
+ */
 export function withGatewayVariables(text: string, env: Environment): string {
   return text.replace(
     VARIABLE,

@@ -11,7 +11,7 @@ import type { ConfigInput, HookInput } from './schema.js';
 import type { Settings } from './settings.js';
 
 /** Auto Scaling ends a hook after this long, whatever its heartbeats. */
-const MAX_HOLD = '48h';
+const MAX_HOOK_TIME = '48h';
 
 export function resolveHooks(
   { drain, launch }: ConfigInput,
@@ -30,16 +30,16 @@ export function resolveHooks(
     hooks: (drain?.hooks ?? []).map((hook, index) => {
       const path = ['drain', 'hooks', index];
       const drainMs = hook.drain_time === undefined ? DRAIN_MS : durationMs(hook.drain_time);
-      const roomMs = durationMs(MAX_HOLD) - drainMs;
+      const roomMs = durationMs(MAX_HOOK_TIME) - drainMs;
       const maxWaitMs = hook.max_wait === undefined ? MAX_WAIT_MS : durationMs(hook.max_wait);
-      const cause = `must be under ${MAX_HOLD}, after which Auto Scaling ends a hook`;
+      const cause = `must be under ${MAX_HOOK_TIME}, after which Auto Scaling ends a hook`;
       if (roomMs <= 0) findings.fault([...path, 'drain_time'], cause);
       else if (hook.max_wait && maxWaitMs >= roomMs) findings.fault([...path, 'max_wait'], `with drain_time, ${cause}`);
       return { ...common(path, hook), drainMs, maxWaitMs: Math.min(maxWaitMs, roomMs) };
     }),
     launchHooks: (launch?.hooks ?? []).map((hook, index) => {
       const path = ['launch', 'hooks', index];
-      const timeoutMs = findings.duration([...path, 'timeout'], hook.timeout ?? '10m', '1s', MAX_HOLD);
+      const timeoutMs = findings.duration([...path, 'timeout'], hook.timeout ?? '10m', '1s', MAX_HOOK_TIME);
       return { ...common(path, hook), timeoutMs };
     }),
   };

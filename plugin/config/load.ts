@@ -1,5 +1,5 @@
 /**
- * The ways in to configuration. Each reads local files and nothing else, and either gives a whole result or throws
+ * The entry points for reading configuration. Each reads only local files. It either gives a complete result, or throws
  * a `ConfigError` with every problem that it could find.
  */
 import { basename, dirname } from 'node:path';
@@ -26,19 +26,22 @@ export type { ConfigInput } from './schema.js';
 export type { Environment } from './values.js';
 
 export interface FileCheck {
-  /** `resources`: routes, services or plugin configs, as JSON for the Admin API in an ADC file, or in an apisix.yaml. */
+  /**
+   * `resources` means routes, services or plugin configs: as JSON for the Admin API, in an ADC file, or in an
+   * apisix.yaml.
+   */
   readonly kind: 'controller' | 'declaration' | 'resources';
   readonly declarations: readonly FileDeclaration[];
-  /** What this machine lacks, such as variables and key files, and what is most likely not meant. */
+  /** These name what this machine lacks, such as variables and key files, and values that are probably mistakes. */
   readonly warnings: readonly ConfigProblem[];
 }
 
-/** The controller's file by its path, or the same keys as an object; `undefined` leaves all to the environment. */
+/** The path of the controller's file, or the same keys as an object. With `undefined`, only the environment is read. */
 export type ConfigSource = string | ConfigInput | undefined;
 
 /**
- * `read` is given the file, and every key file that it names. An object is taken as it is: no variable is expanded
- * in it, and its paths start at the working directory.
+ * `read` is called for the file, and for every key file that it names. If `source` is an object, no variables are
+ * expanded in it, and its relative paths start at the working directory.
  */
 export function loadSettings(source: ConfigSource, env: Environment, read: ReadText = readText): Settings {
   const document = typeof source === 'string' ? new ConfigDocument(source, read) : undefined;
@@ -56,7 +59,7 @@ export function loadSettings(source: ConfigSource, env: Environment, read: ReadT
   return settings;
 }
 
-/** For `validate`, which often runs where the secrets are not. */
+/** Checks a file for `validate`, which often runs on a machine that does not have the secrets. */
 export function checkFile(file: string, env: Environment): FileCheck {
   const { document, isGatewayFile } = open(file, env);
   const findings = new Findings(document);
@@ -73,8 +76,8 @@ export function checkFile(file: string, env: Environment): FileCheck {
 }
 
 /**
- * For `plan`. Of a controller file only `upstreams` is read, so its secrets need not be at hand. One that has other
- * keys too is a whole file, and so stands in for `running`, whatever its name.
+ * Reads a file for `plan`. Only `upstreams` is read from a controller file, so its secrets are not needed. A controller
+ * file that has other keys too is taken to replace the file `running`, whatever its name.
  */
 export function loadProposal(file: string, env: Environment, running = file): Proposal {
   const { document, isGatewayFile } = open(file, env);
@@ -105,7 +108,7 @@ function kindOf(root: unknown): FileCheck['kind'] {
   return bare && !has('gateway') && !has('upstreams') ? 'declaration' : 'controller';
 }
 
-/** `undefined` only with findings. */
+/** Gives `undefined` if the file is invalid, after recording why. */
 function parseController(root: unknown, findings: Findings): ConfigInput | undefined {
   const upstreams = checkEach(root, findings);
   const rest = isJsonObject(root) && Array.isArray(root.upstreams) ? { ...root, upstreams: [] } : root;
@@ -135,7 +138,7 @@ const READERS: Record<FileCheck['kind'], Reader> = {
   resources(document, { env, findings, place, isGatewayFile }) {
     if (isGatewayFile) return declarationsInResources(document.toValue(standIns(findings)), place, findings, true);
     if (place === 'file:apisix.yaml') findings.hint([], 'APISIX reads this file only if its last line is #END');
-    // ADC expands variables too. Other plugins' are no concern of ours.
+    // ADC expands variables too. We expand only those in our own plugin's block.
     const root = document.toValue((path, value) =>
       typeof value === 'string' && path[0] === 'services' && path.includes(PLUGIN)
         ? expand(value, path, env, findings).text
@@ -145,7 +148,7 @@ const READERS: Record<FileCheck['kind'], Reader> = {
   },
 };
 
-/** `undefined` stands for each that is at fault. */
+/** Checks each declaration under `upstreams`, and gives `undefined` in place of an invalid one. */
 function checkEach(root: unknown, findings: Findings): (DeclarationInput | undefined)[] {
   const upstreams: unknown[] = isJsonObject(root) && Array.isArray(root.upstreams) ? root.upstreams : [];
   return upstreams.map((upstream, index) => readDeclaration(upstream, 'file', ['upstreams', index], findings)[0]);

@@ -1,6 +1,6 @@
 /**
- * Keeps the settings in step with the file and its key files. Only a whole, valid configuration ever replaces the
- * last good one. Files are polled by path, which sees an edit, a rename and a swapped symlink alike.
+ * Reloads the settings when the file or its key files change. Only a complete, valid configuration replaces the last
+ * good one. Files are polled by path, which notices an edit, a rename and a swapped symlink alike.
  */
 import { statSync } from 'node:fs';
 import { isDeepStrictEqual } from 'node:util';
@@ -19,9 +19,9 @@ export interface ReloadOptions {
 }
 
 const POLL_MS = 200;
-/** A changed file is read once it has stood still for this long. */
+/** A changed file is read once it has stayed the same for this long. */
 const SETTLE_MS = 600;
-/** One that has only lost its last lines looks just like one that is still being written, and waits this long. */
+/** A file that has only lost its last lines may still be being written, so we wait this long before we apply it. */
 const SHORTENED_SETTLE_MS = 5000;
 
 export class Reloader {
@@ -32,7 +32,7 @@ export class Reloader {
   readonly #poller: Alarm;
   #options: ReloadOptions | undefined;
   #good: { readonly settings: Settings; readonly text: string };
-  /** The files of the latest attempt, as last seen. */
+  /** For each file that the latest load read, its identity, size and times as we last saw them. */
   #stamps = new Map<string, string>();
   #dueAt = Infinity;
   #refusals: readonly string[] = [];
@@ -57,7 +57,7 @@ export class Reloader {
     return this.#refusals;
   }
 
-  /** Whether a file has changed, and has yet to be taken or refused. */
+  /** Whether a file has changed, and the change has not been applied or refused yet. */
   get isPending(): boolean {
     const changed = (): boolean => [...this.#stamps].some(([path, seen]) => stampOf(path) !== seen);
     return this.#file !== undefined && this.#options !== undefined && (this.#dueAt !== Infinity || changed());
@@ -73,7 +73,7 @@ export class Reloader {
     this.#poller.set(Infinity);
   }
 
-  /** Whether the files are now in effect. The log says why not. */
+  /** Reads the files again, and tells whether they are now in effect. If they are not, the log says why. */
   reload(): boolean {
     if (this.#options === undefined) return false;
     const { log, observe, apply } = this.#options;
@@ -108,7 +108,7 @@ export class Reloader {
     let text = '';
     this.#stamps = new Map();
     const settings = loadSettings(this.#source, this.#env, (path) => {
-      // Stamped before it is read, so that a write in between is seen by the next poll.
+      // The stamp is taken before the read, so that the next poll notices a write that comes between the two.
       if (!this.#stamps.has(path)) this.#stamps.set(path, stampOf(path));
       const result = readText(path);
       if (path === this.#file && result.ok) text = result.text;
@@ -117,7 +117,7 @@ export class Reloader {
     return { settings, text };
   }
 
-  /** A cut can leave valid YAML: `port: 8080` becomes `port: 80`, or a selector loses its last tag. */
+  /** A truncated file can be valid YAML: `port: 8080` becomes `port: 80`, or a selector loses its last tag. */
   #mayBeUnfinished(text: string): boolean {
     const lost = this.#good.text.startsWith(text) ? this.#good.text.slice(text.length) : '';
     if (lost.trim() === '') {
@@ -149,7 +149,10 @@ export class Reloader {
   }
 }
 
-/** Of the file that the path leads to now, through any symlinks. A pipe can be read only once, so never changes. */
+/**
+ * Gives a text that changes when the file does, following symlinks. A pipe can be read only once, so its stamp is
+ * constant.
+ */
 function stampOf(path: string): string {
   try {
     const stats = statSync(path, { bigint: true });

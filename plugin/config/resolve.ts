@@ -1,4 +1,6 @@
-/** From a file that fits the schema to `Settings`: the defaults, and the rules that span fields. */
+/**
+ * Turns a file that fits the schema into `Settings`. It applies the defaults, and checks the rules that span fields.
+ */
 import { resolve } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import { discoveryModeHints } from '../declarations/hints.js';
@@ -16,19 +18,22 @@ import type { Environment } from './values.js';
 
 export interface Context extends SecretSource {
   readonly env: Environment;
-  /** The place of the file's declarations. */
+  /** The `place` to give the file's declarations, such as `file:controller.yaml`. */
   readonly place: string;
 }
 
 export const DEFAULT_AWS: Settings['aws'] = { credentials: new Map(), timeoutMs: 30_000, rateShare: 0.25 };
 
-/** `path` is that of the object with the two fields, or else gives the path of each. */
+/**
+ * Resolves a region and credentials. `path` leads to the object that has both fields, or is a function that gives each
+ * one's path.
+ */
 type ScopeOf = (
   path: Path | ((field: string) => Path),
   input: { readonly region?: string; readonly credentials?: string },
 ) => Scope;
 
-/** The result means nothing unless `context.findings` is then found empty. */
+/** The result is valid only if `context.findings` has no problems afterwards. */
 export function resolveSettings(input: ConfigInput, context: Context): Settings {
   const { env, findings, place } = context;
   const owner = input.owner ?? 'default';

@@ -1,6 +1,6 @@
 /**
- * Finds the declarations in what is written for the gateway: a route, service or plugin config, a reply of the
- * Admin API, or an ADC file. They are judged as the gateway would judge them, so no value is retyped.
+ * Finds the declarations in a file that is written for the gateway: a route, service or plugin config, a reply of the
+ * Admin API, or an ADC file. They are checked as the gateway would check them, so a quoted number stays a string.
  */
 import { createHash } from 'node:crypto';
 import { isJsonObject, type JsonObject } from '../../admin-client/wire.js';
@@ -22,13 +22,13 @@ export function holdsResources(root: unknown): boolean {
 
 export interface Proposal {
   readonly declarations: readonly FileDeclaration[];
-  /** Those that the file defines, whether or not they declare anything. */
+  /** Every resource that the file defines, whether or not it has a declaration. */
   readonly places: readonly string[];
-  /** It is an apisix.yaml, so it replaces all that a gateway had. */
+  /** The file is an apisix.yaml, so it replaces a gateway's whole configuration. */
   readonly isWhole?: boolean;
 }
 
-/** `fallback` is the place of a resource whose id the file does not tell. */
+/** `fallback` is used as the place of a resource that has no id in the file. */
 export function declarationsInResources(
   root: unknown,
   fallback: string,
@@ -47,7 +47,7 @@ export function declarationsInResources(
     // ADC lists resources by name, and derives their ids from the names.
     const name = collection !== undefined && typeof value.name === 'string' ? `${parentName}${value.name}` : undefined;
     const kind = collection ?? ('uri' in value || 'uris' in value ? 'routes' : 'services');
-    // A standalone gateway numbers those that have no id.
+    // A standalone gateway numbers the resources that have no id.
     const id =
       value.id ??
       (isWhole && collection

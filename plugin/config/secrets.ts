@@ -1,4 +1,6 @@
-/** Keys, passwords and certificates, from the files that a configuration names. No message holds their contents. */
+/**
+ * Reads keys, passwords and certificates from the files that a configuration names. No message quotes their contents.
+ */
 import { createPrivateKey, X509Certificate } from 'node:crypto';
 import { resolve } from 'node:path';
 import type { Path } from '../lib/problems.js';
@@ -14,7 +16,7 @@ export interface SecretSource {
   readonly findings: Findings;
 }
 
-/** A secret that stands either in the field at `path`, or in the file that its `_file` sibling names. */
+/** Reads a secret from the field at `path`, or from the file that the matching `_file` key names. */
 export function readSecret(
   source: SecretSource,
   path: Path,
@@ -27,7 +29,10 @@ export function readSecret(
   return readFile(source, filePath, file)?.trim() ?? '';
 }
 
-/** Checked here, so that a rotation caught halfway is refused while the last good pair still works. */
+/**
+ * The key is checked against the certificate here, so that a half-finished rotation is refused and the old pair stays
+ * in use.
+ */
 export function readTls(source: SecretSource, path: Path, input: TlsInput = {}): TlsSettings {
   if ((input.cert_file === undefined) !== (input.key_file === undefined)) {
     source.findings.fault(path, 'give cert_file and key_file together');

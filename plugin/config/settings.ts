@@ -4,12 +4,12 @@ import type { EtcdSettings, GatewaySettings, StateLocation, TlsSettings } from '
 
 export interface Settings extends ControllerSettings {
   readonly mode: 'admin' | 'discovery';
-  /** `undefined` exactly in discovery mode. */
+  /** This is `undefined` in discovery mode, and only then. */
   readonly gateway: GatewaySettings | undefined;
   /** An absolute path. Discovery mode has this, `stateLocation` or both. */
   readonly stateDir: string | undefined;
   readonly stateLocation: StateLocation | undefined;
-  /** Where a standby says that this replica's status API is. */
+  /** The URL of this replica's status API, to which standbys send clients while it leads. */
   readonly advertiseUrl: string | undefined;
   readonly listen: { readonly host: string; readonly port: number };
   /** `ca` is what the commands trust. */

@@ -14,7 +14,7 @@ export const MAX_DEPTH = 64;
 /** The parser keeps an object for each word, punctuation mark, line break and run of spaces, so this bounds its memory. */
 const MAX_TOKENS = 500_000;
 
-/** What a copy from a web page or a word processor leaves in unquoted text. */
+/** These are left in unquoted text when it is pasted from a web page or a word processor. */
 const PASTED: readonly (readonly [RegExp, string])[] = [
   [/(^|^-|:)[\u00a0\u200b]|[\u00a0\u200b]$/, 'has a no-break or zero-width space; retype it, or quote the value'],
   [/^[“”„‘’]/, 'has curly quotes; use straight ones'],
@@ -43,7 +43,7 @@ export function parseDocument(text: string, lines: LineCounter, refuse: Refuse):
   }
   const [flaw] = documents.flatMap(flawsOf);
   if (flaw) refuse(flaw.pos[0], syntaxMessage(flaw, text.split('\n')[lines.linePos(flaw.pos[0]).line - 1] ?? ''));
-  // Templates leave empty documents behind.
+  // Templates often produce empty documents, so those are ignored.
   const [document, another] = documents.filter(
     ({ contents }) => (isScalar(contents) ? contents.value : contents) !== null,
   );

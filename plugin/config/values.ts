@@ -14,10 +14,15 @@ const REFERENCE = /\$\$\{|\$\{(?:([a-zA-Z_]\w*)(?::-([^}]*))?\})?/g;
 
 const ADDRESS_FIELDS = /^(listen|gateway\.url|etcd\.endpoints|(etcd\.)?advertise_url)(\.\d+)?$/;
 
-/** One of these fits each field. It stands for an unset variable, so that the rest can still be checked. */
+/**
+ * Every field accepts one of these. It replaces an unset variable, so that the rest of the file can still be checked.
+ */
 const STAND_INS = [1, true, '30s', 'us-east-1', '1', '/unset', 'http://unset', 'arn:aws:iam::000000000000:role/unset'];
 
-/** A declaration's `upstream` is the gateway's to judge. These are the fields whose type YAML can get wrong. */
+/**
+ * The gateway validates a declaration's `upstream`, so our schema has no types for it. YAML can guess wrong for these
+ * fields.
+ */
 const UPSTREAM_TYPES: readonly (readonly [RegExp, z.ZodType])[] = [
   [/^labels\./, z.string()],
   [/^(retries|retry_timeout|timeout\.\w+|keepalive_pool\.\w+)$/, z.number()],
@@ -30,7 +35,8 @@ export function interpreter(root: z.ZodType, env: Environment, findings: Finding
     const declared = schemaAt(root, path);
     if (declared === undefined) return value;
     const isGateways = declared instanceof z.ZodUnknown;
-    // A `null` that was spelt out is a field left out. Nothing at all is a slip, or a file that was cut short.
+    // An explicit `null` means that the field is absent. A key with no value is a mistake, or a sign of a truncated
+    // file.
     if (value === null && spelling === '') findings.fault(path, 'has no value');
     const schema = (isGateways && upstreamFieldSchema(path)) || declared;
     if (value === null) return schema instanceof z.ZodString && isTagValue(path) && spelling ? spelling : null;
@@ -61,7 +67,7 @@ export function expand(
       findings.fault(path, `write a variable as \${NAME} or \${NAME:-default}, and a literal \${ as $\${`);
       return match;
     }
-    // An empty variable is far more often a failed look-up than a wish for an empty value.
+    // An empty variable usually comes from a script that failed, so it counts as unset.
     const value = (Object.hasOwn(env, name) && env[name]) || fallback;
     if (value !== undefined) return value;
     findings.lack(path, `the variable ${name} is not set; if none is meant, write $\${`);
@@ -71,7 +77,7 @@ export function expand(
   return { text, complete };
 }
 
-/** A template such as `${POD_IP}:9280` cannot know whether its address needs brackets. */
+/** Adds or removes brackets, since a template such as `${POD_IP}:9280` cannot know whether its address is IPv6. */
 export function withUsualBrackets(address: string): string {
   return address.replace(/^(https?:\/\/)?\[?([0-9a-f:.]+)\]?(?=:\d+(\/|$))/i, (all, scheme = '', host: string) =>
     isIP(host) === 0 ? all : `${scheme}${isIP(host) === 6 ? `[${host}]` : host}`,

@@ -4,7 +4,10 @@ import { type Address, isAt } from '../lib/address.js';
 import { addressOf, identityOf } from '../planning/model.js';
 import type { View } from '../sync/view.js';
 
-/** The nodes there, and the running instances that would have that address as nodes, such as ejected ones. */
+/**
+ * Gives the ids of the nodes at this address, and of running instances that would have it as nodes, such as ejected
+ * ones.
+ */
 export function instancesAt({ stored, plan, choice: { declaration } }: View, address: Address): string[] {
   const nodes = (stored?.nodes ?? []).filter((node) => isAt(addressOf(node), address));
   const listed = plan?.resolutions.flatMap(({ source, state }) =>

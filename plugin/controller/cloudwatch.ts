@@ -1,7 +1,7 @@
 /**
  * Sends each minute's figures to CloudWatch under an ALB's metric names, for the upstreams that declare `cloudwatch`.
- * Scaling policies act on them, so requests that nobody counted are never sent as a drop in traffic. A minute that
- * cannot be sent is not sent again.
+ * Scaling policies act on them, so a gap in the gateways' reports must never look like a drop in traffic. If a minute's
+ * figures cannot be sent, they are dropped.
  */
 import type { Clock } from '../lib/clock.js';
 import { groupBy } from '../lib/collections.js';
@@ -13,8 +13,11 @@ import { MINUTE_MS, type Minute, Minutes } from '../traffic/minutes.js';
 import type { Traffic } from '../traffic/traffic.js';
 import { type Series, seriesOf } from './series.js';
 
-/** A silent gateway is forgotten after five minutes, and the minute in which that happens is incomplete too. */
-const HOLD_MINUTES = 6;
+/**
+ * While a gateway is silent, we send at least the last complete request count, for this many minutes. The gateway is
+ * forgotten after five minutes, and the minute in which that happens is incomplete too.
+ */
+const CARRY_OVER_MINUTES = 6;
 
 interface Ports {
   readonly clock: Clock;
@@ -30,7 +33,7 @@ export class CloudWatch {
   readonly #minutes: Minutes;
   /** The requests of each series in the last minute in which every gateway reported. */
   #complete = { at: -Infinity, tries: new Map<string, number>() };
-  /** By scope, why the last minute was not sent. */
+  /** For each scope that failed, why its last figures could not be sent. */
   readonly #failures = new Map<string, string>();
 
   constructor(ports: Ports) {
@@ -59,8 +62,8 @@ export class CloudWatch {
     if (minute.reports === 'all') {
       this.#complete = { at: clock.now(), tries: new Map(all.map(({ key, tries }) => [key, tries])) };
     }
-    const isHeld = clock.now() - this.#complete.at < (HOLD_MINUTES + 0.5) * MINUTE_MS;
-    const leastOf = ({ key }: Series): number => (isHeld ? (this.#complete.tries.get(key) ?? 0) : 0);
+    const isCarriedOver = clock.now() - this.#complete.at < (CARRY_OVER_MINUTES + 0.5) * MINUTE_MS;
+    const leastOf = ({ key }: Series): number => (isCarriedOver ? (this.#complete.tries.get(key) ?? 0) : 0);
     const sending = [...groupBy(all, ({ scope }) => scopeKey(scope)).values()].map(async (inScope) => {
       const metrics = inScope.flatMap((series) => metricsOf(series, minute, leastOf(series)));
       if (inScope[0]) await this.#send(inScope[0].scope, metrics);

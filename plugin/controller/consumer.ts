@@ -15,7 +15,7 @@ import type { Routing } from '../sync/routing.js';
 import { type Event, parseEvent } from './messages.js';
 import type { Records } from './records.js';
 
-const MAX_UNKNOWN_TOLD = 5;
+const MAX_UNKNOWN_LOGGED = 5;
 
 type Known = Extract<Event, { readonly instanceId: string }>;
 
@@ -36,19 +36,22 @@ export class Consumer {
   #queue: Queue | undefined;
   #stopping = new AbortController();
   #polledAt: number | undefined;
-  /** By body, the messages that are deleted once their node is gone, so that a crash before then loses nothing. */
+  /**
+   * The messages that we delete only after their node is gone, so that a crash before then loses nothing. The key is
+   * the body.
+   */
   readonly #removals = new Map<string, Cancel>();
-  /** The receipts that wait for their batch. */
+  /** The receipts of the messages that the next batch will delete. */
   #removed: string[] = [];
-  #unknown = { since: -Infinity, told: new Set<string>(), passedOver: 0 };
-  /** Of the last attempt of each kind. */
+  #unknown = { since: -Infinity, logged: new Set<string>(), skipped: 0 };
+  /** The error of the last call of each kind, if it failed. */
   #errors: { receive?: string; acknowledge?: string } = {};
 
   constructor(ports: Ports) {
     this.#ports = ports;
   }
 
-  /** Changes nothing if this is the queue in use. */
+  /** Starts polling this queue, and stops polling any other. It does nothing if the queue is already in use. */
   consume(queue: Queue | undefined): void {
     if (isDeepStrictEqual(queue, this.#queue)) return;
     this.#stopping.abort();
@@ -80,7 +83,7 @@ export class Consumer {
         this.#polledAt = clock.wall();
         this.#note('receive', undefined);
         this.#take(queue, messages, signal);
-        // A queue that does not hold a poll open would otherwise be asked without a pause.
+        // If the queue answers a long poll at once, this keeps us from polling it in a tight loop.
         if (messages.length === 0) await sleep(clock, startedAt + TICK_MS / 2 - clock.now(), signal);
       } catch (error) {
         if (signal.aborted) return;
@@ -115,7 +118,7 @@ export class Consumer {
     if (done.length > 0) void this.#acknowledge(queue, done, signal);
   }
 
-  /** Tells whether the event says that AWS is taking the instance. */
+  /** Acts on an event, and tells whether it says that AWS is about to terminate or stop the instance. */
   #act(event: Known): boolean {
     const { discovery, records } = this.#ports;
     const { instanceId, region } = event;
@@ -163,16 +166,16 @@ export class Consumer {
     void sleep(this.#ports.clock, TICK_MS, signal).then(() => this.#acknowledge(queue, batch.splice(0), signal));
   }
 
-  /** The first of each sort is logged, and then again once in a while with how many there were. */
+  /** Logs the first unknown message of each kind. Later ones are only counted, and logged again every few minutes. */
   #noteUnknown({ type, why }: { readonly type: string; readonly why: string }): void {
     const now = this.#ports.clock.now();
-    if (now >= this.#unknown.since + SELDOM_MS) this.#unknown = { ...this.#unknown, since: now, told: new Set() };
-    const { told, passedOver } = this.#unknown;
-    const isTold = told.has(why) || told.size >= MAX_UNKNOWN_TOLD;
-    this.#unknown.passedOver = isTold ? passedOver + 1 : 0;
-    if (isTold) return;
-    told.add(why);
-    this.#ports.log.warn({ type, why, others_since_last: passedOver }, 'an unknown message was deleted from the queue');
+    if (now >= this.#unknown.since + SELDOM_MS) this.#unknown = { ...this.#unknown, since: now, logged: new Set() };
+    const { logged, skipped } = this.#unknown;
+    const isLogged = logged.has(why) || logged.size >= MAX_UNKNOWN_LOGGED;
+    this.#unknown.skipped = isLogged ? skipped + 1 : 0;
+    if (isLogged) return;
+    logged.add(why);
+    this.#ports.log.warn({ type, why, others_since_last: skipped }, 'an unknown message was deleted from the queue');
   }
 
   async #acknowledge(queue: Queue, receipts: readonly string[], signal: AbortSignal): Promise<void> {

@@ -8,7 +8,7 @@ import type { Fleet, Member } from '../traffic/fleet.js';
 /** A view never changes, so neither does its fleet. */
 const fleets = new WeakMap<View, Fleet>();
 
-/** The stored nodes, since those get the requests. The plan knows more about each of them. */
+/** A fleet consists of the stored nodes, since those get the requests. Their other details come from the plan. */
 export function fleetOf(view: View, isLeaving: (instanceId: string) => boolean): Fleet {
   const known = fleets.get(view);
   if (known) return known;

@@ -9,7 +9,10 @@ import { type Cloud, failureOf, scopeKey } from '../model/cloud.js';
 import { FOLLOW_MS, HEARTBEAT_MS, SLOW_CALL_MS } from '../model/delays.js';
 import { type Call, keyOf, type Wait } from '../sync/waits.js';
 
-/** Of each kind in one scope. More would only queue at our rate limit, where the longest wait no longer goes first. */
+/**
+ * The limit for each kind of call in one scope. More calls would only wait at our rate limiter, which does not put the
+ * most overdue one first.
+ */
 const MAX_IN_FLIGHT = 8;
 
 type Kind = 'heartbeat' | 'completion';
@@ -20,12 +23,12 @@ interface Entry {
   readonly inFlight: Set<Kind>;
   readonly dueAt: Record<Kind, number>;
   wait: Wait;
-  /** Calls in a row that failed or were refused. */
+  /** How many calls in a row have failed or been refused. */
   failures: number;
   error: string | null;
 }
 
-/** Completions have a queue of their own, so that they wait for no heartbeat. */
+/** Completions and heartbeats have separate queues, so that a completion never waits behind heartbeats. */
 interface Queue {
   readonly due: Set<Entry>;
   inFlight: number;
@@ -40,9 +43,9 @@ interface Ports {
 
 export class Hooks {
   readonly #ports: Ports;
-  /** By instance id and hook. */
+  /** The key is the instance id and the hook. */
   readonly #entries = new Map<string, Entry>();
-  /** By scope and kind of call. */
+  /** The key is the scope and the kind of call. */
   readonly #queues = new Map<string, Queue>();
 
   constructor(ports: Ports) {
@@ -54,7 +57,7 @@ export class Hooks {
     return this.#entries.get(idOf(instanceId, wait))?.error ?? null;
   }
 
-  /** Follows a change of an instance's waits. */
+  /** Schedules and cancels calls when the hooks that an instance waits for have changed. */
   update(instanceId: string, before: readonly Wait[], after: readonly Wait[]): void {
     const { clock } = this.#ports;
     const calling = after.filter(({ call }) => call);

@@ -19,29 +19,29 @@ export interface LaunchPorts {
   readonly log: Log;
   readonly cloud: Cloud;
   readonly records: Records;
-  /** `undefined` until the declarations are known. */
+  /** Gives `undefined` until the declarations have been read. */
   views(): readonly View[] | undefined;
   areDeclarationsCurrentAt(at: number): boolean;
-  /** Gives the instance once it runs and the listings have taken it in. */
+  /** Looks the instance up. Gives it once it is running and has been added to the listings that select it. */
   lookAt(scope: Scope, instanceId: string): Promise<Instance | undefined>;
   isStopped(): boolean;
 }
 
-/** Tells the instance's record what the probes say, again and again until this wait is over. */
+/** Keeps passing the probes' results to the instance's record, until the instance no longer waits for this hook. */
 export async function judgeLaunch(instanceId: string, begun: Wait, ports: LaunchPorts): Promise<void> {
   const { clock, records, views, lookAt } = ports;
   const { since } = begun;
   const scope = { region: begun.hook.region, credentials: begun.hook.credentials };
   let instance: Instance | undefined;
-  let [lookedAt, looksAt] = [since, since];
-  const look = async (): Promise<void> => {
+  let [lastLookupAt, nextLookupAt] = [since, since];
+  const lookUp = async (): Promise<void> => {
     instance = (await lookAt(scope, instanceId)) ?? instance;
-    [lookedAt, looksAt] = [clock.now(), clock.now() + FOLLOW_MS];
+    [lastLookupAt, nextLookupAt] = [clock.now(), clock.now() + FOLLOW_MS];
   };
   let refresh = { askedAt: -Infinity, isUnderWay: false };
   const isRefreshing = async (): Promise<boolean> => {
     if (clock.now() < refresh.askedAt + FOLLOW_MS) return refresh.isUnderWay;
-    // If AWS does not tell, this may be an ordinary scale-out, which must never be blocked.
+    // If the call fails, we assume an ordinary scale-out, because that must never be blocked.
     const isUnderWay = await ports.cloud.isRefreshing(scope, begun.group).catch((error: unknown) => {
       const fields = { instance: instanceId, group: begun.group, error: failureOf(error).message };
       ports.log.warn(fields, 'cannot tell whether a refresh is launching a bad version');
@@ -52,16 +52,18 @@ export async function judgeLaunch(instanceId: string, begun: Wait, ports: Launch
   };
 
   for (; !ports.isStopped(); await sleep(clock, SLOW_CALL_MS)) {
-    const launches = (instance && launchesOf(instance, scope, views(), lookedAt < since + EC2_LAG_MS)) ?? [NOT_RUNNING];
+    const launches = (instance && launchesOf(instance, scope, views(), lastLookupAt < since + EC2_LAG_MS)) ?? [
+      NOT_RUNNING,
+    ];
     const versions = launches.flatMap(({ version }) => version ?? []);
     const isBadRefresh = versions.length > 0 && (await isRefreshing());
     const wait = records.get(instanceId).waits.find((each) => isSame(each, begun));
     if (wait === undefined || !('timeoutMs' in wait.hook) || ports.isStopped()) return;
     const open = launches.filter(({ outcome }) => outcome !== 'passed');
     const has = (wanted: Launch['outcome']): boolean => open.some(({ outcome }) => outcome === wanted);
-    if (has('unknown') && clock.now() >= looksAt) {
-      looksAt = Infinity;
-      clock.after(0, look);
+    if (has('unknown') && clock.now() >= nextLookupAt) {
+      nextLookupAt = Infinity;
+      clock.after(0, lookUp);
     }
     const isLate = clock.now() >= since + wait.hook.timeoutMs;
     if (!isLate && !ports.areDeclarationsCurrentAt(since - SCAN_AGE_MS)) open.push(NOT_SCANNED);
@@ -84,7 +86,10 @@ const ON_TRIAL: Launch = { outcome: 'unknown', message: 'waits while the nodes o
 const BAD_VERSION = 'is part of an instance refresh, and the nodes of its version fail far more requests than the rest';
 const NOT_SCANNED: Launch = { outcome: 'unknown', message: 'waits for a scan of the declarations' };
 
-/** The verdict of each declaration that selects the instance. One that may select it, but has not listed it, is unknown. */
+/**
+ * Gives the verdict of each declaration that selects the instance. The verdict is `unknown` if a declaration may select
+ * the instance but has not listed it yet.
+ */
 function launchesOf(
   instance: Instance,
   scope: Scope,

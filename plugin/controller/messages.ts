@@ -27,7 +27,7 @@ export type Event =
     })
   /** Someone has called Auto Scaling about a group, for instance to put a member on Standby. */
   | { readonly type: 'group'; readonly region: string; readonly group: string }
-  /** `why` is short and printable. Of the body it quotes only the name of its kind. */
+  /** `why` is short and printable. The only part of the body that it quotes is the name of the message's kind. */
   | { readonly type: 'foreign' | 'malformed'; readonly why: string };
 
 const instanceId = z.string().regex(/^i-[0-9a-zA-Z-]{1,40}$/);
@@ -62,10 +62,10 @@ const directSchema = z.looseObject({
 });
 
 const snsSchema = z.object({ Type: z.literal('Notification'), Message: z.string(), TopicArn: z.string().default('') });
-/** Where SNS, Auto Scaling and EventBridge each name a message's kind. */
+/** These are the fields in which SNS, Auto Scaling and EventBridge name a message's kind. */
 const kindSchema = z.object({ Type: z.string(), Event: z.string(), 'detail-type': z.string() }).partial().catch({});
 
-/** `queueRegion` serves a message that names none. */
+/** `queueRegion` is used if the message names no region. */
 export function parseEvent(body: string, queueRegion: string): Event {
   try {
     const json: unknown = JSON.parse(body);
@@ -111,7 +111,7 @@ function fromEnvelope(envelope: z.infer<typeof envelopeSchema>, defaultRegion: s
       return { type: 'spot', instanceId: instanceSchema.parse(detail)['instance-id'], ...where };
     case 'Tag Change on Resource': {
       const id = resources[0]?.split(':instance/', 2)[1];
-      // Other services have instances too.
+      // Other AWS services also have resources called instances.
       if (!id?.startsWith('i-')) return undefined;
       const parsed = tagsSchema.parse(detail);
       const tags = new Map(Object.entries(parsed.tags));

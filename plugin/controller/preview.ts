@@ -1,4 +1,7 @@
-/** What `run` would write if it started now. It is the same controller, on one read of the gateway, kept from writing. */
+/**
+ * Works out what `run` would write if it started now. It runs the real controller on one read of the gateway, and
+ * refuses its writes.
+ */
 
 import type { Collection } from '../../admin-client/wire.js';
 import { CatalogBuilder, type Claim, type Scan } from '../declarations/catalog.js';
@@ -19,15 +22,15 @@ import { placeWithoutGateway } from './gateway-record.js';
 
 const COLLECTIONS: readonly Collection[] = ['routes', 'services', 'plugin_configs', 'stream_routes'];
 
-/** A declared upstream, as the preview leaves it. */
+/** A declared upstream at the end of the preview. */
 export interface Subject {
-  /** With the proposal applied: `choice`, `claims`, `flags`, `stored`, `isOurs` and `plan.desired`. */
+  /** The upstream's view, with the proposed declarations applied. */
   readonly view: View;
   readonly status: UpstreamStatus;
   readonly verdicts: readonly InstanceVerdict[];
-  /** The claims that stand in the gateway now. */
+  /** The declarations that the gateway has now. */
   readonly live: readonly Claim[];
-  /** By place, and by id. */
+  /** The gateway's resources by place, and below, its upstreams by id. */
   readonly resources: ReadonlyMap<string, GatewayResource>;
   readonly upstreams: ReadonlyMap<string, StoredUpstream>;
   readonly evacuatedZones: readonly string[];
@@ -36,9 +39,11 @@ export interface Subject {
 export interface PreviewOptions {
   /** Declarations not yet applied. Only the upstreams that they change are previewed. */
   readonly proposed?: readonly FileDeclaration[];
-  /** Places that the proposal defines, whether or not it declares anything there. Default: those of `proposed`. */
+  /**
+   * The places that the proposal defines, even if it declares nothing there. The default is the places of `proposed`.
+   */
   readonly places?: readonly string[];
-  /** The proposal is all that standalone gateways will hold, so it replaces the places that it lacks too. */
+  /** The proposal is a standalone gateway's whole configuration, so it also removes the places that it lacks. */
   readonly isWhole?: boolean;
   readonly name?: string;
   readonly onProgress?: (instances: number) => void;
@@ -55,7 +60,7 @@ export async function preview(
 ): Promise<Preview[]> {
   const { clock, cloud, store } = ports;
   const { proposed, name, onProgress, review } = options;
-  // A list stalls the gateway, so each collection is read once.
+  // Listing a collection blocks one of the gateway's workers, so each is read only once.
   const [stored, ...lists] = await Promise.all([
     store.list(),
     ...COLLECTIONS.map((each) => ports.declarations.list(each)),
@@ -131,8 +136,8 @@ export async function preview(
 }
 
 /**
- * A proposal replaces what its places declare now. One from a file that does not say where it will stand replaces all
- * claims on its upstream. The upstreams that lose a claim are added to `affected`.
+ * Replaces what the proposal's places declare now. If a file does not say which route or service a declaration belongs
+ * to, it replaces every declaration of that upstream. Each upstream that loses a declaration is added to `affected`.
  */
 function applied(
   proposed: Scan['claims'],
@@ -142,10 +147,10 @@ function applied(
 ): Scan['claims'] {
   const claims = new Map<string, Claim[]>();
   for (const id of new Set([...live.keys(), ...proposed.keys()])) {
-    const [standing, next] = [live.get(id) ?? [], proposed.get(id) ?? []];
+    const [current, next] = [live.get(id) ?? [], proposed.get(id) ?? []];
     const isPlaceless = next.some(({ place }) => place.startsWith('file:'));
-    const kept = standing.filter(({ place }) => !isPlaceless && !isReplaced(place));
-    if (kept.length < standing.length) affected.add(id);
+    const kept = current.filter(({ place }) => !isPlaceless && !isReplaced(place));
+    if (kept.length < current.length) affected.add(id);
     if (kept.length + next.length > 0) claims.set(id, [...kept, ...next]);
   }
   return claims;

@@ -1,7 +1,7 @@
 /**
- * Keeps the instance records. It turns events and reads into their inputs, and carries out what `step` decides.
- * Only hooks that the controller's file names are ever touched. No wait is stored: after a restart, Auto Scaling still
- * shows the instance as waiting, and the wait starts over.
+ * Keeps the instance records. It turns events and reads of Auto Scaling into inputs for `step`, and carries out what
+ * that decides. It touches only the hooks that the controller's file names. Pending hooks are not stored: after a
+ * restart, Auto Scaling still shows the instance as waiting, and the wait starts over.
  */
 import { Alarm, type Cancel, type Clock, wallTime } from '../lib/clock.js';
 import type { OnBug } from '../lib/guard.js';
@@ -38,9 +38,9 @@ interface Ports {
   /** The upstreams that select the instance or send it traffic. */
   upstreamsOf(instanceId: string): readonly View[];
   recheckLifecycle(region: string, instanceId: string): void;
-  /** What the planner is told about this instance has changed. */
+  /** Called when this instance's entry in `orders` has changed. */
   onChange(instanceId: string): void;
-  /** A launch hook of ours has begun to hold the instance. */
+  /** Called when the instance begins to wait for one of our launch hooks. */
   onLaunch(instanceId: string, wait: Wait): void;
 }
 
@@ -53,7 +53,7 @@ interface Entry {
 export class Records {
   readonly #ports: Ports;
   readonly #hooks: Hooks;
-  /** By instance id, oldest first. */
+  /** The key is the instance id. The oldest entry comes first. */
   readonly #entries = new Map<string, Entry>();
   #orders: Pick<Orders, 'retirements' | 'launching'> | undefined;
   #isStopped = false;
@@ -69,7 +69,7 @@ export class Records {
     });
   }
 
-  /** What the planner needs of all the records. */
+  /** Tells the planner which instances are leaving, and which are waiting for a launch hook. */
   get orders(): Pick<Orders, 'retirements' | 'launching'> {
     if (this.#orders) return this.#orders;
     const [retirements, launching] = [new Map<string, Retirement>(), new Set<string>()];
@@ -100,7 +100,10 @@ export class Records {
     }
   }
 
-  /** A plan shows which nodes the budget has let go, and which instances have started again. */
+  /**
+   * Updates the records from a plan, which shows the nodes that the floor has let go and the instances that have
+   * restarted.
+   */
   onPlan({ targets }: Plan): void {
     for (const { instanceId = '', node } of this.#entries.size > 0 ? targets : []) {
       const { retirement, state } = this.get(instanceId);
@@ -110,7 +113,7 @@ export class Records {
     }
   }
 
-  /** The retirements that an earlier process stored. */
+  /** Restores the retirements that an earlier process stored in an upstream's labels. */
   recall(stored: ReadonlyMap<string, Announcement>): void {
     const wall = this.#ports.clock.wall();
     for (const [instanceId, { cause, announcedAt: at }] of stored) {
@@ -195,7 +198,8 @@ export class Records {
       const hooks = hooksOf(settings().launchHooks, region, group).filter(({ name }) => name === event.hook);
       return { kind: 'launch', sightings: hooks.map(sightingOf) };
     }
-    // All terminate hooks of a group fire together, and their events come in any order. So any of them stands for ours.
+    // All terminate hooks of a group fire together, and their events come in any order. So an event for any of them
+    // tells us that ours has fired too.
     const sightings = hooksOf(settings().hooks, region, group).map(sightingOf);
     return { kind: 'retire', cause: action, at, isOld, sightings };
   }
@@ -203,7 +207,7 @@ export class Records {
   /** A read does not say which hook an instance waits for, so each of ours may be the one. A heartbeat finds out. */
   #sightingsOf(scope: Scope, { group }: Member, action: Action): Sighting[] {
     const { hooks, launchHooks } = this.#ports.settings();
-    // A source may read the group under other credentials than the drain hook has. The drain must still decide.
+    // A source may read the group with other credentials than the drain hook's. The drain must begin all the same.
     const drains = action !== 'launch' ? hooksOf(hooks, scope.region, group) : [];
     const launches = action === 'launch' || action === 'warm-pool' ? hooksOf(launchHooks, scope.region, group) : [];
     const ours = [...drains, ...launches.filter((hook) => scopeKey(hook) === scopeKey(scope))];

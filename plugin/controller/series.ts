@@ -12,11 +12,11 @@ import type { Usage } from '../traffic/minutes.js';
 export interface Series extends Pick<Usage, 'tries' | 'answeredErrors' | 'totalMs'> {
   readonly scope: Scope;
   readonly dimensions: Metric['dimensions'];
-  /** It stays the same from one minute to the next. */
+  /** Identifies the series from one minute to the next. */
   readonly key: string;
   healthy: number;
   unhealthy: number;
-  /** The healthy nodes that share the requests, which fallbacks do not. */
+  /** The healthy nodes that get requests. Fallback nodes are not counted. */
   active: number;
 }
 
@@ -28,7 +28,7 @@ export function seriesOf({ name, plan, stored }: View, { members }: Fleet, usage
   const inAws = resolutions.filter(({ source }) => !source.nodes);
 
   function seriesFor(index: number, group: string | undefined): Series[] {
-    // The old nodes of a hand-over have no source any more, and count where the first source does.
+    // The old nodes of a hand-over no longer have a source, so they are counted under the first one.
     const resolution = resolutions[index] ?? inAws[0];
     if (resolution === undefined || resolution.source.nodes) return [];
     // Two credentials for one account would otherwise each send a part of its host count.
@@ -42,7 +42,7 @@ export function seriesOf({ name, plan, stored }: View, { members }: Fleet, usage
     });
   }
 
-  // What has no nodes is sent as zero, so that an alarm on it fires.
+  // A source or group without nodes is sent as zero, so that an alarm on it fires.
   for (const [index, resolution] of resolutions.entries()) {
     for (const group of [undefined, ...groupsOf(resolution)]) seriesFor(index, group);
   }

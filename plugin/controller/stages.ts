@@ -42,11 +42,11 @@ export interface ControllerPorts {
   readonly probe: Probe;
   readonly record?: Recorder;
   readonly followers?: Followers;
-  /** In discovery mode, these stand in for `declarations`. */
+  /** In discovery mode, declarations come from here instead of from `declarations`. */
   readonly gateways?: GatewayDeclarations | undefined;
   readonly cache?: ListingCache;
   readonly onProgress?: (instances: number) => void;
-  /** For a preview: it plans only some upstreams, from the scan as it would be, and writes nothing to the store. */
+  /** This is set for a preview, which amends the scan, plans only some upstreams, and writes nothing to the store. */
   readonly dryRun?: { amend(scan: Scan): Scan; includes(view: View): boolean };
 }
 
@@ -109,7 +109,7 @@ export class Stages {
       needsStreamRoutes: () => dryRun !== undefined || this.visible().some(({ claims }) => claims.length === 0),
       onScan: (scan) => {
         this.reconciler.onScan(dryRun?.amend(scan) ?? scan);
-        // Unless gateways tell which names they use, any former name may be in use.
+        // A renamed upstream keeps its old names until the gateways report that their routes no longer use them.
         if (gateways?.hasReports) this.routing.keepNames((name) => scan.references.has(serviceReference(name)));
         // Before the first complete scan, every upstream of ours would look undeclared.
         if (this.#state !== 'new') return;
@@ -155,7 +155,7 @@ export class Stages {
       onAudit: ({ items, gaps }, startedAt) => {
         this.reconciler.onAudit(items, gaps.length > 0, startedAt);
         this.routing.open();
-        // Until we know our upstreams, messages are safer in the queue.
+        // We read no events before we know our upstreams, since we would delete them without acting on them.
         this.consumer.consume(this.#settings.queue);
       },
       onFailure: (error) => this.reconciler.onAuditFailure(error),
@@ -228,12 +228,12 @@ export class Stages {
     return this.reconciler.stop();
   }
 
-  /** Those that are declared, stored as ours, or recovered from a gateway. */
+  /** Gives the upstreams that are declared, are stored with our labels, or were recovered from a gateway. */
   visible(): View[] {
     return this.reconciler.views.filter(({ claims, isOurs, newest }) => claims.length > 0 || isOurs || newest);
   }
 
-  /** The upstreams that route to an instance, or have a verdict on it. */
+  /** Gives the upstreams that send requests to an instance, or whose last plan considered it. */
   #concerning(instanceId: string): View[] {
     const ids = new Set([...this.#judging.get(instanceId), ...this.routing.upstreamsOf(instanceId)]);
     return [...ids].flatMap((id) => this.reconciler.view(id) ?? []);

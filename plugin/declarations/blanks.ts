@@ -1,7 +1,7 @@
 /**
  * Generators such as Terraform write `null`, `[]` or `{}` for a field that was left out, so these count as absent.
- * A blank tag value does not: dropping it would widen the selector. Nor does a block such as `health: {}`, whose
- * author expects it to do something.
+ * There are two exceptions. Dropping a blank tag value would widen the selector, and the author of a block such as
+ * `health: {}` expects it to do something.
  */
 import { z } from 'zod';
 import { isJsonObject } from '../../admin-client/wire.js';

@@ -15,7 +15,7 @@ export interface Refusal {
 export interface Endpoint {
   readonly host: string;
   readonly port: number;
-  /** As declared or tagged, before any share scales it. */
+  /** The weight from the declaration or the tag, before any share scales it. */
   readonly weight: number;
 }
 
@@ -23,16 +23,16 @@ export interface Candidate {
   readonly id: string;
   readonly zone: string | undefined;
   readonly zoneId: string | undefined;
-  /** By the wall clock. */
+  /** The launch time, by the wall clock. */
   readonly launchedAt: number | undefined;
-  /** It has been launched, and is not running yet. */
+  /** The instance has been launched, but is not running yet. */
   readonly isPending: boolean;
   readonly isInGroup: boolean;
-  /** Why it cannot serve, whatever its address. */
+  /** Why the instance cannot serve, apart from problems with its address. */
   readonly refusal: Refusal | undefined;
-  /** Where it would serve, or why that cannot be told. */
+  /** The address at which it would serve, or why it has none. */
   readonly endpoint: Endpoint | Refusal;
-  /** The planner only keeps this, so that an edit can be applied without a listing. */
+  /** The planner stores this without reading it, so that an edit can be applied without a new listing. */
   readonly instance: Instance;
 }
 
@@ -49,7 +49,10 @@ export function hasTagsOf({ tags }: Instance, source: Selector): boolean {
   return meetsAll(tags, liftTagFilters(source).tags);
 }
 
-/** Proof that a selector no longer has this instance. A missing tag is no proof, since AWS sometimes leaves tags out. */
+/**
+ * Gives the reason if this instance certainly no longer matches the selector. A missing tag proves nothing, since AWS
+ * sometimes leaves tags out.
+ */
 export function disproofOf(instance: Instance, source: Selector): Refusal | undefined {
   const { state, tags } = instance;
   if (state !== 'running') return { reason: 'NotRunning', message: `is ${state}` };
@@ -92,7 +95,7 @@ export function endpointOf(
   return { host: addressType === 'ipv6' ? `[${address}]` : address, port, weight };
 }
 
-/** The number in a tag, or what is wrong with it. */
+/** Gives the number in a tag, or `usual` if the tag is absent, or a message if its value is malformed. */
 function tagged(instance: Instance, key: string | undefined, usual: number, min: number, max: number): number | string {
   const text = key === undefined ? undefined : instance.tags.get(key);
   if (text === undefined) return usual;

@@ -4,7 +4,7 @@ import { withoutBlanks } from './blanks.js';
 import { brokenRules } from './rules.js';
 import { type DeclarationInput, fileDeclarationSchema, routeDeclarationSchema } from './schema.js';
 
-/** Everything that can be known of one declaration by itself. */
+/** Runs every check that needs only the declaration itself. */
 export function checkDeclaration(input: unknown, form: 'route' | 'file'): Checked<DeclarationInput> {
   const schema = form === 'file' ? fileDeclarationSchema : routeDeclarationSchema;
   const checked = checkSchema<DeclarationInput>(schema, withoutBlanks(schema, input));
@@ -12,7 +12,10 @@ export function checkDeclaration(input: unknown, form: 'route' | 'file'): Checke
   return problems.length === 0 ? checked : { ok: false, problems };
 }
 
-/** zod drops this key without a word, which would widen a selector. None of our maps lies deeper than a source's. */
+/**
+ * Finds `__proto__` keys. zod drops them silently, which would widen a selector. The search stops at the depth of a
+ * source's tags.
+ */
 function prototypeKeys(value: unknown, path: Path): Problem[] {
   if (path.at(-1) === '__proto__') return [{ path, message: 'cannot be a key' }];
   if (path.length > 3) return [];

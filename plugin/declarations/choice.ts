@@ -1,39 +1,39 @@
 /**
- * Which declaration of an upstream is in effect. Identical ones merge. While they differ, or none is valid, the one in
- * effect stays in effect (G10).
+ * Chooses which declaration of an upstream is in effect. Identical declarations count as one. While they differ, or
+ * while none is valid, the one that was already in effect stays in effect.
  */
 import type { Claim } from './catalog.js';
 import { type Declaration, sameDeclaration } from './declaration.js';
 
-/** What is known of the declaration in effect, from memory or from an upstream's labels. */
+/** What we know about the declaration that has been in effect, from memory or from the upstream's labels. */
 export interface Incumbent {
   readonly hash: string | undefined;
   readonly credentials: readonly (string | undefined)[];
   readonly places: readonly string[];
-  /** Only memory has this. Labels hold no more than its hash. */
+  /** This is unset after a restart, because the labels store only its hash. */
   readonly declaration?: Declaration;
 }
 
 export interface Choice {
   /** `undefined` when no claim is valid, and no earlier one is remembered. */
   readonly declaration: Declaration | undefined;
-  /** It is claimed, but no claim is valid. */
+  /** Some place declares the upstream, but no such declaration is valid. */
   readonly isInvalid: boolean;
-  /** Where it stands. */
+  /** The routes, services or files that contain the chosen declaration. */
   readonly places: readonly string[];
-  /** A sentence for each claim that was set aside. */
+  /** For each claim that was not chosen, a sentence that says why. */
   readonly objections: readonly string[];
 }
 
 export function choose(claims: readonly Claim[], incumbent?: Incumbent): Choice {
-  const stood = new Set(incumbent?.places);
+  const earlierPlaces = new Set(incumbent?.places);
   const rank = ({ declaration, place }: Claim): number => {
     if (declaration === undefined) return -1;
     const sameHash = declaration.hash === incumbent?.hash;
     const sameCredentials = declaration.sources.every((s, index) => s.credentials === incumbent?.credentials[index]);
-    return (sameHash ? 2 + 2 * Number(sameCredentials) : 0) + Number(stood.has(place));
+    return (sameHash ? 2 + 2 * Number(sameCredentials) : 0) + Number(earlierPlaces.has(place));
   };
-  // A disabled route carries no traffic, so it has a say only while no other place has.
+  // A disabled route carries no traffic, so it counts only if no other place declares the upstream.
   const anyLive = claims.some(({ disabled }) => !disabled);
   const counts = ({ disabled }: Claim): boolean => !(anyLive && disabled);
   const ranked = claims.filter(counts).map((claim) => ({ claim, rank: rank(claim) }));

@@ -1,6 +1,7 @@
 /**
- * A declaration as the rest of the controller sees it: defaults applied, order and spelling canonical.
- * The hashes are stored on upstreams (G4), so what goes into them is a stored format: see planning/labels.ts.
+ * A declaration as the rest of the controller sees it, with defaults applied and in a canonical order and spelling. Its
+ * hashes are stored on upstreams so that we recognise an edit after a restart. What goes into them must therefore never
+ * change; see planning/labels.ts.
  */
 
 import type { JsonObject } from '../../admin-client/wire.js';
@@ -29,18 +30,18 @@ export interface Declaration {
   readonly weightTag: string | undefined;
   /** Includes the `checks` that `health` generates. `fieldsFor` leaves those out of a large upstream. */
   readonly upstream: JsonObject;
-  /** In place of the drain hook's. */
+  /** This overrides the drain hook's drain time. */
   readonly drainMs: number | undefined;
   readonly minReady: { readonly count: number; readonly percent: number } | undefined;
-  /** 0 without a ramp. */
+  /** This is 0 if there is no slow start. */
   readonly slowStartMs: number;
   readonly zoneAffinity: boolean;
-  /** As it stands in the nodes' metadata. */
+  /** The sticky settings, encoded for the nodes' metadata. */
   readonly sticky: string | undefined;
   readonly outliers: { readonly slow: number | undefined } | undefined;
   readonly versionTag: string | undefined;
   readonly cloudwatch: boolean;
-  /** As it was declared. */
+  /** The declaration as its author wrote it. */
   readonly input: DeclarationInput;
   /** Messages about fields that are valid, but are probably mistakes. */
   readonly warnings: readonly string[];

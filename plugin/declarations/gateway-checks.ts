@@ -16,7 +16,9 @@ const MAX_CHECKED_NODES = 200;
  */
 const NO_PASSIVE_CHECKS = { healthy: { successes: 0 }, unhealthy: { tcp_failures: 0, timeouts: 0, http_failures: 0 } };
 
-/** An upstream has one check for all its nodes. So where its sources differ, the gateway only connects to each node. */
+/**
+ * An upstream has one check for all its nodes. So if the sources' checks differ, the gateway only opens a connection.
+ */
 export function checksFor(
   sources: readonly Serving[],
   upstream: JsonObject,

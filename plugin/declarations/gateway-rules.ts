@@ -1,6 +1,6 @@
 /**
- * What APISIX 3.9 to 3.18 would refuse in `upstream`, as far as it can be told offline. Only `validate` and `plan` ask:
- * a running controller leaves the verdict to its gateway, which may be newer.
+ * Finds what APISIX 3.9 to 3.18 would refuse in `upstream`, without asking a gateway. Only `validate` and `plan` use
+ * this. A running controller leaves the decision to its gateway, which may be newer.
  */
 import { z } from 'zod';
 import { isJsonObject, type JsonObject } from '../../admin-client/wire.js';
@@ -56,7 +56,10 @@ const FIELDS = {
 };
 const upstreamSchema = block(FIELDS);
 
-/** `refusals` are certain. `doubts` are fields that a newer gateway may know. Paths start inside `upstream`. */
+/**
+ * The gateway is sure to refuse the `refusals`. The `doubts` are fields that a newer gateway may know. Paths are
+ * relative to `upstream`.
+ */
 export function judgeOffline(upstream: JsonObject): { readonly refusals: Problem[]; readonly doubts: Problem[] } {
   const checked = checkSchema(upstreamSchema, upstream);
   const refusals = checked.ok ? rulesBeyondSchema(upstream) : [...checked.problems];
@@ -68,7 +71,9 @@ export function judgeOffline(upstream: JsonObject): { readonly refusals: Problem
   return { refusals, doubts };
 }
 
-/** A write checks these, but neither the gateway's published schema nor its validation route does. */
+/**
+ * The gateway applies these rules to a write, but they are in neither its published schema nor its validation route.
+ */
 export function rulesBeyondSchema(upstream: JsonObject): Problem[] {
   const { type, key, hash_on: hashOn = 'vars', pass_host: passHost, upstream_host: host, tls } = upstream;
   const problems: Problem[] = [];

@@ -6,7 +6,7 @@ import type { DeclarationInput, SourceInput } from './schema.js';
 
 const BALANCERS = ['roundrobin', 'chash', 'ewma', 'least_conn'];
 
-/** Forms that other tools give a meaning to, and that are only text here. */
+/** These forms have a special meaning in other tools, but we match them as plain text. */
 const PASTED_VALUES: readonly (readonly [RegExp, string])[] = [
   [/^\$(env|secret):\/\//i, 'is a reference that only the gateway resolves, and is matched as text; write the value'],
   [/\$\{|\{\{/, 'looks like a template that was not rendered, and is matched as text'],
@@ -32,7 +32,7 @@ const PASTED_GROUPS: readonly (readonly [RegExp, string])[] = [
   [/,/, 'has a comma, and is taken as one name; write a list'],
   ...PASTED_VALUES,
 ];
-/** AWS judges a filter, and has `?` for a wildcard. */
+/** AWS evaluates filters itself, and there `?` is a wildcard. So only the first two warnings apply. */
 const PASTED_FILTER_VALUES = PASTED_VALUES.slice(0, 2);
 
 export function hintsFor(input: DeclarationInput): Problem[] {

@@ -14,7 +14,7 @@ export function kindsOf({ http_path: path, tcp, grpc }: ProbeInput): Check['kind
   return (['http', 'tcp', 'grpc'] as const).filter((kind) => given[kind]);
 }
 
-/** `undefined` if the block names no probe. */
+/** Gives `undefined` if the block names no probe. */
 export function checkOf(input: ProbeInput, upstream: JsonObject, watch?: Check['watch']): Check | undefined {
   const [kind] = kindsOf(input);
   if (kind === undefined) return undefined;
@@ -38,7 +38,7 @@ export function rewrittenHost({ pass_host: passHost, upstream_host: host }: Json
   return passHost === 'rewrite' && typeof host === 'string' ? host : undefined;
 }
 
-/** `undefined` if the probe goes to the node's port. */
+/** Gives `undefined` if the probe goes to the node's port. */
 export function ownPort({ port }: ProbeInput): number | undefined {
   return typeof port === 'number' ? port : undefined;
 }

@@ -11,11 +11,14 @@ export interface Resource {
   readonly createdIndex: number;
   /** The plugin's configuration as JSON, which is cheap to compare; `undefined` if it declares nothing. */
   readonly declared: string | undefined;
-  /** A route with `status: 0`. */
+  /** It is a route with `status: 0`. */
   readonly disabled: boolean;
-  /** The places whose plugins it would take, were it not a stream route or a route with a script, which run none. */
+  /**
+   * Stream routes and routes with a script run no plugins. For those, this lists the places whose declarations would
+   * otherwise apply.
+   */
   readonly bypasses: readonly string[];
-  /** The upstreams that it names: each by its id, or by a `serviceReference`. */
+  /** The upstreams that the resource uses, each as an id or as a `serviceReference`. */
   readonly references: readonly string[];
 }
 
@@ -41,18 +44,18 @@ export function resourceOf(
   };
 }
 
-/** The name by which an upstream takes its nodes from our feed, if it does. */
+/** If an upstream takes its nodes from our feed, gives the name that it asks for. */
 export function serviceNameOf(upstream: unknown): string | undefined {
   if (!isJsonObject(upstream) || upstream.discovery_type !== 'ec2') return undefined;
   return typeof upstream.service_name === 'string' ? upstream.service_name : undefined;
 }
 
-/** No id has a colon, so a name cannot be taken for one. */
+/** No id contains a colon, so this reference cannot be mistaken for one. */
 export function serviceReference(name: string): string {
   return `service_name:${name}`;
 }
 
-/** Whether the two lead to the same claims and problems. */
+/** Whether both versions of a resource declare the same, and so cause the same problems. */
 export function sameResource(a: Resource | undefined, b: Resource | undefined): boolean {
   const essence = (resource: Resource | undefined): string =>
     resource?.declared === undefined ? '' : `${resource.disabled} ${resource.declared}`;
@@ -71,7 +74,7 @@ export function runsPlugins(collection: string, { script, script_id: scriptId }:
   return collection !== 'stream_routes' && script === undefined && scriptId === undefined;
 }
 
-/** The plugin config and the service that a route takes plugins from, in the order in which they win. */
+/** Gives the plugin config and the service that a route inherits plugins from, with the one that wins first. */
 export function parentsOf({ plugin_config_id: config, service_id: service }: JsonObject): string[] {
   const parents = Object.entries({ plugin_configs: config, services: service });
   return parents.flatMap(([collection, id]) => (isId(id) ? `${collection}/${id}` : []));
@@ -85,7 +88,10 @@ export function bypassProblem(place: string, upstreamId: string): string {
   return `${place} runs no ec2-upstream plugin, as a stream route or a route with a script; give it upstream_id: ${upstreamId}`;
 }
 
-/** Of a route with a script, or of the routes that ADC lists under a service. */
+/**
+ * Gives a warning for each route that will not run the declaration: the resource itself, or a route that ADC lists
+ * under it.
+ */
 export function bypassesIn(resource: JsonObject, upstreamId: string): string[] {
   const nested = (collection: string): [string, unknown][] =>
     [resource[collection] ?? []].flat().map((route) => [collection, route]);

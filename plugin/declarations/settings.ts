@@ -5,10 +5,12 @@ import type { AwsSettings, DrainHookSettings, LaunchHookSettings, TlsSettings } 
 import type { DeclarationInput } from './schema.js';
 
 export interface FileDeclaration {
-  /** Such as `file:controller.yaml`. No line number, so that it outlasts edits around it. */
+  /**
+   * For example, `file:controller.yaml`. It has no line number, so that it stays the same when other lines are edited.
+   */
   readonly place: string;
   readonly input: DeclarationInput;
-  /** The route, service or plugin config that holds it, as a file for the gateway has it. */
+  /** The route, service or plugin config that contains it, if it comes from a file for the gateway. */
   readonly resource?: JsonObject;
 }
 
@@ -20,7 +22,7 @@ export interface ControllerSettings {
   readonly refreshIntervalMs: number;
   readonly scanIntervalMs: number;
   readonly upstreams: readonly FileDeclaration[];
-  /** With it, gateways may report their traffic. */
+  /** Gateways can report their traffic only if this is set. */
   readonly gatewayKey?: string;
   readonly aws: AwsSettings;
   readonly probeTls?: TlsSettings;

@@ -1,4 +1,4 @@
-/** `sticky`, as the gateway reads it from each node's metadata. */
+/** Encodes `sticky` in the form that the gateway reads from each node's metadata. */
 import { durationMs } from '../lib/duration.js';
 import { hashOf } from './hash.js';
 import type { DeclarationInput } from './schema.js';

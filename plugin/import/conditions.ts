@@ -22,7 +22,10 @@ const NEEDS_SENT_PATH = /\/\/|%2f/i;
 const anyOf = (options: readonly Expression[]): Expression | undefined =>
   options.length > 1 ? ['OR', ...options] : options[0];
 
-/** `unknown` names the conditions that have no translation. Without them, `match` takes more requests than the rule. */
+/**
+ * `unknown` names the conditions that cannot be translated. If there are any, `match` takes more requests than the rule
+ * does.
+ */
 export function matchOf(conditions: readonly Condition[]): { readonly match: Match; readonly unknown: string[] } {
   const translated = conditions.map((condition) => ({ condition, expression: anyOf(optionsOf(condition)) }));
   const headerTests = translated.flatMap(({ condition, expression }) => (expression ? headerTest(condition) : []));
@@ -113,8 +116,9 @@ end`;
 }
 
 /**
- * Matches the requests whose path has two readings that these conditions tell apart, such as `/shop%2Fadmin`. The
- * gateway routes by the decoded path and forwards the path as it was sent, and AWS does not say which one it routes by.
+ * Matches the requests that meet these conditions either before or after their path is decoded, but not both, such as
+ * `/shop%2Fadmin`. The gateway routes by the decoded path and forwards the path as it was sent, and AWS does not say
+ * which one it routes by.
  */
 export function ambiguousPaths(conditions: readonly Condition[]): Match | undefined {
   const disagreements = conditions.flatMap((condition): Expression[] => {
@@ -129,7 +133,7 @@ export function ambiguousPaths(conditions: readonly Condition[]): Match | undefi
   });
   if (disagreements.length === 0) return undefined;
   const pathHas = (regex: string): Expression => ['real_request_uri', '~*', `^[^?]*?(?:${regex})`];
-  // With either of these two, the path has more readings than two.
+  // With either of these, the path can be read in more than two ways.
   const dotSegment = pathHas('(?:/|%2f)(?:\\.|%2e){1,2}(?:[/?#]|%2f|$)');
   const encodedLetterOrDigit = pathHas('%(?:3[0-9]|[46][1-9a-f]|[57][0-9a])');
   return { vars: [pathHas('//|%2f|%0a|#'), ['OR', dotSegment, encodedLetterOrDigit, ...disagreements]] };

@@ -22,7 +22,7 @@ function commonFields({ priority, match: { vars, filter_func }, declaration }: R
   };
 }
 
-/** Each route stands alone. A stream route runs no plugin, so its declaration stands on a service. */
+/** Gives self-contained routes. A stream route runs no plugin, so its declaration goes on a service. */
 export function forAdminApi({ routes, streams }: Imported): JsonObject {
   const declarations = new Map(streams.map(({ declaration }) => [declaration.name, declaration]));
   return {
@@ -44,7 +44,7 @@ export function forAdminApi({ routes, streams }: Imported): JsonObject {
   };
 }
 
-/** Each declaration stands once, on a service. The routes that the gateway answers by itself share one more. */
+/** Gives one service for each declaration, and one more for the routes that the gateway answers by itself. */
 export function forAdc(imported: Imported): string {
   if (imported.streams.length > 0) {
     return `# ADC cannot name an upstream on a stream route, so apply these through the Admin API.\n${yamlOf(forAdminApi(imported))}`;

@@ -24,7 +24,7 @@ interface Weighted extends Backend {
   readonly weight: number;
 }
 
-/** No target group's name has an underscore. */
+/** This name cannot clash with a target group's, which never has an underscore. */
 const OLD_BALANCER = 'old_balancer';
 
 const sum = (amounts: readonly number[]): number => amounts.reduce((total, amount) => total + amount, 0);
@@ -77,7 +77,7 @@ function backendsOf({ ForwardConfig, TargetGroupArn }: Action, balancer: LoadBal
   });
 }
 
-/** One upstream speaks one protocol, and has each instance once. */
+/** Refuses target groups that cannot share an upstream, which has one protocol and one node for each instance. */
 function requireApart(backends: readonly Weighted[]): void {
   const serving = backends.filter(({ weight }) => weight > 0);
   for (const [index, one] of serving.entries()) {
@@ -121,8 +121,8 @@ function sourcesOf(backends: readonly Weighted[], region: string | undefined, op
 }
 
 /**
- * Whole numbers up to 100 in these proportions: the percents themselves if they are whole, or else the closest. A source
- * that got traffic keeps some.
+ * Gives whole shares of up to 100 in these proportions, or as close to them as possible. A source that had any traffic
+ * keeps some.
  */
 function wholeShares(percents: readonly number[]): number[] {
   const most = Math.max(...percents);

@@ -1,4 +1,4 @@
-/** Says which lifecycle hooks and permissions must take the place of what a target group did for its groups. */
+/** Says which lifecycle hooks and permissions the Auto Scaling groups need once their target group is gone. */
 import { type Group, type LoadBalancer, partsOfArn } from '../model/load-balancer.js';
 
 /** The names that examples/aws/cloudformation.yaml and the docs give them. */

@@ -16,7 +16,7 @@ interface Alphabet {
   readonly any: string;
 }
 
-/** An expression, or a `*`. */
+/** A piece is either a regular expression or a `*`. */
 type Piece = string | { readonly any: string };
 
 const quoted = (text: string): string => text.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&');

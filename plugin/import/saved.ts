@@ -144,7 +144,7 @@ function listenerOf({ Rules = [], error }: Output, listeners: readonly Entry<'Li
   throw error(['Rules'], 'belongs to no listener in these files; add the output of describe-listeners');
 }
 
-/** The output of attributes or of targets does not say whose it is, so the name of the file or its folder must. */
+/** Saved attributes and targets do not name their target group, so the name of the file or its folder must. */
 function targetGroupNamedBy({ file, error }: Output, groups: readonly Entry<'TargetGroups'>[]): string {
   const wordsOf = (text: string): string => `-${text.replace(/[^a-zA-Z0-9]/g, '-')}-`;
   for (const place of [basename(file), basename(dirname(file))]) {

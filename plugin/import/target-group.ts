@@ -26,7 +26,7 @@ export interface Backend {
   readonly notes: readonly string[];
 }
 
-/** A selector takes this many values, and a source of `nodes` more. */
+/** A selector takes at most this many values. A source of `nodes` could take more. */
 const IDS_PER_SOURCE = 150;
 
 export function backendOf(targetGroup: TargetGroup, balancer: LoadBalancer): Backend {
@@ -108,7 +108,7 @@ function healthOf(group: TargetGroup): DeclarationInput['health'] {
   const { HealthCheckProtocol: protocol = group.Protocol, HealthCheckPath: path, Matcher: matcher } = group;
   const isTls = protocol === 'HTTPS';
   const seconds = (amount: number | undefined): string | undefined => (amount ? `${amount}s` : undefined);
-  // A path that names no method is as unknown to a gRPC server as AWS's default method is.
+  // If the path is not a method, we call AWS's default method. A gRPC server knows neither, so it answers both alike.
   const method = path !== undefined && /^\/[\w.]+\/\w+$/.test(path) ? path : '/AWS.ALB/healthcheck';
   const question =
     protocol === 'TCP'

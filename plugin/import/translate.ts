@@ -106,7 +106,7 @@ export function translate(balancer: LoadBalancer, options: ForwardOptions = {}):
       const priority = DEFAULT_RULE - positionOf(rule);
       return { id, description, priority, match: within(match), ...(outcome ?? { plugins: REFUSAL }) };
     });
-    // Where every rule forwards, no path is forbidden, and so no spelling of one can get round a rule.
+    // If every rule forwards, no path is forbidden, so a differently encoded path cannot bypass a rule.
     const ambiguous = routes.some(({ plugins }) => plugins) && ambiguousPaths(rules.flatMap((rule) => rule.Conditions));
     if (ambiguous) {
       const description = 'a path that matches other rules once it is decoded, such as /a%2Fb or //a';
@@ -149,7 +149,10 @@ function rulesOf({ rules = [], DefaultActions }: Listener): Rule[] {
   return [...own, { Priority: 'default', Conditions: [], Actions: last?.Actions ?? DefaultActions }];
 }
 
-/** Tells a listener's requests from those of the others. The gateway's ports are seldom the load balancer's. */
+/**
+ * Gives the conditions that pick out one listener's requests. The gateway's ports are seldom the same as the load
+ * balancer's.
+ */
 function entranceOf(listener: Listener, listeners: readonly Listener[]): Expression[] {
   const alike = listeners.filter(({ Protocol }) => Protocol === listener.Protocol);
   return [

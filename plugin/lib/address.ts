@@ -2,7 +2,7 @@
 import { isIP } from 'node:net';
 
 export interface Address {
-  /** In one spelling: lower case, and an IPv6 address compressed and in brackets. */
+  /** The host in canonical form: lower case, with an IPv6 address compressed and in brackets. */
   readonly host: string;
   readonly port: number | undefined;
 }

@@ -1,17 +1,23 @@
-/** Time and chance, as values, so that a simulation can supply its own. */
+/** Time and randomness are passed in as a value, so that a simulation can supply its own. */
 
 import { setMaxListeners } from 'node:events';
 
 export type Cancel = () => void;
 
 export interface Clock {
-  /** Steady milliseconds, for intervals. It never steps, whatever happens to the system's clock. */
+  /**
+   * The steady (monotonic) clock in milliseconds, for intervals. It never jumps, whatever happens to the system's
+   * clock.
+   */
   now(): number;
-  /** Milliseconds since the epoch, for AWS's times and for what is stored or shown. It can step either way. */
+  /** Milliseconds since the epoch, for AWS's times and for what is stored or shown. It can jump in either direction. */
   wall(): number;
-  /** Calls `action` once, in a later turn of the event loop. What it gives is for the guard, should it be a promise. */
+  /**
+   * Calls `action` once, in a later turn of the event loop. If `action` returns a promise, a guarded clock catches its
+   * rejection.
+   */
   after(delayMs: number, action: () => unknown): Cancel;
-  /** In [0, 1). */
+  /** Gives a random number from 0 up to, but not including, 1. */
   random(): number;
 }
 
@@ -22,7 +28,7 @@ let wallOffset = performance.timeOrigin;
 export const systemClock: Clock = {
   now: () => performance.now(),
   wall() {
-    // One offset until the system's clock steps, so that a steady time is always shown as the same date.
+    // The offset is kept until the system's clock jumps, so that one steady time is always shown as the same date.
     const now = performance.now();
     if (Math.abs(Date.now() - now - wallOffset) > 20) wallOffset = Date.now() - now;
     return now + wallOffset;
@@ -38,7 +44,7 @@ export const systemClock: Clock = {
   random: Math.random,
 };
 
-/** What the wall clock, as it is set now, showed at a steady time. */
+/** Converts a steady time into a wall-clock time, using the wall clock's present setting. */
 export function wallTime(clock: Clock, at: number | undefined): number | undefined {
   return at === undefined ? undefined : Math.round(clock.wall() - (clock.now() - at));
 }
@@ -53,13 +59,15 @@ export function sleep(clock: Clock, delayMs: number, signal?: AbortSignal): Prom
       resolve();
     };
     const cancel = clock.after(delayMs, finish);
-    // Any number of sleepers may share a signal, and each takes its listener away.
+    // Many sleepers may share a signal. Each removes its own listener, so Node's warning of a leak would be wrong.
     if (signal) setMaxListeners(0, signal);
     signal?.addEventListener('abort', finish);
   });
 }
 
-/** The wait after the nth failure in a row: doubling from `firstMs`, jittered, and never over `capMs`. */
+/**
+ * Gives the wait after this many failures in a row. It doubles from `firstMs`, has jitter, and never exceeds `capMs`.
+ */
 export function backoffMs(clock: Clock, failures: number, firstMs: number, capMs: number): number {
   return Math.min(capMs, firstMs * 2 ** (failures - 1)) * (1 - clock.random() / 4);
 }

@@ -1,4 +1,7 @@
-/** What Node 20 lacks of `Map.groupBy` and `Map.prototype.getOrInsertComputed`, and an order that ignores locale. */
+/**
+ * Stand-ins for `Map.groupBy` and `Map.prototype.getOrInsertComputed`, which Node 20 lacks, and a comparison that
+ * ignores locale.
+ */
 
 export function groupBy<T, K>(items: Iterable<T>, keyOf: (item: T) => K): Map<K, T[]> {
   const groups = new Map<K, T[]>();

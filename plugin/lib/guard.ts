@@ -14,7 +14,7 @@ export async function guard(onBug: OnBug, task: () => unknown): Promise<boolean>
   }
 }
 
-/** The same clock, with every timer guarded. */
+/** Gives the same clock, with every timer guarded. */
 export function guarded(clock: Clock, onBug: OnBug): Clock {
   return {
     now: () => clock.now(),

@@ -1,9 +1,12 @@
-/** AWS, narrowed to what we ask of it. Every call has a deadline, and is complete or throws a `CloudError`. */
+/**
+ * The calls that we make to AWS. Every call has a deadline, and either gives a complete answer or throws a
+ * `CloudError`.
+ */
 
 import type { Turn } from '../lib/fair.js';
 import type { CloudReason } from './reasons.js';
 
-/** Where to ask, and as whom. */
+/** The region and the identity that a call uses. */
 export interface Scope {
   readonly region: string;
   /** An entry of the controller's file; `undefined` is the default chain. */
@@ -27,7 +30,7 @@ export interface Instance {
   readonly state: string;
   readonly account: string | undefined;
   readonly zone: string | undefined;
-  /** Unlike its name, the same in every account. */
+  /** A zone's id is the same in every account, unlike its name. */
   readonly zoneId?: string;
   readonly imageId?: string;
   /** The last start, in milliseconds since the epoch. */
@@ -50,7 +53,7 @@ export type Action = 'launch' | 'terminate' | 'root-volume' | 'warm-pool';
 
 /** A member's lifecycle state, as the adapter has decoded it. */
 export interface Lifecycle {
-  /** AWS's own word, such as `Pending:Wait`. It is only ever shown. */
+  /** The state as AWS names it, such as `Pending:Wait`. It is only displayed, and nothing is decided from it. */
   readonly lifecycle: string;
   /** A `pending` member enters service by itself. Standby and a warm pool can last for ever. */
   readonly phase: 'in-service' | 'pending' | 'standby' | 'warm' | 'out';
@@ -60,7 +63,7 @@ export interface Lifecycle {
   readonly fillsPlace: boolean;
 }
 
-/** An instance's place in an Auto Scaling group. */
+/** An instance's membership of an Auto Scaling group. */
 export interface Member extends Lifecycle {
   readonly instanceId: string;
   readonly group: string;
@@ -88,17 +91,17 @@ export interface Queue extends Scope {
   readonly url: string;
 }
 
-/** A call waits for its turn under our own rate limit, and that wait runs down no deadline. */
+/** A call may have to wait for our own rate limit. That wait does not count toward its deadline. */
 export interface CallOptions extends Partial<Turn> {
-  /** Told `true` when a request goes out, and `false` when the next one has to wait for its turn. */
+  /** Called with `true` when a request is sent, and with `false` when the next one has to wait for the rate limit. */
   onSent?(sent: boolean): void;
-  /** Told how many instances there are so far. */
+  /** Called after each page, with the number of instances so far. */
   onPage?(instances: number): void;
 }
 
-/** With neither, the members of every group in the scope. */
+/** With neither field, the query asks for the members of every group in the scope. */
 export interface MemberQuery {
-  /** Exact names. */
+  /** These are exact names, without wildcards. */
   readonly groups?: readonly string[];
   readonly instanceIds?: readonly string[];
 }
@@ -114,11 +117,14 @@ export interface Metric {
 }
 
 export interface Cloud {
-  /** Every page, each instance once, in any state. */
+  /** Reads every page, and gives each instance once, whatever its state. */
   describeInstances(
     scope: Scope,
     filters: readonly Filter[],
-    /** Naming `instanceIds` works while a zone is disrupted, unless one is in it. Unknown ids are left out. */
+    /**
+     * A call by `instanceIds` works during a zone's outage, unless one of them is in that zone. Unknown ids are left
+     * out.
+     */
     options?: CallOptions & { readonly instanceIds?: readonly string[] },
   ): Promise<Instance[]>;
   describeMembers(scope: Scope, query?: MemberQuery, options?: CallOptions): Promise<Member[]>;
@@ -127,7 +133,7 @@ export interface Cloud {
   /** These two give `false` when the hook is not waiting for that instance. */
   heartbeat(scope: Scope, action: HookAction): Promise<boolean>;
   completeHook(scope: Scope, action: HookAction, result: HookResult): Promise<boolean>;
-  /** One long poll, which `signal` ends early. */
+  /** Makes one long poll, which `signal` can end early. */
   receive(queue: Queue, signal: AbortSignal): Promise<Message[]>;
   acknowledge(queue: Queue, receipts: readonly string[]): Promise<void>;
   putMetrics(scope: Scope, metrics: readonly Metric[]): Promise<void>;
@@ -136,7 +142,7 @@ export interface Cloud {
 export class CloudError extends Error {
   override readonly name = 'CloudError';
   readonly reason: CloudReason;
-  /** AWS refused what was asked, such as a filter, and may well answer another question. */
+  /** AWS refused something in this request, such as a filter. Other requests may well succeed. */
   readonly invalid: boolean;
 
   constructor(reason: CloudReason, message: string, options?: ErrorOptions & { readonly invalid?: boolean }) {

@@ -4,7 +4,7 @@ import { gatewayNameSchema } from './report.js';
 
 export const MAX_CONFIGURATION_BYTES = 8 * 1024 * 1024;
 
-/** All that concerns us of one resource. */
+/** The parts of one resource that the controller needs. */
 export const excerptSchema = z.object({
   collection: z.enum(['routes', 'services', 'plugin_configs', 'stream_routes', 'upstreams']),
   id: z.string().max(300),

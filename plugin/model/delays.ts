@@ -12,16 +12,18 @@ export const ANSWER_MS = 5000;
 export const MISSING_MS = 90_000;
 /** A lookup is remembered this long, so that it can correct a listing that was slow or lagged behind it. */
 export const LOOKUP_MEMORY_MS = 120_000;
-/** After an event we look at once, and again after each of these waits, since AWS may not show the change yet. */
+/**
+ * After an event we look the instance up once after each of these waits, since AWS may not show the change at first.
+ */
 export const LOOKS_MS = [0, 1000, 2000, 4000];
 /** The wait after a first failed call. It doubles with each further failure. */
 export const FIRST_RETRY_MS = 2000;
-/** A call or a probe that takes longer than this no longer holds up others. */
+/** Other calls and probes stop waiting for one that has taken this long. */
 export const SLOW_CALL_MS = 500;
 /** AWS refuses calls that are signed by a clock this far off, so a working controller's clock is closer than this. */
 export const CLOCK_ERROR_MS = 15 * 60_000;
 
-// How often we look
+// How often we poll
 
 /** An instance that is about to enter service is read this often, since no event is sure to announce that. */
 export const FOLLOW_MS = 5000;
@@ -31,7 +33,7 @@ export const WAITING_MS = 10_000;
 export const SELDOM_MS = 300_000;
 /** An instance is probed this often while its admission waits for the probe. */
 export const PROBE_AGAIN_MS = 1000;
-/** News is gathered for this long where that saves a write or a call. */
+/** Changes are collected for this long, where that saves a write or a call. */
 export const GATHER_MS = 1000;
 /** Small jobs fall due at multiples of this, so that they share timers and calls. */
 export const TICK_MS = 100;
@@ -40,17 +42,22 @@ export const TICK_MS = 100;
 
 /** A hook times out after 30 s at the least, so one heartbeat can fail without harm. */
 export const HEARTBEAT_MS = 12_000;
-/** If AWS refuses our calls for this long, another hook is holding the instance, and its owner will not wait for us. */
+/**
+ * If AWS refuses our calls for this long, the instance is waiting for someone else's hook, whose owner will not wait
+ * for us.
+ */
 export const REFUSED_MS = 10_000;
 /** The default of `drain_time`: longer than most requests. */
 export const DRAIN_MS = 30_000;
 /** The default of `max_wait`: long enough for a replacement to boot. A vacancy counts for as long. */
 export const MAX_WAIT_MS = 15 * 60_000;
-/** An instance is gone by this long after its warning or its drain was due to end, so we stop waiting for that. */
+/** We stop waiting for an instance to terminate this long after its Spot warning or its drain was due to end. */
 export const LEAVING_MS = 15 * 60_000;
-/** A retirement is forgotten after this. A lifecycle hook can hold an instance for 48 hours. */
+/** A retirement is forgotten after this. A lifecycle hook can delay an instance's termination for 48 hours. */
 export const RETIRED_MS = 49 * 3_600_000;
-/** A launch hook needs declarations that were read no longer than this before the launch, or it may miss an edit. */
+/**
+ * A launch hook is decided only from declarations read at most this long before the launch, or it could miss an edit.
+ */
 export const SCAN_AGE_MS = 15_000;
 
 // The gateway
@@ -63,7 +70,7 @@ export const RECHECK_MS = 1000;
 export const RECHECK_WINDOW_MS = 120_000;
 /** Each write costs etcd the whole document, so additions wait after a write: this long for each node, up to a limit. */
 export const BATCH_MS = { perNode: 3, longest: 5000 };
-/** After a burst of them, writes that only demote or return nodes are this far apart, however the nodes flap. */
+/** When nodes flap, writes that only demote or return nodes go out this far apart after the first few. */
 export const DEMOTION_GAP_MS = 2000;
 /** While etcd is watched, declarations are still scanned this often, in case the watch has gone silent. */
 export const BACKSTOP_MS = 30_000;
@@ -74,13 +81,18 @@ export const DELETION_MS = 60_000;
 
 // Standalone gateways
 
-/** APISIX looks at apisix.yaml once a second, and its routes follow within a tenth. So by then it holds an edit. */
+/**
+ * APISIX reads apisix.yaml once a second, and updates its routes within 0.1 s. So it has applied an edit after this
+ * long.
+ */
 export const REREAD_MS = 1300;
-/** A gateway tries a controller that is down at least every 2 s, so one that can reach us has done so by then. */
+/** A gateway retries a controller at least every 2 s, so any gateway that can reach us has done so within this time. */
 export const RECONNECT_MS = 3000;
-/** A gateway that has reached us with its copies sends its declarations within this time. */
+/** A gateway sends its declarations within this time after it has sent its copies of the upstreams. */
 export const DECLARING_MS = 2000;
-/** A gateway confirms its declarations each second. After this long without, the other gateways' declarations win. */
+/**
+ * A gateway confirms its declarations each second. If it is silent for this long, the other gateways' declarations win.
+ */
 export const UNHEARD_MS = 10_000;
 /** What a silent gateway declared or named stays for this long, since it may be cut off and still serving. */
 export const FORGOTTEN_MS = 24 * 3_600_000;

@@ -1,6 +1,6 @@
 /**
- * What discovery tells the planner, and what the planner asks of discovery. Evidence is plain data that never changes.
- * Times are of the steady clock, unless they say otherwise.
+ * What discovery tells the planner, and what the planner asks of discovery. Evidence is immutable data. Times are by
+ * the steady clock unless a comment says otherwise.
  */
 import type { Failure, Instance, Member, Scope } from './cloud.js';
 import type { ProbeFailure, ProbeTarget } from './probe.js';
@@ -12,18 +12,26 @@ export interface Listing {
   readonly startedAt: number;
 }
 
-/** Unknown (neither), failed (`failure`) and empty (a `listing` without instances) are three states (G5). */
+/**
+ * A source that is unknown (it has neither field), one that failed (`failure`) and one that is empty (a `listing`
+ * without instances) must never be confused, or an outage of AWS would clear the nodes.
+ */
 export interface SourceEvidence {
-  /** The last good one, unless it was evicted. While listings fail, lookups still add to it. */
+  /**
+   * The last successful listing, unless it was evicted from the cache. While listings fail, lookups still add to it.
+   */
   readonly listing: Listing | undefined;
-  /** Only without a `listing`: what lookups have shown to match. These may join, and say nothing of any other. */
+  /**
+   * While there is no `listing`, these are the instances that lookups have shown to match. They may join, but they tell
+   * us nothing about other instances.
+   */
   readonly found?: readonly Instance[];
-  /** Of the latest attempt. */
+  /** Why the latest listing failed, if it did. */
   readonly failure: Failure | undefined;
-  /** When that began. Only a failure from before an edit makes it matter. */
+  /** When the latest listing began. The planner uses it to recognise a failure from before an edit. */
   readonly attemptedAt?: number;
   readonly listedAt: number | undefined;
-  /** When the latest call of the attempt under way went out; `undefined` while it waits for our own rate limit. */
+  /** When the listing in progress sent its latest call. It is `undefined` while that waits for our own rate limit. */
   readonly calledAt: number | undefined;
   readonly account: string | undefined;
   /** `undefined` while this source's groups are not being read. */
@@ -38,55 +46,73 @@ export interface SourceEvidence {
 
 /** What Auto Scaling last said in one scope. */
 export interface Membership {
-  /** By instance id: the members of the upstream's groups, and the ids that it asked for. `null`: asked, in vain. */
+  /**
+   * The members of the upstream's groups, and the instances that it asked about, by id. `null` means that Auto Scaling
+   * does not know the instance.
+   */
   readonly members: ReadonlyMap<string, Member | null>;
-  /** By group name and instance id: the last read of each whole group. Its members and vacancies are of one moment. */
+  /**
+   * The last read of each whole group, by group name and then instance id. A group's members and vacancies come from
+   * the same read.
+   */
   readonly groups: ReadonlyMap<string, ReadonlyMap<string, Member>>;
 }
 
-/** A finished lookup by id. One that fails leaves the last in place. */
+/** The result of a lookup by id. A failed lookup leaves the previous result in place. */
 export interface Lookup {
-  /** `undefined`: AWS knows no such instance. */
+  /** This is `undefined` if AWS knows no such instance. */
   readonly instance: Instance | undefined;
 }
 
 export interface ProbeState {
-  /** `unknown` until `successes` probes in a row have passed, or `watch.failures` (without a watch, one) have failed. */
+  /**
+   * This is `unknown` until `successes` probes in a row have passed, or `watch.failures` have failed. Without a
+   * `watch`, one failure is enough.
+   */
   readonly health: 'healthy' | 'unhealthy' | 'unknown';
-  /** When it came to have this health: by the wall clock, and by the steady one. */
+  /** When `health` last changed. `since` is by the wall clock, and `at` is by the steady clock. */
   readonly since: number;
   readonly at: number;
   readonly hasPassed: boolean;
-  /** What the latest failure was worth, and when the latest run of failures began. */
+  /** How conclusive the latest failure was, and when the latest run of failures began. */
   readonly evidence?: ProbeFailure['evidence'];
   readonly failingSince?: number;
-  /** Why the latest probe failed; `undefined` if it passed, or none has ended. */
+  /** Why the latest probe failed. It is `undefined` if that passed, or if no probe has finished yet. */
   readonly problem: string | undefined;
 }
 
 export interface Evidence {
-  /** It differs whenever anything below does, but for the times of a listing that found nothing new. */
+  /** This changes whenever anything below does, except for the times of a listing that found nothing new. */
   readonly version: number;
-  /** In the order that they were subscribed to. */
+  /** The sources are in the order in which they were subscribed to. */
   readonly sources: readonly SourceEvidence[];
-  /** By `scopeKey`. */
+  /** The key is the `scopeKey`. */
   readonly lifecycles: ReadonlyMap<string, Membership>;
-  /** By instance id; those that the last plan asked for. */
+  /** The lookups that the last plan asked for, by instance id. */
   readonly lookups: ReadonlyMap<string, Lookup>;
-  /** By `probeKey`; those that the last plan asked for. */
+  /** The probes that the last plan asked for, by `probeKey`. */
   readonly probes: ReadonlyMap<string, ProbeState>;
 }
 
 export type Need =
-  /** A listing that starts at this time or later, with a read of its groups. Its answer is news, whatever it holds. */
+  /**
+   * Asks for a listing that starts at `at` or later, and a read of its groups. The planner runs again even if nothing
+   * changed.
+   */
   | { readonly kind: 'listing'; readonly source: Source; readonly at: number }
-  /** A read of the source's groups that starts at this time or later. */
+  /** Asks for a read of the source's groups that starts at `at` or later. */
   | { readonly kind: 'groups'; readonly source: Source; readonly at: number }
-  /** A lookup by id that starts at this time or later. */
+  /** Asks for a lookup by id that starts at `at` or later. */
   | { readonly kind: 'lookup'; readonly scope: Scope; readonly instanceId: string; readonly at: number }
-  /** Its state, in any scope and group: every few seconds if `urgent`, else at each refresh. A failure is no one's. */
+  /**
+   * Asks for the instance's Auto Scaling state, whatever its group: every few seconds if `urgent`, and otherwise at
+   * each refresh. A failure is not reported.
+   */
   | { readonly kind: 'lifecycle'; readonly scope: Scope; readonly instanceId: string; readonly urgent: boolean }
-  /** `urgent`: its admission waits for this, so it is probed each second until it is healthy. */
+  /**
+   * Asks for probes. `urgent` means that the instance is waiting to join, so it is probed each second until it is
+   * healthy.
+   */
   | { readonly kind: 'probe'; readonly target: ProbeTarget; readonly urgent: boolean }
-  /** Another plan at this time. */
+  /** Asks for another plan at this time. */
   | { readonly kind: 'wake'; readonly at: number };

@@ -1,4 +1,4 @@
-/** Which raw filters we can judge ourselves, from an instance's tags. */
+/** Finds the raw filters that we can evaluate ourselves, from an instance's tags. */
 import type { Filter } from './cloud.js';
 import { type Condition, parsePattern, type Selector } from './selector.js';
 
@@ -7,7 +7,10 @@ function isPlainTag({ name, values }: Filter): boolean {
   return name.startsWith('tag:') && !values.some((value) => /[?\\]/.test(value));
 }
 
-/** The same selection, with every filter that can be a tag condition made one. Only AWS can judge the others. */
+/**
+ * Gives the same selector, with its plain tag filters turned into tag conditions. Only AWS can evaluate the other
+ * filters.
+ */
 export function liftTagFilters({
   tags,
   filters,

@@ -124,7 +124,7 @@ export type Rule = Entry<'Rules'>;
 export type Group = Entry<'AutoScalingGroups'>;
 export type Attributes = readonly Entry<'Attributes'>[];
 
-/** Here and below, `undefined` is a list that was not read. It is never taken for an empty one. */
+/** In these three interfaces, `undefined` means that a list was not read. It must not be treated as an empty list. */
 export interface Listener extends Entry<'Listeners'> {
   readonly rules: readonly Rule[] | undefined;
 }
@@ -144,7 +144,10 @@ export interface LoadBalancer {
   readonly hooks: readonly Entry<'LifecycleHooks'>[];
 }
 
-/** Reads `arn:aws:elasticloadbalancing:REGION:ACCOUNT:loadbalancer/app/NAME/ID`. Both are absent from a plain name. */
+/**
+ * Reads `arn:aws:elasticloadbalancing:REGION:ACCOUNT:loadbalancer/app/NAME/ID`. For a plain name, both parts are
+ * absent.
+ */
 export function partsOfArn(arn: string): { readonly region?: string; readonly name?: string } {
   const [, region, name] =
     /^arn:[^:]*:elasticloadbalancing:([^:]+):[^:]*:loadbalancer\/(?:\w+\/)?([\w-]+)\/[^/]+$/.exec(arn) ?? [];

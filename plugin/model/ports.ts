@@ -7,19 +7,22 @@ export interface GatewayResource {
   readonly collection: Collection;
   readonly id: string;
   readonly value: JsonObject;
-  /** Orders resources by age. */
+  /** Sorting by this puts the oldest resource first. */
   readonly createdIndex: number;
-  /** The upstreams that it takes from the feed, where `value` is too abridged to tell. */
+  /** The upstreams that it takes from the feed. This is set if `value` is only an excerpt that does not show them. */
   readonly names?: readonly string[];
 }
 
 export interface Listed<Item> {
   readonly items: readonly Item[];
-  /** A sentence for each key or collection that could not be read. What is missing may be there, so deletions wait. */
+  /**
+   * A sentence for each key or collection that could not be read. While there are any, a missing item may still exist,
+   * so nothing is deleted.
+   */
   readonly gaps: readonly string[];
 }
 
-/** Declarations are only read. */
+/** Where declarations come from. We never write to it. */
 export interface DeclarationSource {
   list(collection: Collection): Promise<Listed<GatewayResource>>;
   get(collection: Collection, id: string): Promise<GatewayResource | undefined>;
@@ -28,26 +31,26 @@ export interface DeclarationSource {
 export interface StoredUpstream {
   readonly id: string;
   readonly value: JsonObject;
-  /** Opaque. It changes with every write. */
+  /** An opaque value that changes with every write. */
   readonly version: string;
-  /** What a watch calls this write, if the store has one. */
+  /** The revision under which etcd's watch reports this write, if the store has revisions. */
   readonly revision?: number;
 }
 
 /** A write that throws anything but `WriteRefused` may still land. */
 export interface UpstreamStore {
   list(): Promise<Listed<StoredUpstream>>;
-  /** `undefined` only when it is known to be absent. One that cannot be read throws. */
+  /** Gives `undefined` only if the upstream is known to be absent, and throws if it cannot be read. */
   get(id: string): Promise<StoredUpstream | undefined>;
   put(id: string, document: JsonObject): Promise<void>;
-  /** Resolves also when it was already gone. */
+  /** This also succeeds if the upstream was already gone. */
   delete(id: string): Promise<void>;
 }
 
-/** The store did not write, and would say the same again. */
+/** The store did not write, and would refuse the same write again. */
 export class WriteRefused extends Error {
   override readonly name = 'WriteRefused';
-  /** A deletion, of an upstream that something names. */
+  /** A deletion was refused because a route still uses the upstream. */
   readonly inUse: boolean;
 
   constructor(message: string, options: { readonly inUse?: boolean; readonly cause?: unknown } = {}) {
@@ -61,37 +64,40 @@ export interface Publication {
   readonly name: string;
   /** Names that it had before, and that routes may still use. */
   readonly formerNames?: readonly string[];
-  /** As in the document. */
+  /** The nodes, as they are in the document. */
   readonly nodes: readonly JsonObject[];
-  /** In discovery mode: what else a later controller needs of the document, should the store be lost. It has no secret. */
+  /**
+   * In discovery mode, the rest of the document, from which a later controller can rebuild a lost store. It contains no
+   * secret.
+   */
   readonly copy?: JsonObject | undefined;
-  /** Nothing declares it, so another upstream of the same name comes first. */
+  /** Nothing declares this upstream, so another one with the same name takes precedence. */
   readonly orphan: boolean;
 }
 
 /** A document that a gateway has given back. */
 export interface Copy {
   readonly id: string;
-  /** The name under which the gateway holds it. */
+  /** The name under which the gateway has it. */
   readonly name: string;
   readonly value: JsonObject;
 }
 
 /** The gateways that fetch their nodes from us. */
 export interface Followers {
-  /** `undefined`: the upstream was deleted. Giving the same again changes nothing. */
+  /** Pass `undefined` when the upstream has been deleted. Publishing the same nodes again changes nothing. */
   publish(upstreamId: string, publication: Publication | undefined): void;
-  /** Every upstream in the store has been published, or named by a gap. */
+  /** Call this once every upstream in the store has been published, or is known to be unreadable. */
   open(): void;
   /** Whether every gateway that has polled lately has applied what was last published. */
   haveApplied(upstreamId: string): boolean;
   /** Whether the controller has run long enough for every gateway to have polled again. */
   haveReturned(): boolean;
-  /** Sets whom to tell when `haveApplied` or `haveReturned` may have changed. */
+  /** Sets the function to call when `haveApplied` or `haveReturned` may have changed. */
   onChange(listener: (upstreamId: string) => void): void;
   gateways(): ControllerStatus['gateways'];
-  /** Says so if polls have lately been refused for their key. */
+  /** Gives a message if polls have lately been refused because of a wrong key. */
   refusal(): string | undefined;
-  /** A sentence for that, for each gateway that lags too long, and for what gateways complain of. */
+  /** Gives that message, one for each gateway that lags too long, and the problems that gateways report. */
   problems(): string[];
 }

@@ -12,7 +12,7 @@ export interface Check {
   readonly headers?: Readonly<Record<string, string>> | undefined;
   /** `undefined` is the node's own port. */
   readonly port: number | undefined;
-  /** For `Host`, SNI or gRPC's authority. It is never resolved. */
+  /** The name for `Host`, SNI or gRPC's authority. It is never looked up in DNS. */
   readonly hostHeader: string | undefined;
   readonly tls: boolean;
   readonly timeoutMs: number;
@@ -30,7 +30,7 @@ export interface ProbeTarget {
   readonly instanceId: string;
   /** The instance's own address; an IPv6 one in brackets. */
   readonly host: string;
-  /** With `check.port` applied. */
+  /** The port to probe, which is `check.port` if that is set. */
   readonly port: number;
   readonly check: Check;
 }

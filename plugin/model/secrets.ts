@@ -12,7 +12,7 @@ const PLAIN_UPSTREAM_FIELDS = [
 /** A PEM block, or a URL with a password, pasted into any field. */
 const PASTED_SECRET = /-----BEGIN |PRIVATE KEY|:\/\/[^\s/:@]*:[^\s/@]+@/;
 
-/** A path without its query or parameters, which often hold a token. */
+/** Hides a path's query and parameters, which often contain a token. */
 export function shownPath(path: string): string {
   return path.replace(/(?<=[?;#]).+/s, HIDDEN);
 }

@@ -1,4 +1,4 @@
-/** Tag conditions: their one canonical spelling, and what they match. */
+/** Parses tag conditions into a canonical form, and matches them against tags. */
 
 import { compareText } from '../lib/collections.js';
 import type { Filter, Scope } from './cloud.js';
@@ -32,7 +32,7 @@ export interface Serving {
   readonly minAgeMs: number;
   /** The probe that an instance must pass to join: that of `ready`, or else `health`. */
   readonly probe: Check | undefined;
-  /** The probe that goes on while an instance serves. */
+  /** The probe that is repeated while an instance serves. */
   readonly health: Check | undefined;
 }
 
@@ -44,7 +44,10 @@ export interface Source extends Scope, Selector, Serving {
   readonly requireInService: boolean;
   /** A member that is known to be out of service does not serve. Only `require_in_service: false` turns this off. */
   readonly checksService: boolean;
-  /** Of the region and the selector. Credentials only decide who may ask, so they are in no hash. */
+  /**
+   * A hash of the region and the selector. Credentials are left out, so that changing them does not count as a new
+   * selector.
+   */
   readonly selectorHash: string;
 }
 
@@ -56,13 +59,13 @@ export function parsePattern(text: string): Pattern {
     .map((part) => part.replaceAll('\\*', '*'));
 }
 
-/** Sorted and without repeats, so that order never changes a hash. */
+/** Sorts the items and removes repeats, so that their order never changes a hash. */
 export function canonicalSet<T>(items: readonly T[]): T[] {
   const byText = new Map(items.map((item) => [JSON.stringify(item), item]));
   return [...byText].sort(([a], [b]) => compareText(a, b)).map(([, item]) => item);
 }
 
-/** Without regular expressions, so that no pattern can take long. */
+/** This uses no regular expression, so that no pattern can make it slow. */
 export function matchesPattern(pattern: Pattern, value: string): boolean {
   const first = pattern[0] ?? '';
   if (pattern.length === 1) return value === first;

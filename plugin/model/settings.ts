@@ -26,21 +26,21 @@ export interface CredentialSettings {
 
 export interface AwsSettings {
   readonly credentials: ReadonlyMap<string, CredentialSettings>;
-  /** For one page or one call, with its credentials and retries. */
+  /** The time limit for one page or one call, including its credentials and retries. */
   readonly timeoutMs: number;
-  /** Our part, in (0, 1], of the rate limit of each account and region. */
+  /** The fraction of each account's and region's rate limit that we may use, above 0 and up to 1. */
   readonly rateShare: number;
 }
 
 export interface HookSettings extends Scope {
   readonly name: string;
-  /** Only in these groups, where `*` is any text; in any when empty. */
+  /** The hook is completed only in these groups, where `*` is a wildcard. An empty list means all groups. */
   readonly groups: readonly string[];
 }
 
 export interface DrainHookSettings extends HookSettings {
   readonly drainMs: number;
-  /** How long its node may serve on for want of a successor. */
+  /** How long the node may keep serving while it waits for a replacement. */
   readonly maxWaitMs: number;
 }
 
@@ -50,9 +50,9 @@ export interface LaunchHookSettings extends HookSettings {
 
 export interface EtcdSettings {
   readonly endpoints: readonly string[];
-  /** The gateway's, which we only read. */
+  /** The gateway's prefix, which we only read. */
   readonly prefix: string;
-  /** Ours. */
+  /** The prefix under which we write the leader's key. */
   readonly electionPrefix: string;
   readonly auth?: { readonly user: string; readonly password: string };
   readonly tls: TlsSettings;

@@ -1,28 +1,31 @@
 /** What the gateways' traffic tells the planner about one upstream. */
 import type { CohortKind } from './status.js';
 
-/** A cohort that is to be demoted, whole or not at all. */
+/** A node, zone, source or version whose nodes should be demoted, either all of them or none. */
 export interface Outlier {
   readonly kind: CohortKind;
   readonly id: string;
-  /** By identity. A node that joins its zone or its version later belongs to it too. */
+  /** The ids of its nodes. A node that joins the zone or the version later is added. */
   readonly nodes: ReadonlySet<string>;
-  /** It follows the word "it". */
+  /** The rest of a sentence that begins with "it". */
   readonly message: string;
-  /** By the wall clock. */
+  /** When the demotion ends, by the wall clock. */
   readonly until: number;
 }
 
 export interface TrafficEvidence {
-  /** Oldest first. */
+  /** The oldest outlier comes first. */
   readonly outliers: readonly Outlier[];
   /** Nodes whose demotion did not help, and so ends early. */
   readonly acquitted: ReadonlySet<string>;
   /** Nodes that have returned from such a demotion, and have not shown yet that they work. */
   readonly onTrial: ReadonlySet<string>;
-  /** Of the nodes whose probe times out, those at which the gateways' tries fail too. */
+  /** The nodes whose probe times out and whose requests from the gateways fail too. */
   readonly unreachable: ReadonlySet<string>;
-  /** By zone id or else name, the part of the requests that its gateways take. Unset while the stored parts will do. */
+  /**
+   * The fraction of requests that each zone's gateways receive, by zone id or else name. It is unset while the stored
+   * fractions are close enough.
+   */
   readonly zoneParts: ReadonlyMap<string, number> | undefined;
 }
 

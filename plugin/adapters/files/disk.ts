@@ -1,11 +1,11 @@
-/** Changes to files that are whole or not at all, and that outlast a loss of power once they resolve. */
+/** Writes files atomically. A change that has resolved survives a loss of power. */
 import { randomUUID } from 'node:crypto';
 import { mkdir, open, rename, rm } from 'node:fs/promises';
 import { dirname } from 'node:path';
 
 export const DRAFT_SUFFIX = '.tmp';
 
-/** Leaves a synced file beside `path`, for `commit` to put in its place. */
+/** Writes and syncs a temporary file beside `path`, and gives its name for `commit`. */
 export async function draft(path: string, text: string): Promise<string> {
   const created = await mkdir(dirname(path), { recursive: true });
   if (created !== undefined) await syncFolderOf(created);

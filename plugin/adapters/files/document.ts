@@ -1,4 +1,7 @@
-/** The checks and stamps that the Admin API gives a document, for the stores of discovery mode, which have no Admin API. */
+/**
+ * The stores of discovery mode have no Admin API, so this does what that would: it validates a document, and adds its
+ * id and timestamps.
+ */
 import { z } from 'zod';
 import { printable } from '../../../admin-client/replies.js';
 import type { JsonObject } from '../../../admin-client/wire.js';
@@ -39,7 +42,7 @@ export function stamped(
   return value;
 }
 
-/** Why what was found under this id is not an upstream, if it is not. */
+/** If the value stored under this id is not a usable upstream, gives the reason. */
 export function objectionToStored(id: string, value: JsonObject): string | undefined {
   return objectionTo(value) ?? (value.id === id ? undefined : `its id is not ${id}`);
 }

@@ -39,7 +39,7 @@ export async function acquireLock(stateDir: string, clock: Clock): Promise<Lock>
   rmSync(path, { force: true });
   if (pid !== undefined && (host !== hostname() || isRunning(Number(pid)))) await sleep(clock, WAIT_MS);
   assertHeld();
-  // The next read or write meets the same error, and reports it.
+  // Errors are ignored here, since the next read or write meets the same error and reports it.
   const quietly = (action: () => unknown): Promise<boolean> => guard(() => {}, action);
   const keeper = loop(clock, () => quietly(assertHeld).then(() => clock.now() + CHECK_MS));
   keeper.request();

@@ -1,4 +1,7 @@
-/** Reads the upstreams under a state_dir, one file each, and changes nothing. A damaged file is named, never guessed at. */
+/**
+ * Reads the upstreams under a state_dir, one file each, and changes nothing. A damaged file is reported, and none of it
+ * is used.
+ */
 import { createHash } from 'node:crypto';
 import { statSync } from 'node:fs';
 import { readdir, readFile } from 'node:fs/promises';
@@ -19,7 +22,7 @@ export class DamagedFile extends Error {
 
 export class FileReader {
   readonly folder: string;
-  /** An audit at rest then costs one stat for each file. */
+  /** Caches each parsed file, so that listing unchanged files costs one stat for each. */
   readonly #known = new Map<string, { readonly stamp: string; readonly stored: StoredUpstream }>();
 
   constructor(stateDir: string) {
@@ -55,7 +58,7 @@ export class FileReader {
 
   async get(id: string): Promise<StoredUpstream | undefined> {
     const path = this.pathOf(id);
-    // Through the thread pool, a stat costs ten times as much.
+    // This is synchronous because an asynchronous stat costs ten times as much.
     const stats = statSync(path, { throwIfNoEntry: false });
     if (stats === undefined) return undefined;
     const stamp = `${stats.ino}/${stats.size}/${stats.ctimeMs}`;
@@ -73,7 +76,7 @@ export class FileReader {
     return stored;
   }
 
-  /** File times are coarse, so whoever writes a file says so. */
+  /** Call this after writing a file, because file times are too coarse to show every change. */
   forget(id: string): void {
     this.#known.delete(id);
   }

@@ -28,7 +28,7 @@ export interface FileStore extends UpstreamStore {
   close(): Promise<void>;
 }
 
-/** For a command that runs beside the controller: it takes no lock, and creates and repairs nothing. */
+/** Opens the store for a command that runs beside the controller. It takes no lock, and creates and repairs nothing. */
 export function readFileStore(stateDir: string): UpstreamStore {
   const reader = new FileReader(stateDir);
   const refuse = (): Promise<never> => Promise.reject(new WriteRefused(`${stateDir} was opened only for reading`));

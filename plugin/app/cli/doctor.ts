@@ -1,4 +1,7 @@
-/** `doctor`. It asks the gateway, AWS and etcd itself, changes nothing, and goes on past a failure to find them all. */
+/**
+ * The `doctor` command. It calls the gateway, AWS and etcd itself and changes nothing. It goes on after a failure, to
+ * find them all.
+ */
 import { loadSettings } from '../../config/load.js';
 import type { Settings } from '../../config/settings.js';
 import { type Catalog, CatalogBuilder } from '../../declarations/catalog.js';
@@ -66,7 +69,7 @@ async function examine(settings: Settings, context: Context): Promise<Check[]> {
       settings.owner,
     ),
   );
-  // One after the other: loading the AWS SDK blocks for long enough to use up etcd's short deadline.
+  // These run in sequence, because loading the AWS SDK blocks for long enough to use up etcd's short deadline.
   const etcd = settings.etcd ? await checkEtcd(settings.etcd, settings.owner, resources[0]?.place) : [];
   return [...checks, ...etcd, ...(await checkAws(settings, declarations))];
 }

@@ -1,4 +1,4 @@
-/** `import`. The routes go to stdout, and everything that a person must read goes to stderr. */
+/** The `import` command. The routes go to stdout, and everything that a person must read goes to stderr. */
 import { loadSettings } from '../../config/load.js';
 import { DEFAULT_AWS } from '../../config/resolve.js';
 import { checkDeclaration } from '../../declarations/check.js';

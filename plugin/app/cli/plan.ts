@@ -1,4 +1,4 @@
-/** `plan`. */
+/** The `plan` command, which prints what app/plan.ts finds. */
 import { AdminError } from '../../../admin-client/index.js';
 import { count } from '../../lib/words.js';
 import type { Preview } from '../../model/status.js';
@@ -11,7 +11,7 @@ import { type Terminal, toned } from './terminal.js';
 export interface PlanOptions {
   readonly name: string | undefined;
   readonly files: readonly string[];
-  /** Any warning fails it. */
+  /** Exit with a failure if there is any warning. */
   readonly strict?: boolean;
   readonly exitCode?: boolean;
 }

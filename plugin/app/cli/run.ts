@@ -1,7 +1,7 @@
 /**
- * `run`. SIGTERM and SIGINT let writes in flight finish, and leave the nodes in place; a second one ends the process at
- * once. SIGHUP reloads. An uncaught error stops the controller as a signal does, but with a failure as the exit code.
- * The log is JSON lines on stdout.
+ * The `run` command. SIGTERM and SIGINT let writes in flight finish, and leave the nodes in place; a second one ends
+ * the process at once. SIGHUP reloads. An uncaught error stops the controller as a signal does, but with a failure as
+ * the exit code. The log is JSON lines on stdout.
  */
 import { EventEmitter, once } from 'node:events';
 import { setFlagsFromString } from 'node:v8';
@@ -12,7 +12,7 @@ import type { Context } from './context.js';
 import { EXIT, type ExitCode } from './exit.js';
 import { neutraliseLines } from './terminal.js';
 
-/** How long the last lines of the log may wait for their reader. */
+/** At exit, how long we wait for the last lines of the log to be read. */
 const FLUSH_MS = 1000;
 
 /** After a crash, how long the writes in flight and the release of the lease may take. */
@@ -34,7 +34,7 @@ export async function run({ config, env }: Context): Promise<ExitCode> {
   process.on('SIGHUP', () => signals.emit('reload'));
   const stopRequested = Promise.race([once(signals, 'stop'), once(signals, 'crash')]);
 
-  // Unlike the output of other commands, the log is not worth failing for.
+  // Unlike other commands, the controller must keep running when its output cannot be written.
   process.stdout.removeAllListeners('error');
   process.stderr.removeAllListeners('error').on('error', () => {});
   const log = createLog(

@@ -1,6 +1,7 @@
 /**
  * Everything that a command prints passes through here. Anyone who can tag an instance writes part of our output, so
- * all text is neutralised, and the only control sequences that reach a terminal are the ones made in this file.
+ * control characters in all text are escaped. The only control sequences that reach a terminal are the ones made in
+ * this file.
  */
 
 export interface Stream {
@@ -29,21 +30,21 @@ export function toned(tone: Tone, text: string): Text {
 /** Control characters, line separators, and invisible ones such as those that reverse the direction of text. */
 const UNSAFE = /[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu;
 
-/** The escapes are JSON's, so that neutralised JSON has the same value. */
+/** Escapes unsafe characters as JSON does, so that escaping a JSON document does not change its value. */
 function neutralise(text: string): string {
   return text.replace(UNSAFE, (found) =>
     found.replace(/[\s\S]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`),
   );
 }
 
-/** For text whose line breaks are our own. */
+/** The same, but it keeps line breaks. Use it only if the line breaks are our own. */
 export function neutraliseLines(text: string): string {
   return text.split('\n').map(neutralise).join('\n');
 }
 
 const plain = (part: Text): string => neutralise(typeof part === 'string' ? part : part.text);
 
-/** A short wait needs no word, and a log needs few. */
+/** Progress is first shown after this long, and then at most this often. A log gets fewer lines than a terminal. */
 const QUIET_MS = { terminal: 100, log: 2000 };
 
 export class Terminal {
@@ -65,7 +66,7 @@ export class Terminal {
     this.#print(this.#stdout, parts.map((part) => this.#paint(part)).join(''));
   }
 
-  /** Aligned columns. The last is not padded, so it may be long. */
+  /** Prints aligned columns. The last one is not padded, so it may be long. */
   table(rows: readonly (readonly Text[])[], indent = ''): void {
     const widths: number[] = [];
     for (const row of rows) {
@@ -83,12 +84,12 @@ export class Terminal {
     this.#print(this.#stdout, neutraliseLines(JSON.stringify(value, null, 2)));
   }
 
-  /** For stderr, which keeps stdout fit for a pipe. */
+  /** Prints to stderr, so that stdout can be piped to another program. */
   note(text: string): void {
     this.#print(this.#stderr, neutralise(text));
   }
 
-  /** One line that is redrawn on a terminal; elsewhere, a line now and then. */
+  /** Shows progress. A terminal gets one line that is redrawn, and any other output gets a new line now and then. */
   progress(text: string): void {
     const now = performance.now();
     if (now - this.#progressAt < (this.#redraws ? QUIET_MS.terminal : QUIET_MS.log)) return;

@@ -1,4 +1,4 @@
-/** `validate`. */
+/** The `validate` command, which prints what app/validate.ts finds. */
 import { formatConfigProblem } from '../../config/error.js';
 import { count } from '../../lib/words.js';
 import { validate as validateFiles } from '../validate.js';

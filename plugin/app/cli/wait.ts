@@ -1,4 +1,4 @@
-/** `wait`, for pipelines. */
+/** The `wait` command, with which a pipeline waits for a declaration to take effect. */
 import type { WaitOptions } from '../../client/wait.js';
 import { count } from '../../lib/words.js';
 import { connect } from './connect.js';

@@ -1,4 +1,7 @@
-/** What the declarations find in one scope: their groups, members that could serve out of service, and a way for probes. */
+/**
+ * Checks the fleets in one scope: that their groups exist, that no member would serve while out of service, and that
+ * probes can reach them.
+ */
 
 import { candidateOf, disproofOf } from '../../../declarations/candidate.js';
 import type { Declaration } from '../../../declarations/declaration.js';
@@ -23,7 +26,10 @@ export type Fleet = ReadonlyMap<Declared, readonly Instance[]>;
 const MAX_SAMPLES = 3;
 const PROBED_AT_ONCE = 50;
 
-/** Of failures it reports only a refused selector. The check of ec2:DescribeInstances tells the others. */
+/**
+ * Lists each source. The only failure that it reports is a refused selector, since the check of ec2:DescribeInstances
+ * reports the others.
+ */
 export async function listFleet(
   cloud: Cloud,
   scope: Scope,
@@ -56,7 +62,7 @@ export function groupsNamedBy({ tags }: Source): Pattern[] {
   return tags.flatMap(({ key, patterns }) => (key === GROUP_TAG ? patterns : []));
 }
 
-/** `named` has each pattern with who names it, and `groups` all that the scope has. */
+/** `named` gives each pattern and the declaration that uses it. `groups` are all the groups in the scope. */
 export function checkGroups(
   named: readonly (readonly [string, Pattern])[],
   groups: readonly string[],
@@ -74,7 +80,7 @@ export function checkGroups(
   });
 }
 
-/** Asks one instance in each of a few zones. One pass shows that there is a way. */
+/** Probes one instance in each of a few zones. One pass is enough to show that the network lets probes through. */
 export async function checkProbes(fleet: Fleet, probe: Probe, { region }: Scope): Promise<Check[]> {
   const trials = [...fleet].flatMap(([source, instances]) => {
     const { declaration } = source;

@@ -1,4 +1,4 @@
-/** Whether each configured hook is on its groups, is of the right kind, and can wait as long as we may need. */
+/** Checks that each configured hook exists on its groups, is of the right kind, and can wait as long as we may need. */
 import type { AwsCloud, Hook } from '../../../adapters/aws/index.js';
 import type { Settings } from '../../../config/settings.js';
 import type { Declaration } from '../../../declarations/declaration.js';
@@ -12,7 +12,7 @@ import { type Check, failed, ok, warning } from './check.js';
 
 type Configured = DrainHookSettings | LaunchHookSettings;
 
-/** For one hook. Each costs a call. */
+/** The most groups that are checked for one hook, since each costs a call. */
 const MAX_GROUPS = 100;
 
 const seconds = (ms: number): string => `${ms / 1000}s`;
@@ -30,7 +30,7 @@ export function checkLaunchProbes({ launchHooks }: Settings, declarations: reado
   return [warning('aws-hooks', message, 'Declare health or ready.')];
 }
 
-/** `groups` are all that the scope has. */
+/** `groups` are all the groups in the scope. */
 export async function checkHooks(
   cloud: AwsCloud,
   settings: Settings,
@@ -118,7 +118,7 @@ function misfit(
       ? ['drain_time', configured.drainMs]
       : [drains ? 'max_wait with drain_time' : 'timeout', neededMs];
     const message = `${what} holds an instance for at most ${seconds(hook.globalMs)}, and ${field} is ${seconds(wantedMs)}`;
-    // AWS holds an instance for a hundred heartbeat timeouts.
+    // AWS lets a hook wait for at most a hundred heartbeat timeouts.
     const mend = `Shorten that, or raise the hook's heartbeat timeout above ${seconds(Math.ceil(neededMs / 100_000) * 1000)}.`;
     return (fatal ? failed : warning)('aws-hooks', message, mend);
   }

@@ -1,6 +1,6 @@
 /**
- * Tries each identity, and each IAM action that the configuration and the declarations will use, and no others. Then
- * it holds the groups, hooks and probes that they name against what is there.
+ * Tries each identity, and exactly those IAM actions that the configuration and the declarations will use. Then it
+ * checks that the groups and hooks that they name exist, and that probes pass.
  */
 
 import { type Access, AwsCloud, type Need, RouteError } from '../../../adapters/aws/index.js';
@@ -18,7 +18,7 @@ import { type Check, failed, ok, skipped, warning } from './check.js';
 interface Use {
   readonly scope: Scope;
   readonly sources: Declared[];
-  /** Beyond those of its sources and hooks. */
+  /** The actions that are needed in addition to those for its sources and hooks. */
   readonly needs: Need[];
 }
 
@@ -40,7 +40,7 @@ export async function checkAws(settings: Settings, declarations: readonly Declar
 
   const cloud = new AwsCloud(settings.aws, { clock: systemClock, observe: () => {} });
   try {
-    // Scopes share the way to AWS, so each fault in it is told once.
+    // Scopes reach AWS over the same network, so each network fault is reported once.
     const routeFaults = new Map<string, Check>();
     const examine = (use: Use): Promise<Check[]> =>
       checkUse(cloud, settings, use).catch((error: unknown) => {

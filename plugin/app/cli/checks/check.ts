@@ -1,6 +1,6 @@
 /** One finding of `doctor`. This is also its JSON, so fields are only ever added. */
 export interface Check {
-  /** An open set, such as `gateway-key`, `plugin`, `aws-credentials`, or an IAM action. */
+  /** The check's name, such as `gateway-key`, `plugin` or an IAM action. Later releases may add names. */
   readonly check: string;
   readonly verdict: 'ok' | 'warning' | 'failed' | 'skipped';
   readonly message: string;

@@ -1,4 +1,7 @@
-/** Checks that all Admin API addresses lead to one etcd, by what they list. Only one of two clusters would be written. */
+/**
+ * Checks that all Admin API addresses lead to one etcd, by comparing what they list. With two clusters, each write
+ * would reach only one.
+ */
 import { AdminClient } from '../../../../admin-client/index.js';
 import { gatewayPorts } from '../../../adapters/gateway/ports.js';
 import { DECLARING_COLLECTIONS } from '../../../declarations/resources.js';
@@ -29,7 +32,10 @@ export async function checkCluster(settings: GatewaySettings): Promise<Check[]> 
 
 type Versions = ReadonlyMap<string, string>;
 
-/** Reads are linearizable, so what did not change from `before` to `after` was the same for a read between them. */
+/**
+ * etcd's reads are linearizable. So if a resource is the same in `before` and `after`, a read between them must show it
+ * too.
+ */
 function compare(both: string, before: Versions, theirs: Versions, after: Versions): Check {
   const steady = [...before.keys(), ...theirs.keys()].filter((place) => before.get(place) === after.get(place));
   const differing = steady.find((place) => before.get(place) !== theirs.get(place));
@@ -40,7 +46,7 @@ function compare(both: string, before: Versions, theirs: Versions, after: Versio
   return warning('gateway-cluster', `${both} hold nothing yet that shows whether they are of one cluster`, mend);
 }
 
-/** By place. */
+/** Gives the version of each resource, by place. */
 async function versionsAt(settings: GatewaySettings, url: string): Promise<Map<string, string>> {
   const client = new AdminClient({ ...settings, urls: [url] });
   try {

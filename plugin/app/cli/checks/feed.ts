@@ -37,7 +37,7 @@ export async function checkStateDir(stateDir: string): Promise<Check[]> {
   }
 }
 
-/** `status` is the running controller's, or why it could not be had. */
+/** `status` is the running controller's status, or the error from asking for it. */
 export function checkFeed(status: ControllerStatus | Error, hasOwnKey: boolean): Check[] {
   const keyMend =
     'Set gateway_key_file (or read_key_file, if traffic is not to be measured), and give the gateways that key.';

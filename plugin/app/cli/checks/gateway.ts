@@ -21,13 +21,13 @@ export interface GatewayReport {
   readonly checks: readonly Check[];
   /** The addresses that could be read. */
   readonly working: readonly string[];
-  /** `undefined` when there is none. */
+  /** This is `undefined` if no address could be read. */
   readonly contents: Contents | undefined;
 }
 
 const OLDEST_MINOR = 9;
 const NEWEST_MINOR = 18;
-/** All are on by default, so a gateway with none has probably lost its default list. */
+/** These are all on by default, so a gateway that has none of them has probably lost its default list of plugins. */
 const AUTH_PLUGINS = ['key-auth', 'jwt-auth', 'basic-auth'];
 
 const URL_MEND =
@@ -64,7 +64,7 @@ export async function checkGateway(settings: GatewaySettings, usesFileForm: bool
   for (const url of settings.urls) {
     const client = new AdminClient({ ...settings, urls: [url] });
     try {
-      // A scan stalls the worker that serves it, so the other addresses get only the smallest list.
+      // A scan blocks the worker that serves it, so the other addresses are asked only for the smallest list.
       if (contents === undefined) contents = await readContents(client);
       else await gatewayPorts(client).declarations.list('plugin_configs');
       working.push(url);
@@ -100,7 +100,7 @@ async function readContents(client: AdminClient): Promise<Contents> {
   const { declarations, store } = gatewayPorts(client);
   const { resources, gaps } = await readResources(declarations, true);
   const upstreams = await store.list();
-  // With nothing at all, a missing list of routes is a wiped etcd or a wrong prefix, and this call fails with that.
+  // An empty gateway may mean a wiped etcd or a wrong prefix. In those cases this call throws an error that says so.
   if (resources.size + upstreams.items.length === 0) await client.list('routes', () => {});
   return { resources: [...resources.values()], upstreams: upstreams.items, gaps: [...gaps, ...upstreams.gaps] };
 }

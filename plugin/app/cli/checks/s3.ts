@@ -1,4 +1,7 @@
-/** Checks that state_url can be read and written, and that its server honours the conditions that the election rests on. */
+/**
+ * Checks that state_url can be read and written, and that its server supports the conditional writes that the election
+ * needs.
+ */
 import { AwsCloud } from '../../../adapters/aws/index.js';
 import { StateBucket } from '../../../adapters/s3/bucket.js';
 import { S3State } from '../../../adapters/s3/state.js';

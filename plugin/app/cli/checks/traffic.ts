@@ -9,7 +9,7 @@ const MEND =
   "On each gateway, install this release's Lua, list the controllers in plugin_attr.ec2-upstream, and set its key " +
   'to the gateway_key.';
 
-/** `status` is the running controller's, or why it could not be had. */
+/** `status` is the running controller's status, or the error from asking for it. */
 export function checkTraffic({ gatewayKey }: Settings, status: ControllerStatus | Error): Check {
   if (gatewayKey === undefined) return skipped('traffic', 'traffic is not measured, since there is no gateway_key');
   if (status instanceof Error) return skipped('traffic', `which gateways report is not known: ${status.message}`);
@@ -23,7 +23,7 @@ export function checkTraffic({ gatewayKey }: Settings, status: ControllerStatus 
   return warning('traffic', `${silent.join(', ')} stopped reporting`, mend);
 }
 
-/** A scaling policy on requests would never get a figure. */
+/** Without `gateway_key` no requests are counted, so a scaling policy on requests would never get a figure. */
 export function checkCloudWatch({ gatewayKey }: Settings, declarations: readonly Declaration[]): Check[] {
   const declarer = declarations.find(({ cloudwatch }) => cloudwatch);
   if (declarer === undefined || gatewayKey !== undefined) return [];
