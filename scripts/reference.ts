@@ -12,6 +12,7 @@ import { addLocalCommands } from '../plugin/app/cli/program.js';
 import { NEEDS_RESTART } from '../plugin/config/reloader.js';
 import { configSchema } from '../plugin/config/schema.js';
 import { fileDeclarationSchema } from '../plugin/declarations/schema.js';
+import { CONTROLLER_CONDITIONS, type ConditionKind, UPSTREAM_CONDITIONS } from '../plugin/model/conditions.js';
 import { countInto } from '../plugin/status/counters.js';
 import { OF_CONTROLLER, OF_PROCESS, OF_UPSTREAM, OF_WRITES, PREFIX } from '../plugin/status/gauges.js';
 import { routes, steers } from '../plugin/status/routes.js';
@@ -35,6 +36,7 @@ export function referencePages(): [string, string][] {
     page('commands', commandParts()),
     page('metrics', metricParts()),
     page('api', routeList),
+    page('conditions', named({ upstream: runbook(UPSTREAM_CONDITIONS), controller: runbook(CONTROLLER_CONDITIONS) })),
   ];
 }
 
@@ -92,4 +94,14 @@ function routeList(key: string): string {
       return `- ${code(`${method} ${path}`)}${fields && ` (${fields})`}: ${summary}`;
     })
     .join('\n');
+}
+
+/** Each reason gets a heading, because the alerts link to it. */
+function runbook(conditions: Record<string, ConditionKind>): string {
+  return Object.entries(conditions)
+    .map(([reason, { severity, meaning, advice, command }]) => {
+      const steps = [advice, command && code(`apisix-ec2 ${command}`)].filter(Boolean).join(' ');
+      return `### ${reason}\n\n**${severity}:** ${meaning}\n\n${steps}`;
+    })
+    .join('\n\n');
 }
