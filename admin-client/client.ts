@@ -54,6 +54,8 @@ export class AdminClient implements AdminApi {
   readonly #transport: Transport;
   readonly #reads = new Set<AbortController>();
   readonly #writes = new Set<Promise<unknown>>();
+  /** The last list of each collection, with the reply that it was read from. */
+  readonly #lists = new Map<Collection, { readonly reply: Reply; readonly entries: readonly Entry[] }>();
   /** The index of the URL that the next call starts with. */
   #current = 0;
   #closed = false;
@@ -68,8 +70,18 @@ export class AdminClient implements AdminApi {
     this.#transport = new Transport(options.key, options.tls ?? {}, maxReplyBytes);
   }
 
+  /** While the gateway's reply stays the same, it is not parsed again, and the result is the very same array. */
   list(collection: Collection, onUnreadable?: (id: string) => void): Promise<readonly Entry[]> {
-    return this.#read({ method: 'GET', path: collection }, (reply, key) => readList(reply, key, onUnreadable));
+    return this.#read({ method: 'GET', path: collection }, (reply, key) => {
+      const last = this.#lists.get(collection);
+      if (last?.reply.status === reply.status && last.reply.body === reply.body) return last.entries;
+      const unreadable: string[] = [];
+      const entries = readList(reply, key, onUnreadable && ((id) => unreadable.push(id)));
+      for (const id of unreadable) onUnreadable?.(id);
+      // Upstreams are not kept, since they hold every node and are seldom listed.
+      if (collection !== 'upstreams' && unreadable.length === 0) this.#lists.set(collection, { reply, entries });
+      return entries;
+    });
   }
 
   async get(collection: Collection, id: string): Promise<Entry | undefined> {

@@ -4,6 +4,7 @@
  */
 import type { Reply } from '../../admin-client/replies.js';
 import { type Collection, type Entry, isJsonObject, type JsonObject } from '../../admin-client/wire.js';
+import { digestOf, markOf } from '../../plugin/model/digest.js';
 import { judge, UPSTREAM_JSON_SCHEMA, upstreamSchemaRefusal, type Version } from './gateway-documents.js';
 
 export type { Version };
@@ -85,6 +86,13 @@ export class GatewayState {
   /** Rises with every write, as etcd's does. */
   get revision(): number {
     return this.#revision;
+  }
+
+  /** As our Lua reports them. A gateway does not load a key whose value is no resource, so that is left out. */
+  digests(): Partial<Record<Collection, string>> {
+    const marksOf = (collection: Collection): number[] =>
+      this.entries(collection).flatMap(({ value, modifiedIndex }) => (value.id ? markOf(modifiedIndex, value) : []));
+    return Object.fromEntries(COLLECTIONS.map((collection) => [collection, digestOf(marksOf(collection))]));
   }
 
   /** This and the next four go straight to the store, past every check and condition, as etcdctl would. */

@@ -31,7 +31,7 @@ export interface Gateway {
   readonly writes: readonly Write[];
   /** Replaces the fault. With no argument, removes it. */
   inject(fault?: Fault): void;
-  /** From now on, it reports its traffic to the controller whose status API that is. */
+  /** From now on, it reports its traffic and its digests to the controller whose status API that is. */
   reportTo(statusUrl: string, gatewayKey: string): void;
   close(): Promise<void>;
 }
@@ -70,7 +70,7 @@ export async function startGateway(options: GatewayOptions = {}): Promise<Gatewa
 
   const admin = options.tls === undefined ? createServer() : createTlsServer(options.tls);
   admin.on('request', (incoming, response) => answer(incoming, response).catch(() => response.destroy()));
-  const reports = new GatewayReports();
+  const reports = new GatewayReports(state);
   const proxy = new GatewayProxy(state, (ended) => reports.count(ended));
   const front = createServer((incoming, response) => proxy.serve(incoming, response));
 

@@ -112,7 +112,9 @@ export class Controller implements Operations {
   }
 
   report(report: Report): Receipt {
-    return this.#stages.traffic.take(report);
+    const receipt = this.#stages.traffic.take(report);
+    if (this.#stages.settings.mode !== 'discovery') this.#stages.hints.hear(report);
+    return receipt;
   }
 
   async scan(): Promise<void> {

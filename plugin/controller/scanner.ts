@@ -1,6 +1,7 @@
 /**
  * Reads declarations from the gateway, and never writes them. All reads go through one loop, so an older scan
- * cannot replace a newer one (G3), and a scan that is not complete changes nothing.
+ * cannot replace a newer one (G3), and a scan that is not complete changes nothing. Scans slow down for as long as
+ * something would tell us of a change: the etcd watch, or the gateways' reports.
  */
 
 import type { Collection } from '../../admin-client/wire.js';
@@ -12,7 +13,7 @@ import { type Log, messageOf } from '../lib/log.js';
 import { type Loop, loop } from '../lib/schedule.js';
 import { BACKSTOP_MS } from '../model/delays.js';
 import type { Observer } from '../model/events.js';
-import type { DeclarationSource } from '../model/ports.js';
+import type { DeclarationSource, GatewayResource, Listed } from '../model/ports.js';
 import { type ControllerStatus, timestampOf } from '../model/status.js';
 import type { ScanBudget } from '../sync/scan-budget.js';
 
@@ -20,6 +21,14 @@ import type { ScanBudget } from '../sync/scan-budget.js';
 const MAX_SINGLE_READS = 50;
 /** New declarations that are judged in one turn of the event loop. Thousands at once would cost a leader its lease. */
 const SLICE = 50;
+
+type Lists = readonly Listed<GatewayResource>[];
+
+interface Contents {
+  /** By place. */
+  readonly resources: Map<string, Resource>;
+  readonly gaps: readonly string[];
+}
 
 interface Ports {
   readonly clock: Clock;
@@ -29,6 +38,8 @@ interface Ports {
   readonly budget: ScanBudget;
   /** Stream routes declare nothing, so they are read only while a deletion depends on them. */
   needsStreamRoutes(): boolean;
+  /** Until when gateways vouch that this collection is as we last read it. */
+  vouchedUntil(collection: Collection): number;
   onScan(scan: Scan): void;
   onFailure(): void;
 }
@@ -39,6 +50,8 @@ export class Scanner {
   #settings: ControllerSettings;
   #builder: CatalogBuilder;
   #resources = new Map<string, Resource>();
+  /** The lists that `#resources` was made from, unless a single read has changed it since. */
+  #lists: Lists = [];
   #scan: Scan | undefined;
   /** Resources that the watch says have changed, by place. */
   readonly #hints = new Map<string, { readonly collection: Collection; readonly id: string }>();
@@ -71,14 +84,13 @@ export class Scanner {
   }
 
   get intervalMs(): number {
-    const { scanIntervalMs } = this.#settings;
-    const relaxed = this.watching && this.#hints.size === 0;
-    return this.#ports.budget.scanGapMs(relaxed ? Math.max(scanIntervalMs, BACKSTOP_MS) : scanIntervalMs);
+    return this.#gapMs(this.#ports.clock.now() < this.#quietUntil() ? BACKSTOP_MS : 0);
   }
 
   /** Whether the declarations are known as of this time, or as well as the gateway lets them be. */
   isCurrentAt(at: number): boolean {
-    return this.watching || this.#failures > 0 || (this.#scan?.startedAt ?? -Infinity) >= at;
+    const isQuiet = this.watching || this.#ports.clock.now() < this.#quietUntil();
+    return isQuiet || this.#failures > 0 || (this.#scan?.startedAt ?? -Infinity) >= at;
   }
 
   status(): Pick<ControllerStatus, 'scanned_at' | 'scan_interval_ms' | 'watching'> {
@@ -90,6 +102,11 @@ export class Scanner {
     this.#settings = settings;
     this.#builder = new CatalogBuilder(settings);
     if (this.#scan) this.#publish(this.#scan);
+    this.reschedule();
+  }
+
+  /** Call this when the next scan may be due sooner than it was. */
+  reschedule(): void {
     this.#loop.request(this.#dueAt());
   }
 
@@ -115,7 +132,7 @@ export class Scanner {
     this.#watch = live ? 'live' : 'off';
     // What changed before the watch began was told to no one.
     if (live) this.request(this.#ports.clock.now());
-    else this.#loop.request(this.#dueAt());
+    else this.reschedule();
   }
 
   stop(): void {
@@ -123,7 +140,21 @@ export class Scanner {
   }
 
   #dueAt(): number {
-    return this.#failures > 0 ? this.#requestedAt : Math.min(this.#requestedAt, this.#attemptedAt + this.intervalMs);
+    if (this.#failures > 0) return this.#requestedAt;
+    const [soonest, latest] = [this.#attemptedAt + this.#gapMs(0), this.#attemptedAt + this.#gapMs(BACKSTOP_MS)];
+    return Math.min(this.#requestedAt, latest, Math.max(soonest, this.#quietUntil()));
+  }
+
+  #gapMs(leastMs: number): number {
+    return this.#ports.budget.scanGapMs(Math.max(leastMs, this.#settings.scanIntervalMs));
+  }
+
+  /** Until when we can count on being told of a change. It is `-Infinity` while we have been told of one. */
+  #quietUntil(): number {
+    if (this.watching) return this.#hints.size === 0 ? Infinity : -Infinity;
+    // All empty clusters look alike, so a gateway's word that it holds nothing may be about another one.
+    if (this.#scan === undefined || this.#resources.size === 0) return -Infinity;
+    return Math.min(...collectionsOf(this.#scan.hasStreamRoutes).map((each) => this.#ports.vouchedUntil(each)));
   }
 
   async #run(): Promise<number> {
@@ -151,27 +182,35 @@ export class Scanner {
     this.#attemptedAt = startedAt;
     this.#requestedAt = Infinity;
     this.#hints.clear();
-    const { resources, gaps } = await readResources(declarations, hasStreamRoutes).catch((error: unknown) => {
+    const lists = await readLists(declarations, hasStreamRoutes).catch((error: unknown) => {
       observe({ kind: 'scan', ok: false, durationMs: clock.now() - startedAt });
       throw error;
     });
     budget.scanCost.add(clock.now() - startedAt);
     observe({ kind: 'scan', ok: true, durationMs: clock.now() - startedAt });
-    let prepared = 0;
-    for (const _ of this.#builder.prepare(resources.values())) if (++prepared % SLICE === 0) await sleep(clock, 0);
-    if (backstop && this.watching && this.#hints.size === 0 && declareDifferently(this.#resources, resources)) {
-      this.#watch = 'silent';
-      log.warn({}, 'a scan found a change that the etcd watch did not tell');
-    }
+    const isSame = lists.length === this.#lists.length && lists.every((list, index) => list === this.#lists[index]);
+    if (!isSame) await this.#take(lists, backstop);
     if (this.#error !== undefined) log.info({}, 'declarations can be read again');
     this.#error = undefined;
     this.#failures = 0;
-    this.#resources = resources;
+    log.debug({ resources: this.#resources.size, ms: Math.round(clock.now() - startedAt) }, 'scanned');
+    const unbrokenSince = this.#gaps.length > 0 ? undefined : (this.#scan?.unbrokenSince ?? startedAt);
+    this.#publish({ startedAt, unbrokenSince, hasStreamRoutes }, isSame ? this.#scan : undefined);
+  }
+
+  async #take(lists: Lists, isBackstop: boolean): Promise<void> {
+    const { clock, log } = this.#ports;
+    const { resources, gaps } = resourcesIn(lists);
+    let prepared = 0;
+    for (const _ of this.#builder.prepare(resources.values())) if (++prepared % SLICE === 0) await sleep(clock, 0);
+    if (isBackstop && this.watching && this.#hints.size === 0 && declareDifferently(this.#resources, resources)) {
+      this.#watch = 'silent';
+      log.warn({}, 'a scan found a change that the etcd watch did not tell');
+    }
     for (const gap of gaps) if (!this.#gaps.includes(gap)) log.warn({ problem: gap }, 'passed over; deletions wait');
+    this.#lists = lists;
+    this.#resources = resources;
     this.#gaps = gaps;
-    log.debug({ resources: resources.size, ms: Math.round(clock.now() - startedAt) }, 'scanned');
-    const unbrokenSince = gaps.length > 0 ? undefined : (this.#scan?.unbrokenSince ?? startedAt);
-    this.#publish({ startedAt, unbrokenSince, hasStreamRoutes });
   }
 
   async #readHinted(scan: Scan): Promise<void> {
@@ -180,6 +219,7 @@ export class Scanner {
     const entries = await Promise.all(
       hints.map(([, { collection, id }]) => this.#ports.declarations.get(collection, id)),
     );
+    this.#lists = [];
     for (const [index, [place, { collection }]] of hints.entries()) {
       const entry = entries[index];
       if (entry) this.#resources.set(place, resourceOf(collection, entry));
@@ -188,13 +228,13 @@ export class Scanner {
     this.#publish(scan);
   }
 
-  #publish(scan: Omit<Scan, keyof Catalog>): void {
-    const catalog = this.#builder.build(this.#resources.values());
+  #publish(scan: Omit<Scan, keyof Catalog>, unchanged?: Catalog): void {
+    const { claims, references, problems } = unchanged ?? this.#builder.build(this.#resources.values());
     const known = new Set(this.#scan?.problems);
-    for (const problem of catalog.problems) {
+    for (const problem of problems) {
       if (!known.has(problem)) this.#ports.log.warn({ problem }, 'declaration ignored');
     }
-    this.#scan = { ...scan, ...catalog };
+    this.#scan = { ...scan, claims, references, problems };
     this.#ports.onScan(this.#scan);
   }
 }
@@ -203,14 +243,22 @@ function declareDifferently(a: ReadonlyMap<string, Resource>, b: ReadonlyMap<str
   return [...a.keys(), ...b.keys()].some((place) => !sameResource(a.get(place), b.get(place)));
 }
 
-/** By place. */
+function collectionsOf(withStreamRoutes: boolean): readonly Collection[] {
+  return withStreamRoutes ? [...DECLARING_COLLECTIONS, 'stream_routes'] : DECLARING_COLLECTIONS;
+}
+
+function readLists(source: Pick<DeclarationSource, 'list'>, withStreamRoutes: boolean): Promise<Lists> {
+  return Promise.all(collectionsOf(withStreamRoutes).map((collection) => source.list(collection)));
+}
+
 export async function readResources(
   source: Pick<DeclarationSource, 'list'>,
   withStreamRoutes: boolean,
-): Promise<{ resources: Map<string, Resource>; gaps: string[] }> {
-  const collections: Collection[] = [...DECLARING_COLLECTIONS];
-  if (withStreamRoutes) collections.push('stream_routes');
-  const lists = await Promise.all(collections.map((collection) => source.list(collection)));
+): Promise<Contents> {
+  return resourcesIn(await readLists(source, withStreamRoutes));
+}
+
+function resourcesIn(lists: Lists): Contents {
   const resources = lists.flatMap(({ items }) => items.map((item) => resourceOf(item.collection, item)));
   return { resources: new Map(resources.map((each) => [each.place, each])), gaps: lists.flatMap(({ gaps }) => gaps) };
 }

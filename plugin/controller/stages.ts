@@ -27,6 +27,7 @@ import { Commands } from './commands.js';
 import { Consumer } from './consumer.js';
 import { fleetOf } from './fleets.js';
 import type { GatewayDeclarations } from './gateway-declarations.js';
+import { GatewayHints } from './gateway-hints.js';
 import { History } from './history.js';
 import { judgeLaunch, type LaunchPorts } from './launches.js';
 import { Records } from './records.js';
@@ -52,6 +53,7 @@ export interface ControllerPorts {
 
 export class Stages {
   readonly ports: ControllerPorts;
+  readonly hints: GatewayHints;
   readonly scanner: Scanner;
   readonly discovery: Discovery;
   readonly reconciler: Reconciler;
@@ -74,7 +76,13 @@ export class Stages {
     };
     const clock = guarded(given.clock, onBug);
     const { dryRun, gateways } = given;
-    const ports = { ...given, clock, declarations: gateways?.source ?? given.declarations };
+    this.hints = new GatewayHints({
+      clock,
+      onDeclarations: () => this.scanner.reschedule(),
+      // The etcd watch names the upstream that changed, which costs less than an audit.
+      onUpstreams: () => this.scanner.watching || this.auditor.notice(),
+    });
+    const ports = { ...given, clock, ...this.hints.follow(gateways?.source ?? given.declarations, given.store) };
     const isStamped = settings.mode === 'discovery';
     this.#settings = settings;
     this.ports = ports;
@@ -107,6 +115,7 @@ export class Stages {
     this.scanner = new Scanner(settings, {
       ...shared,
       needsStreamRoutes: () => dryRun !== undefined || this.visible().some(({ claims }) => claims.length === 0),
+      vouchedUntil: (collection) => this.hints.vouchedUntil(collection),
       onScan: (scan) => {
         this.reconciler.onScan(dryRun?.amend(scan) ?? scan);
         // A renamed upstream keeps its old names until the gateways report that their routes no longer use them.

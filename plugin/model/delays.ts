@@ -72,8 +72,12 @@ export const RECHECK_WINDOW_MS = 120_000;
 export const BATCH_MS = { perNode: 3, longest: 5000 };
 /** When nodes flap, writes that only demote or return nodes go out this far apart after the first few. */
 export const DEMOTION_GAP_MS = 2000;
-/** While etcd is watched, declarations are still scanned this often, in case the watch has gone silent. */
+/** While the etcd watch or the gateways tell of changes, declarations are still scanned this often, in case they miss one. */
 export const BACKSTOP_MS = 30_000;
+/** A gateway's word that nothing has changed counts for this long. Its reports are at most 1.5 s apart, unless we slow them. */
+export const VOUCH_MS = 2500;
+/** By this long after our last write, gateways have loaded it and we have read it back. */
+export const ECHO_MS = 1000;
 /** Even a gateway that is very slow to list is read this often. */
 export const LONGEST_SCAN_GAP_MS = 60_000;
 /** An upstream is deleted only after it has had no declaration for this long, so that a route can be re-created. */

@@ -9,6 +9,8 @@ export interface GatewayResource {
   readonly value: JsonObject;
   /** Sorting by this puts the oldest resource first. */
   readonly createdIndex: number;
+  /** etcd's revision of its last write, if it is from etcd. */
+  readonly revision?: number;
   /** The upstreams that it takes from the feed. This is set if `value` is only an excerpt that does not show them. */
   readonly names?: readonly string[];
 }
@@ -24,6 +26,7 @@ export interface Listed<Item> {
 
 /** Where declarations come from. We never write to it. */
 export interface DeclarationSource {
+  /** It may give the very same object as last time if nothing has changed, which saves the scanner its work. */
   list(collection: Collection): Promise<Listed<GatewayResource>>;
   get(collection: Collection, id: string): Promise<GatewayResource | undefined>;
 }

@@ -58,6 +58,17 @@ export const gatewayNameSchema = z
   .string()
   .regex(/^[!-~]{1,300}$/, 'expected 1 to 300 printable characters, with no space');
 
+const digest = z.string().max(64).optional();
+
+/** See digest.ts. A worker leaves out a collection that it does not follow, or has not loaded yet. */
+export const digestsSchema = z.object({
+  routes: digest,
+  services: digest,
+  plugin_configs: digest,
+  stream_routes: digest,
+  upstreams: digest,
+});
+
 /** Unknown fields are ignored, so that a gateway can be upgraded before the controller. */
 export const reportSchema = z.object({
   gateway: gatewayNameSchema,
@@ -71,6 +82,11 @@ export const reportSchema = z.object({
       items: { type: 'object' },
       description: 'Of {id or name, nodes}. A node is [address, errors, unanswered, total_ms, bucket, tries, ...].',
     }),
+  digests: digestsSchema
+    .optional()
+    .describe(
+      'What the gateway holds from etcd. Each is COUNT/SUM, where the sum is of modifiedIndex and update_time.',
+    ),
 });
 
 export const receiptSchema = z.object({

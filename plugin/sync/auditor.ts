@@ -28,6 +28,8 @@ export class Auditor {
   #failures = 0;
   #error: string | undefined;
   #gaps: readonly string[] = [];
+  /** A gateway has said that some upstream changed, and no audit has begun since. */
+  #isHinted = false;
   #stopped = false;
 
   constructor(ports: Ports) {
@@ -58,6 +60,12 @@ export class Auditor {
     if (this.hasSucceeded && this.#failures === 0) this.#loop.request(this.#dueAt());
   }
 
+  /** Some upstream has changed, so the next audit comes as soon as the budget allows. */
+  notice(): void {
+    this.#isHinted = true;
+    this.reschedule();
+  }
+
   stop(): void {
     this.#stopped = true;
     this.#loop.stop();
@@ -68,13 +76,15 @@ export class Auditor {
     const refreshMs = this.#ports.refreshIntervalMs();
     // An audit comes a little before the refresh interval is over, to leave time for a repair.
     const longestMs = refreshMs - Math.min(refreshMs / 2, 2 * RECHECK_MS);
-    const rechecking = clock.now() < (this.#recheckUntil ?? Infinity) || this.#ports.hasRecheckOverflow();
-    return this.#startedAt + budget.auditGapMs(rechecking ? RECHECK_MS : longestMs, longestMs);
+    const inDoubt =
+      this.#isHinted || clock.now() < (this.#recheckUntil ?? Infinity) || this.#ports.hasRecheckOverflow();
+    return this.#startedAt + budget.auditGapMs(inDoubt ? RECHECK_MS : longestMs, longestMs);
   }
 
   async #run(): Promise<number> {
     const { clock, log, store, budget } = this.#ports;
     this.#startedAt = clock.now();
+    this.#isHinted = false;
     let listed: Listed<StoredUpstream>;
     try {
       listed = await store.list();

@@ -4,6 +4,7 @@ import { printable } from '../../../admin-client/replies.js';
 import type { AdminApi, Collection, Entry } from '../../../admin-client/wire.js';
 import {
   type DeclarationSource,
+  type GatewayResource,
   type Listed,
   type StoredUpstream,
   type UpstreamStore,
@@ -22,7 +23,14 @@ const REFUSALS: readonly AdminErrorKind[] = [
 ];
 
 export function gatewayPorts(gateway: AdminApi): { declarations: DeclarationSource; store: UpstreamStore } {
-  async function list<Item>(collection: Collection, itemOf: (entry: Entry) => Item): Promise<Listed<Item>> {
+  /** The client gives the same array while a collection is unchanged, and then this gives the same result. */
+  const declared = new WeakMap<readonly Entry[], Listed<GatewayResource>>();
+
+  async function list<Item>(
+    collection: Collection,
+    itemOf: (entry: Entry) => Item,
+    known?: WeakMap<readonly Entry[], Listed<Item>>,
+  ): Promise<Listed<Item>> {
     const gaps: string[] = [];
     const passOver = (id: string, flaw = 'its value is not a JSON object'): void => {
       gaps.push(unreadable(collection, id, flaw));
@@ -33,13 +41,17 @@ export function gatewayPorts(gateway: AdminApi): { declarations: DeclarationSour
       else if (kind !== 'stream-disabled') throw error;
       return [];
     });
+    const same = known?.get(entries);
+    if (same) return same;
     const items: Item[] = [];
     for (const entry of entries) {
       const flaw = flawOf(entry.value);
       if (flaw === undefined) items.push(itemOf(entry));
       else passOver(entry.id, flaw);
     }
-    return { items, gaps };
+    const listed = { items, gaps };
+    known?.set(entries, listed);
+    return listed;
   }
 
   async function get(collection: Collection, id: string): Promise<Entry | undefined> {
@@ -51,8 +63,8 @@ export function gatewayPorts(gateway: AdminApi): { declarations: DeclarationSour
 
   return {
     declarations: {
-      list: (collection) => list(collection, (entry) => ({ collection, ...entry })),
-      get: (collection, id) => get(collection, id).then((entry) => entry && { collection, ...entry }),
+      list: (collection) => list(collection, (entry) => resourceOf(collection, entry), declared),
+      get: (collection, id) => get(collection, id).then((entry) => entry && resourceOf(collection, entry)),
     },
     store: {
       list: () => list('upstreams', storedOf),
@@ -65,6 +77,10 @@ export function gatewayPorts(gateway: AdminApi): { declarations: DeclarationSour
 
 function unreadable(collection: Collection, id: string, flaw: string): string {
   return printable(`${collection}/${id} in the gateway's etcd cannot be read: ${flaw}`);
+}
+
+function resourceOf(collection: Collection, { id, value, createdIndex, modifiedIndex }: Entry): GatewayResource {
+  return { collection, id, value, createdIndex, revision: modifiedIndex };
 }
 
 /** The version has the time too, since a restore of etcd makes revisions repeat. */

@@ -1,6 +1,9 @@
 -- Sends this worker's counts to the controller from a timer, about once a second or as the controller asks. One report
 -- is under way at a time, and a lost one is not sent again, so a slow controller costs no request and no memory.
+--
+-- One worker's reports also carry the digests of what the gateway holds, and it reports early when a route changes.
 local core = require("apisix.core")
+local digests = require("apisix.plugins.ec2-upstream.digests")
 local identity = require("apisix.plugins.ec2-upstream.identity")
 local link = require("apisix.plugins.ec2-upstream.link")
 local process = require("ngx.process")
@@ -13,16 +16,21 @@ local TIMEOUT_S = 3
 local TRIES = 3
 local MIN_WAIT_S, MAX_WAIT_S = 0.2, 60
 -- An idle worker still reports, so that the controller can tell no requests from no news. The controller closes a
--- connection that has been idle for 5 s.
+-- connection that has been idle for 5 s. The worker that sends digests never skips a report, since they soon expire.
 local IDLE_S = 3.5
 local RETRY_S = 1
 -- The wait after a refusal, such as by a controller that has no gateway_key. Nothing is counted meanwhile.
 local REFUSED_S = 10
 local WATCHDOG_S = 2 * MAX_WAIT_S
 local REPEAT_LOG_S = 60
+-- How often the digests are compared with the last ones sent, and the least time between two early reports.
+local LOOK_S, EARLY_GAP_S = 0.1, 0.5
 
 local counts, gateway, leader
-local sent_at, logged_at = 0, 0
+local sent_at, early_at, logged_at = 0, 0, 0
+local is_sending = false
+-- The digests in the last report. It is nil in a worker that sends none.
+local told
 -- Only the timer that holds the present turn may set the next one.
 local turn = 0
 
@@ -33,15 +41,30 @@ local function complain(problem)
     end
 end
 
+-- Digests lean on APISIX's inner state. After an error in them, the reports go on without.
+local function with_digests(action)
+    local ok, result = pcall(action, told)
+    if ok then
+        return result
+    end
+    told = nil
+    core.log.error("ec2-upstream: going on without telling the controller of changed routes: ", result)
+end
+
 local function body_of(counted)
-    local traffic = setmetatable(tally.list(counted), core.json.array_mt)
-    local zone = settings.zone()
-    return assert(core.json.encode({ gateway = gateway, worker = identity.worker(), zone = zone, traffic = traffic }))
+    told = told and with_digests(digests.all)
+    return assert(core.json.encode({
+        gateway = gateway,
+        worker = identity.worker(),
+        zone = settings.zone(),
+        traffic = setmetatable(tally.list(counted), core.json.array_mt),
+        digests = told,
+    }))
 end
 
 -- Gives the seconds until the next report.
 local function send()
-    if leader and counts and counts.cells == 0 and ngx.now() - sent_at < IDLE_S then
+    if leader and not told and counts and counts.cells == 0 and ngx.now() - sent_at < IDLE_S then
         return 1
     end
     local body = body_of(counts or tally.new())
@@ -72,12 +95,23 @@ function report(premature, my_turn)
     if premature or my_turn ~= turn then
         return
     end
+    is_sending = true
     local ok, outcome = pcall(send)
+    is_sending = false
     if not ok then
         complain(outcome)
     end
     if my_turn == turn and not ngx.worker.exiting() then
         report_after(ok and outcome or RETRY_S)
+    end
+end
+
+-- A new declaration must not wait for the next report, which the controller may have put off by many seconds.
+local function report_changes(premature)
+    local may_send = not premature and told and leader and not is_sending and ngx.now() - early_at >= EARLY_GAP_S
+    if may_send and with_digests(digests.have_declarations_changed) then
+        early_at = ngx.now()
+        report_after(0)
     end
 end
 
@@ -89,6 +123,10 @@ local function start()
     tries.watch(function(field, upstream, address, outcome, ms)
         return counts and tally.add(counts, field, upstream, address, outcome, ms)
     end)
+    if digests.are_wanted() then
+        told = {}
+        ngx.timer.every(LOOK_S, report_changes)
+    end
     report_after(0)
     -- nginx drops a timer when too many are pending or running, which would end the reports for good.
     local seen

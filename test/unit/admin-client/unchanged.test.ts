@@ -1,0 +1,37 @@
+import { describe, expect, it, onTestFinished } from 'vitest';
+import { AdminClient } from '../../../admin-client/index.js';
+import { startGateway } from '../../../examples/sandbox/gateway.js';
+import { gatewayPorts } from '../../../plugin/adapters/gateway/ports.js';
+
+async function setUp() {
+  const { adminUrl, key, state, close } = await startGateway();
+  const client = new AdminClient({ urls: [adminUrl], key });
+  onTestFinished(() => client.close().then(close));
+  state.set('routes', 'orders', { uri: '/blue' });
+  const { declarations } = gatewayPorts(client);
+  return { state, list: () => declarations.list('routes') };
+}
+
+describe('a list of declarations', () => {
+  it('is the very same object until the collection changes', async () => {
+    const { state, list } = await setUp();
+    const first = await list();
+    state.set('services', 'other', {});
+    expect(await list()).toBe(first);
+    state.set('routes', 'orders', { uri: '/gray' });
+    expect(await list()).toMatchObject({ items: [{ value: { uri: '/gray' } }] });
+  });
+
+  it('fails when the gateway does, though an earlier one is known', async () => {
+    const { state, list } = await setUp();
+    await list();
+    state.condition = 'etcd-down';
+    await expect(list()).rejects.toMatchObject({ kind: 'etcd-unavailable' });
+  });
+
+  it('names what cannot be read every time', async () => {
+    const { state, list } = await setUp();
+    state.setRaw('routes', 'broken', 'text');
+    for (const _ of [1, 2]) expect((await list()).gaps).toEqual([expect.stringContaining('routes/broken')]);
+  });
+});
