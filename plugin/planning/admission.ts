@@ -53,7 +53,9 @@ export function judge(candidate: Candidate, source: Source, { members }: SourceE
 
 /** The verdict on a node that no listing speaks for. It stays (G5), under the declaration's port and address (G4). */
 export function carry(node: Node, hashes: SourceHashes | undefined, source: Source, context: Context): Verdict {
-  const { instanceId: id, instance } = node;
+  const id = node.instanceId;
+  // After a restart, only a lookup can tell the node's address under edited fields.
+  const instance = node.instance ?? lookedUp(node, context);
   const { declaration } = context;
   const refusal =
     (id && barred(id, instance?.launchedAt, source, context)) ||
@@ -71,6 +73,12 @@ export function carry(node: Node, hashes: SourceHashes | undefined, source: Sour
       message: 'stays until a listing says otherwise',
     }
   );
+}
+
+/** The node's instance as a lookup by id has shown it. AWS sometimes leaves out all tags, and that answer is ignored. */
+export function lookedUp({ instanceId = '' }: Node, { evidence }: Context): Instance | undefined {
+  const instance = evidence.lookups.get(instanceId)?.instance;
+  return instance?.tags.size ? instance : undefined;
 }
 
 export function candidateIn(instance: Instance, source: Source, context: Context): Candidate {

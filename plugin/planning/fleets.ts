@@ -15,6 +15,8 @@ export interface Fleet extends Pick<Group, 'peak' | 'shrankAt'> {
   /** Instances on their way. */
   readonly coming: number;
   readonly size: number;
+  /** Instances that its listing still shows, though they have stopped or AWS is taking them. */
+  readonly lost: number;
   /** One of its draining instances only gets a new root volume. */
   readonly returns: boolean;
   readonly needs: readonly Need[];
@@ -54,7 +56,7 @@ function fleetOf(
   resting: number,
   context: Context,
 ): Fleet {
-  const { now, maxWaitMs, serving } = context;
+  const { now, declaredAt, maxWaitMs, serving } = context;
   const draining = nodes.filter((node) => isHeld(node, context));
   const hasLeft = (node: Node): boolean =>
     evacuatedZoneOf(node, context) !== undefined && !serving.has(identityOf(node));
@@ -63,20 +65,28 @@ function fleetOf(
   const shrankAt = draining.length > 0 ? now : (resolution.before?.shrankAt ?? now);
   const remembered = now < shrankAt + maxWaitMs ? (resolution.before?.peak ?? 0) : 0;
   const peak = Math.max(remembered, present + draining.length);
-  const fleet = { resolution, nodes, coming, peak, shrankAt: undefined, size: present, returns: false, needs: [] };
-  if (peak === present) return fleet;
-  const { vacancies, returns, needs } = vacanciesOf(resolution, nodes, draining, context);
-  if (vacancies > 0 && draining.length === 0) needs.push({ kind: 'wake', at: shrankAt + maxWaitMs });
-  return { ...fleet, shrankAt, size: Math.min(peak, present + vacancies), returns, needs };
+  // A source that has just been declared has no past of its own, so its listing has to tell what it has lost.
+  const lost = resolution.verdicts.filter(isLost).length;
+  const isNew = now < declaredAt + maxWaitMs;
+  const most = Math.max(peak, isNew ? present + draining.length + lost : 0);
+  const fleet = { resolution, nodes, coming, lost, peak, shrankAt: peak > present ? shrankAt : undefined };
+  if (most === present) return { ...fleet, size: present, returns: false, needs: [] };
+  const { vacancies, returns, needs } = vacanciesOf(resolution, draining, context);
+  if (vacancies > 0 && draining.length === 0)
+    needs.push({ kind: 'wake', at: (most > peak ? declaredAt : shrankAt) + maxWaitMs });
+  return { ...fleet, size: Math.min(most, present + vacancies), returns, needs };
+}
+
+function isLost({ reason, waiting }: Verdict): boolean {
+  return !waiting && (reason === 'Retired' || reason === 'NotRunning');
 }
 
 /**
- * The vacancies in the groups of these nodes. A read of a group can be older or newer than the listing and the events.
+ * The vacancies in the groups of a source's instances. A read of a group can be older or newer than the listing and the events.
  * So a place also counts if the read shows it filled by an instance that is going, or that is not listed yet.
  */
 function vacanciesOf(
   { source, state, verdicts }: Resolution,
-  nodes: readonly Node[],
   draining: readonly Node[],
   context: Context,
 ): { vacancies: number; returns: boolean; needs: Need[] } {
@@ -95,7 +105,7 @@ function vacanciesOf(
     const verdict = byId.get(instanceId);
     if (verdict?.node) return isHeld(verdict.node, context);
     if (verdict?.waiting) return false;
-    if (verdict && !verdict.doubtful) return verdict.reason === 'Retired' || verdict.reason === 'NotRunning';
+    if (verdict && !verdict.doubtful) return isLost(verdict);
     if (draining.length === 0) return false;
     // The selector may take only a part of the group, and then this member is no successor.
     needs.push({ kind: 'lookup', scope: source, instanceId, at: lastCheck(context) });
@@ -107,7 +117,7 @@ function vacanciesOf(
   const isUnread = (member: Member): boolean =>
     member.phase !== 'warm' && !groups?.get(member.group)?.has(member.instanceId);
   let vacancies = draining.flatMap((node) => memberOf(node) ?? []).filter(isUnread).length;
-  for (const name of new Set(nodes.map((node) => memberOf(node)?.group ?? ''))) {
+  for (const name of new Set(verdicts.map(({ instanceId = '' }) => members?.get(instanceId)?.group ?? ''))) {
     const read = [...(groups?.get(name)?.values() ?? [])];
     vacancies += (read[0]?.vacancies ?? 0) + read.filter((member) => member.fillsPlace && isUnfilled(member)).length;
   }

@@ -88,7 +88,7 @@ function decideEdit(scene: Scene): Decision['handover'] {
     isHealthy(node) && !isDraining(node, context) && !(leavesGoodZone && evacuatedZoneOf(node, context));
   // A source that cannot be listed for now is not empty (G5). Nor is one whose instances have all been stopped or
   // terminated, which is what a group does with a release that fails at boot.
-  const mayHaveAny = top.some((fleet) => isUnlisted(fleet, earlier)) || live.some(hasLostAny);
+  const mayHaveAny = top.some((fleet) => isUnlisted(fleet, earlier)) || live.some(({ lost }) => lost > 0);
   const size = Math.max(sizeOf(top), Number(mayHaveAny));
   const capacity = { size, healthy: nodesOf(top).filter(succeeds).length, replaced: replacedBy(outgoing) };
   const { floor, budget } = budgetOf('edit', capacity, declaration.minReady);
@@ -193,10 +193,6 @@ function lacksMain({ fleets, context }: Scene, counts: (node: Node) => boolean):
 function isUnlisted({ resolution }: Fleet, earlier: readonly Group[]): boolean {
   const { listing, failure } = resolution.state;
   return (listing === undefined || failure !== undefined) && isEstablished(resolution, earlier);
-}
-
-function hasLostAny({ resolution }: Fleet): boolean {
-  return resolution.verdicts.some(({ reason }) => reason === 'Retired' || reason === 'NotRunning');
 }
 
 function isDemoted(node: Node, { demoted }: Context): boolean {

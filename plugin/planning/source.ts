@@ -9,7 +9,7 @@ import { ANSWER_MS } from '../model/delays.js';
 import type { Need, SourceEvidence } from '../model/evidence.js';
 import { liftTagFilters } from '../model/filters.js';
 import type { Source } from '../model/selector.js';
-import { candidateIn, carry, follow, judge, unfit } from './admission.js';
+import { candidateIn, carry, follow, judge, lookedUp, unfit } from './admission.js';
 import { isOverdue, reviewLosses } from './losses.js';
 import { type Context, type Group, isOutdated, type Node, type Verdict } from './model.js';
 
@@ -59,14 +59,14 @@ export function failureOf({ requireInService }: Source, { failure, members }: So
 }
 
 /** The nodes of another selector whose known tags match this one too. They need no listing in order to stay. */
-function stillMatching(group: Group, source: Source, { account }: SourceEvidence, { evidence }: Context): Group | [] {
+function stillMatching(group: Group, source: Source, { account }: SourceEvidence, context: Context): Group | [] {
   const { filters } = liftTagFilters(source);
   const isSameScope = group.scope && scopeKey(group.scope) === scopeKey(source);
   const isSamePlace = account ? account === group.account && group.scope?.region === source.region : isSameScope;
   const passesFilters = filters.every((filter) => group.filters?.some((known) => isDeepStrictEqual(known, filter)));
   if (source.nodes || group.hashes?.selector === source.selectorHash || !isSamePlace || !passesFilters) return [];
   const nodes = group.nodes.filter((node) => {
-    const instance = evidence.lookups.get(node.instanceId ?? '')?.instance ?? node.instance;
+    const instance = lookedUp(node, context) ?? node.instance;
     return instance && hasTagsOf(instance, source) && !disproofOf(instance, source);
   });
   return nodes.length > 0 ? { ...group, nodes } : [];

@@ -77,6 +77,38 @@ test('the nodes stay when a selector is widened and its first call is throttled'
   expect(ids()).toHaveLength(3);
 });
 
+test('the floor does not sink when a selector is widened while its group is being replaced', async () => {
+  const { world, trial, wait, ids } = await servingGroup(8, { minReady: { percent: 75 } });
+  for (const machine of trial.machines) world.autoScaling.replace(machine, 'drain', 50_000, { bootMs: 0 });
+  await wait(15_000);
+  trial.edit({}, { tags: { app: ['old', 'new'] } });
+  await wait(15_000);
+  expect(ids()).toHaveLength(6);
+});
+
+test('an edit onto a group that is being replaced waits for its vacancies to be filled', async () => {
+  const { world, trial, wait, ids } = await servingGroup(3, {});
+  const green = [1, 2, 3, 4].map(() => world.fleet.launch({ tags: { app: 'new', [GROUP_TAG]: 'group-new' } }));
+  for (const machine of green.slice(1)) world.autoScaling.replace(machine, 'at-once', 40_000, { bootMs: 0 });
+  await wait(15_000);
+  trial.edit({}, { tags: { app: ['new'] } });
+  await wait(15_000);
+  expect(ids().sort()).toEqual(['i-00', 'i-01', 'i-02', 'i-03']);
+  await wait(40_000);
+  expect(ids().sort()).toEqual(['i-03', 'i-07', 'i-08', 'i-09']);
+});
+
+test('an edit of the port fields after a restart is carried out by lookups, while the listing hangs', async () => {
+  const { world, trial, wait, ids } = await servingGroup(0, {}, { hooks: [], queue: undefined });
+  for (const _ of [1, 2, 3]) world.fleet.launch({ tags: { app: 'old' } });
+  await wait(20_000);
+  world.crash();
+  world.faults.armed.add('aws-hang');
+  trial.edit({ tagged: true });
+  await wait(30_000);
+  expect(ids()).toHaveLength(3);
+});
+
 test('a scale-in does not wait for a member that is ejected', async () => {
   const { world, trial, wait } = await servingGroup(3, { minReady: { count: 2 } });
   world.operator.command('trial', { kind: 'eject', instanceId: 'i-00' });

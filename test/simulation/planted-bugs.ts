@@ -170,7 +170,7 @@ export const PLANTED_BUGS: readonly PlantedBug[] = [
     name: 'a vacancy does not count as a successor',
     breaks: ['shortfall'],
     trial: 'the last member is replaced',
-    edits: [['plugin/planning/fleets.ts', 'Math.min(peak, present + vacancies)', 'present']],
+    edits: [['plugin/planning/fleets.ts', 'Math.min(most, present + vacancies)', 'present']],
   },
   {
     name: 'a hook is kept open for max_wait, whatever the floor',
