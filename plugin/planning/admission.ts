@@ -1,4 +1,4 @@
-/** Whether one instance may take traffic, and as which node. */
+/** Decides whether one instance may take traffic, and with which address and weight. */
 import { type Candidate, candidateOf } from '../declarations/candidate.js';
 import type { Declaration } from '../declarations/declaration.js';
 import { type Instance, type Member, type Scope, scopeKey } from '../model/cloud.js';
@@ -51,7 +51,10 @@ export function judge(candidate: Candidate, source: Source, { members }: SourceE
   return asksById ? { ...admitted, needs: [...(admitted.needs ?? []), follow(id, source, false)] } : admitted;
 }
 
-/** The verdict on a node that no listing speaks for. It stays (G5), under the declaration's port and address (G4). */
+/**
+ * The verdict on a node while there is no listing to judge it by. It stays, since a failure removes nothing (G5), and
+ * it takes the port and address that are now declared (G4).
+ */
 export function carry(node: Node, hashes: SourceHashes | undefined, source: Source, context: Context): Verdict {
   const id = node.instanceId;
   // After a restart, only a lookup can tell the node's address under edited fields.
@@ -94,7 +97,10 @@ export function unfit({ id, refusal }: Candidate): Verdict | undefined {
   return refusal && out(id, refusal.reason, refusal.message);
 }
 
-/** Why an operator or AWS keeps the instance out. A draining node is not barred, since the budget decides when it goes. */
+/**
+ * Says why an operator or AWS keeps the instance out, if one does. A draining node is not barred, since the budget
+ * decides when it goes.
+ */
 export function barred(
   id: string,
   launchedAt: number | undefined,
@@ -119,15 +125,15 @@ export function retirementOf(id: string, launchedAt: number | undefined, orders:
   return retirement && !hasRestarted(retirement, launchedAt) ? retirement : undefined;
 }
 
-/** A drain hook of ours holds the instance. */
-export function isHeld(node: Node, orders: Orders): boolean {
+/** The instance is waiting for one of our drain hooks. */
+export function hasDrainHook(node: Node, orders: Orders): boolean {
   const retirement = retirementOf(identityOf(node), node.instance?.launchedAt, orders);
   return retirement?.servesUntil !== undefined && !retirement.isDoubted;
 }
 
 /** A hook or an operator is draining the node, which may serve for as long as the budget needs it. */
 export function isDraining(node: Node, facts: Facts): boolean {
-  return facts.flags.drained.has(identityOf(node)) || isHeld(node, facts);
+  return facts.flags.drained.has(identityOf(node)) || hasDrainHook(node, facts);
 }
 
 export function evacuatedZoneOf({ zone, zoneId }: Node, { evacuations }: Orders): string | undefined {
@@ -173,7 +179,7 @@ function memberOf(instanceId: string, scope: Scope, { evidence }: Context): Memb
   return evidence.lifecycles.get(scopeKey(scope))?.members.get(instanceId);
 }
 
-/** Without the instance, only what does not depend on its tags and interfaces can be changed. */
+/** Applies an edit to a stored node whose instance is unknown. That fails if the edit needs its tags or interfaces. */
 function rederive(node: Node, hashes: SourceHashes | undefined, source: Source, declaration: Declaration): Verdict {
   const { host, instanceId, zone, zoneId } = node;
   const samePort = hashes === undefined || hashes.port === source.portHash;

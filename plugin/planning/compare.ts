@@ -1,6 +1,6 @@
 /**
- * When two upstream documents say the same (G7, G8). Older gateways store their schema's defaults, numbers keep 14
- * digits, and an empty list can come back as `{}`. Both sides lose those differences, and no others.
+ * Decides whether two upstream documents say the same (G7, G8). Older gateways store their schema's defaults, numbers keep 14
+ * digits, and an empty list can come back as `{}`. Those differences are ignored, and no others.
  */
 import { hash } from 'node:crypto';
 import { isJsonObject, type JsonObject } from '../../admin-client/wire.js';
@@ -66,7 +66,10 @@ function essence(body: JsonObject): JsonObject {
   return { ...body, nodes, labels: labels.length > 0 ? Object.fromEntries(labels) : undefined };
 }
 
-/** A node's ramp, its exact share and the cause and end of its demotion go out with a write that is needed anyway, and never cause one. */
+/**
+ * A node's ramp, its exact share, and the cause and end of its demotion never cause a write. They go out with the next
+ * write that is needed anyway.
+ */
 function withoutHints(node: unknown): unknown {
   if (!isJsonObject(node) || !isJsonObject(node.metadata)) return node;
   const {

@@ -1,4 +1,4 @@
-/** What a write changes, in words for logs, status and `plan`. Values that may be secret are left out. */
+/** Describes what a write changes, for logs, status and `plan`. Values that may be secret are left out. */
 
 import { isDeepStrictEqual } from 'node:util';
 import { shownValue } from '../model/secrets.js';

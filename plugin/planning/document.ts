@@ -23,34 +23,34 @@ export interface Pool {
 export interface Placed extends Node {
   /** The index of its source. */
   readonly source: number;
-  /** Before any demotion. */
+  /** The priority before any demotion. */
   readonly priority: number;
   readonly demotion?: Demotion | undefined;
-  /** What the gateway balances by. */
+  /** The weight that the gateway balances by. */
   readonly scaledWeight: number;
   /** Set where shares divide its priority. Weights only come close to a share, and `chash` needs it exactly. */
   readonly pool?: Pool | undefined;
-  /** As stored: when its ramp began, by the wall clock. */
+  /** When its ramp began, by the wall clock. Only a node that was read from a document has this. */
   readonly joinedAt?: number;
-  /** As stored: the part of the requests that the gateways of its zone take. */
+  /** The part of the requests that the gateways of its zone take. Only a node that was read has this. */
   readonly zonePart?: number;
 }
 
 export interface Document {
-  /** What a PUT takes: no id and no timestamps. */
+  /** The body of a PUT, which has no id and no timestamps. */
   readonly body: JsonObject;
   readonly labels: Labels;
   readonly nodes: readonly Placed[];
   /** Equal for two documents exactly when replacing one with the other would be a needless write. */
   readonly fingerprint: string;
-  /** By the wall clock, for one that was read. Without a stamp, it is the store's own time of the write. */
+  /** When a document that was read had been written, by the wall clock. Our stamp gives that, or else the store's own time. */
   readonly writtenAt?: number;
 }
 
 interface Surroundings {
   readonly wall: number;
   readonly stored: Document | undefined;
-  /** Where it has the same body, it saves the work of a fingerprint. */
+  /** If the last document has the same body, its fingerprint is reused. */
   readonly last: Document | undefined;
   readonly traffic?: TrafficEvidence;
 }
@@ -121,7 +121,7 @@ export function groupsOf({ labels, nodes }: Document): Group[] {
   });
 }
 
-/** By identity. */
+/** The key is the node's identity. */
 export function demotedOf(nodes: readonly Placed[]): Map<string, Demotion> {
   return new Map(nodes.flatMap((node) => (node.demotion ? [[identityOf(node), node.demotion]] : [])));
 }

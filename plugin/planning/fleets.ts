@@ -3,21 +3,21 @@ import { hasTagsOf } from '../declarations/candidate.js';
 import { type Member, scopeKey } from '../model/cloud.js';
 import type { Need } from '../model/evidence.js';
 import { liftTagFilters } from '../model/filters.js';
-import { evacuatedZoneOf, follow, isHeld } from './admission.js';
+import { evacuatedZoneOf, follow, hasDrainHook } from './admission.js';
 import { type Context, type Group, identityOf, lastCheck, type Node, type Verdict } from './model.js';
 import type { SourceVerdict } from './placement.js';
 import type { Resolution } from './source.js';
 
 export interface Fleet extends Pick<Group, 'peak' | 'shrankAt'> {
   readonly resolution: Resolution;
-  /** With those that are draining or evacuated. */
+  /** These include the nodes that are draining or evacuated. */
   readonly nodes: readonly Node[];
-  /** Instances on their way. */
+  /** How many instances are on their way. */
   readonly coming: number;
   readonly size: number;
-  /** Instances that its listing still shows, though they have stopped or AWS is taking them. */
+  /** How many instances its listing still shows, though they have stopped or AWS is taking them. */
   readonly lost: number;
-  /** One of its draining instances only gets a new root volume. */
+  /** One of its draining instances is only getting a new root volume, and will come back. */
   readonly returns: boolean;
   readonly needs: readonly Need[];
 }
@@ -57,10 +57,10 @@ function fleetOf(
   context: Context,
 ): Fleet {
   const { now, declaredAt, maxWaitMs, serving } = context;
-  const draining = nodes.filter((node) => isHeld(node, context));
+  const draining = nodes.filter((node) => hasDrainHook(node, context));
   const hasLeft = (node: Node): boolean =>
     evacuatedZoneOf(node, context) !== undefined && !serving.has(identityOf(node));
-  const present = nodes.filter((node) => !isHeld(node, context) && !hasLeft(node)).length + coming + resting;
+  const present = nodes.filter((node) => !hasDrainHook(node, context) && !hasLeft(node)).length + coming + resting;
   // A source counts no more vacancies than it has lost nodes, and none once `max_wait` has passed since the last drain.
   const shrankAt = draining.length > 0 ? now : (resolution.before?.shrankAt ?? now);
   const remembered = now < shrankAt + maxWaitMs ? (resolution.before?.peak ?? 0) : 0;
@@ -103,7 +103,7 @@ function vacanciesOf(
   const byId = new Map<string | undefined, Verdict>(verdicts.map((verdict) => [verdict.instanceId, verdict]));
   const isUnfilled = ({ instanceId, phase }: Member): boolean => {
     const verdict = byId.get(instanceId);
-    if (verdict?.node) return isHeld(verdict.node, context);
+    if (verdict?.node) return hasDrainHook(verdict.node, context);
     if (verdict?.waiting) return false;
     if (verdict && !verdict.doubtful) return isLost(verdict);
     if (draining.length === 0) return false;

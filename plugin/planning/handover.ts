@@ -1,4 +1,4 @@
-/** The nodes that an edit takes out though they may still run, and what is known of each. The budget decides on them. */
+/** Finds the nodes that an edit takes out, and checks that each still runs. The budget decides when they leave. */
 import { MISSING_MS, STALL_MS, WAITING_MS } from '../model/delays.js';
 import type { Need } from '../model/evidence.js';
 import type { VerdictReason } from '../model/reasons.js';
@@ -18,7 +18,7 @@ import {
 import type { SourceVerdict } from './placement.js';
 import type { Resolution } from './source.js';
 
-/** Why a node has no endpoint yet under new port or address fields. */
+/** The reasons for which a node may have no address yet, after an edit of the port or address fields. */
 const UNRESOLVED: readonly (VerdictReason | undefined)[] = ['Outdated', 'NoAddress', 'BadPortTag', 'NotReady'];
 const UNKNOWN_HASHES = { selector: '-', address: '-', port: '-' };
 
@@ -74,7 +74,7 @@ export function isEstablished({ source, state, before, verdicts }: Resolution, e
   return state.listedAt !== undefined || isUnchanged || isRecorded;
 }
 
-/** The shares of these nodes are no longer declared, so their weights are changed to give the same proportions. */
+/** Begins a hand-over. The old nodes' shares are no longer declared, so they get weights in the same proportions. */
 function begin(groups: readonly Group[], placed: readonly Placed[], { wall }: Context): Group[] {
   const was = new Map(placed.map((node) => [identityOf(node), node]));
   const top = placed.reduce((highest, { priority }) => Math.max(highest, priority), -Infinity);

@@ -60,7 +60,7 @@ export function ownership(labels: Labels, owner: string): 'ours' | 'unowned' | '
 
 export interface Heading {
   readonly name: string | undefined;
-  /** Of the declaration in effect. */
+  /** The hash of the declaration in effect. */
   readonly hash: string | undefined;
   readonly places: readonly string[];
 }

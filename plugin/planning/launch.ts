@@ -1,4 +1,4 @@
-/** What one declaration has to say of instances that a launch hook holds. */
+/** Judges the instances that wait for a launch hook, by the readiness probe of one declaration. */
 
 import { candidateOf } from '../declarations/candidate.js';
 import type { Need } from '../model/evidence.js';
@@ -8,7 +8,7 @@ import { derive, unfit } from './admission.js';
 import type { Placed } from './document.js';
 import { targetOf, watchNodes } from './health.js';
 import type { Context } from './model.js';
-import { standingOfVersion } from './outliers.js';
+import { healthOfVersion } from './outliers.js';
 import type { Resolution } from './source.js';
 
 /** How many serving nodes are probed beside a launch, to tell a bad instance from a controller that is cut off. */
@@ -16,11 +16,11 @@ const PEERS = 5;
 const PEER_WATCH = { intervalMs: 2000, failures: 1 };
 
 export interface Launch {
-  /** `cut-off`: it fails, and so do the nodes that serve. */
+  /** `cut-off` means that the serving nodes fail the probe too, so the controller may be unable to reach any of them. */
   readonly outcome: 'passed' | 'failed' | 'cut-off' | 'unknown';
   readonly message: string;
   /** Set if the nodes that already run its version are outliers. */
-  readonly version?: ReturnType<typeof standingOfVersion>;
+  readonly version?: ReturnType<typeof healthOfVersion>;
 }
 
 export function judgeLaunches(
@@ -58,7 +58,7 @@ export function judgeLaunches(
         launches.set(instance.id, { outcome, message: problem ? `failed its probe: ${problem}` : 'is being probed' });
         needs.push({ kind: 'probe', target, urgent: true }, ...peers.needs);
       }
-      const [launch, version] = [launches.get(instance.id), standingOfVersion(instance, serving, context)];
+      const [launch, version] = [launches.get(instance.id), healthOfVersion(instance, serving, context)];
       if (launch && version && node) launches.set(instance.id, { ...launch, version });
     }
   }

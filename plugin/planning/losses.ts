@@ -20,7 +20,7 @@ export function isOverdue(listing: Listing, since: number): boolean {
   return listing.startedAt >= since + MISSING_MS;
 }
 
-/** `judged` are the verdicts on the listing's instances. The result has one for each lost node too. */
+/** `judged` are the verdicts on the listing's instances. The result adds a verdict for each node that it has lost. */
 export function reviewLosses(
   before: Group,
   listing: Listing,

@@ -11,7 +11,7 @@ import type { TrafficEvidence } from '../model/traffic.js';
 export interface Node {
   readonly host: string;
   readonly port: number;
-  /** As declared or tagged, before any share scales it. */
+  /** The weight that is declared or tagged, before any share scales it. */
   readonly weight: number;
   /** `undefined` for a node that someone else wrote. */
   readonly instanceId: string | undefined;
@@ -21,7 +21,7 @@ export interface Node {
   readonly instance?: Instance;
 }
 
-/** The hashes of the fields that decided a group's endpoints (G4). */
+/** The hashes of the fields that decided a group's addresses. They tell whether an edit has outdated its nodes (G4). */
 export interface SourceHashes {
   readonly selector: string;
   readonly address: string;
@@ -43,7 +43,7 @@ export interface Group {
   readonly missing: ReadonlyMap<string, number>;
   /** How large the source has recently been. In a hand-over, how many nodes it had when the edit was made. */
   readonly peak: number;
-  /** Since when it has been smaller than that, with no drain under way. */
+  /** The time since which it has been smaller than `peak` with no drain under way. */
   readonly shrankAt?: number;
   /** An edit has taken these nodes out, and they serve until their successors can (G12). */
   readonly handover: Handover | undefined;
@@ -52,7 +52,7 @@ export interface Group {
 export interface Handover {
   /** The selector hash of the main source, once that has been listed. */
   readonly successor: string | undefined;
-  /** By the wall clock. */
+  /** When the hand-over counts as stalled, by the wall clock. */
   readonly stallsAt: number;
   /** Set if the old nodes were a fallback. Otherwise they serve in the main source's place. */
   readonly priority?: number;
@@ -62,17 +62,17 @@ export interface Handover {
 export interface Flags {
   readonly frozen: boolean;
   readonly ejected: ReadonlySet<string>;
-  /** Those of the ejected that an operator has drained, so that their nodes leave only when the budget allows. */
+  /** The ejected instances whose order was `drain`. Their nodes leave only when the budget allows. */
   readonly drained: ReadonlySet<string>;
   /** It has had nodes, so the gateway plugin no longer falls back to a route's own upstream. */
   readonly served: boolean;
   readonly adopted: boolean;
 }
 
-/** By zone id or name. The times are of the wall clock. */
+/** The evacuated zones, by id or name. The times are of the wall clock. */
 export type Evacuations = ReadonlyMap<string, { readonly since: number; readonly until: number | undefined }>;
 
-/** Why an instance is in (it has a `node`) or out. */
+/** Says why an instance is in the upstream or out of it. It is in if it has a `node`. */
 export interface Verdict {
   readonly instanceId: string | undefined;
   readonly reason: VerdictReason;
@@ -89,7 +89,7 @@ export interface Verdict {
 
 export interface Demotion {
   readonly cause: DemotionCause;
-  /** It is not stored. */
+  /** The message is not stored. */
   readonly message: string;
   /** By the wall clock: when an outlier is tried again. */
   readonly until?: number;
@@ -118,21 +118,21 @@ export interface Announcement {
 export interface Retirement extends Announcement {
   /** When we heard of it. */
   readonly heardAt: number;
-  /** While this is set, a drain hook of ours holds the instance, and its node serves if the budget needs it. */
+  /** While this is set, the instance waits for one of our drain hooks, and serves if the budget needs it. */
   readonly servesUntil: number | undefined;
-  /** It is from a label or an old message, and may have ended since. It keeps an instance out, but removes no node. */
+  /** We know of it from a label or an old message, so it may have ended. It keeps an instance out, but removes no node. */
   readonly isDoubted: boolean;
   /** Auto Scaling is giving the instance back, or may be, so it counts as on its way. */
   readonly isReturning: boolean;
-  /** Its node is gone, and no hook of ours holds it any more. */
+  /** Its node is gone, and it no longer waits for a hook of ours. */
   readonly isReleased: boolean;
 }
 
-/** What applies to all upstreams alike. */
+/** The orders of AWS and of operators that apply to all upstreams alike. */
 export interface Orders {
   readonly retirements: ReadonlyMap<string, Retirement>;
   readonly evacuations: Evacuations;
-  /** Instances that a launch hook of ours holds. */
+  /** The instances that wait for one of our launch hooks. */
   readonly launching: ReadonlySet<string>;
   /** The longest `max_wait` of the drain hooks. */
   readonly maxWaitMs: number;
@@ -142,7 +142,7 @@ export interface Orders {
 
 /** What is known, apart from the upstream's nodes. */
 export interface Facts extends Orders {
-  /** By the steady clock. */
+  /** `now` is the time by the steady clock, and `wall` by the wall clock. */
   readonly now: number;
   readonly wall: number;
   readonly owner: string;
@@ -155,21 +155,21 @@ export interface Facts extends Orders {
 export interface Relapses {
   /** For each node that has lately returned from a demotion: when, and how often in a row. */
   readonly returns: ReadonlyMap<string, { readonly at: number; readonly times: number }>;
-  /** All nodes have lately been sick at once. Until this time, that is expected to happen again. */
+  /** After all nodes have been sick at once, new demotions are made more cautiously until this time. */
   readonly sharedFaultUntil: number;
 }
 
 export interface Context extends Facts {
-  /** By identity, the nodes that the last document demotes. */
+  /** The nodes that the last document demotes, by identity. */
   readonly demoted: ReadonlyMap<string, Demotion>;
   readonly relapses: Relapses;
-  /** By identity, the last document's weights, if a source weighs by capacity. */
+  /** The last document's weights, by identity. It is empty unless a source weighs by capacity. */
   readonly weights: ReadonlyMap<string, number>;
   readonly declaration: Declaration;
   readonly declaredAt: number;
-  /** The `identityOf` each node that already takes traffic. */
+  /** The identities of the nodes that already take traffic. */
   readonly serving: ReadonlySet<string>;
-  /** By instance id, the present address of each node whose port or address fields have been edited. */
+  /** The present address of each node whose port or address fields have been edited, by instance id. */
   readonly outdated: ReadonlyMap<string | undefined, string>;
   /** The evacuations that the stored document already has. Its nodes in these zones were kept for the floor. */
   readonly evacuated: Evacuations;
@@ -199,7 +199,7 @@ export function wakeAtWall(wallAt: number, { now, wall }: Pick<Facts, 'now' | 'w
   return { kind: 'wake', at: now + Math.min(Math.max(1, wallAt - wall), WAITING_MS) };
 }
 
-/** When the latest of the regular checks on something that waits was due. All upstreams share these times. */
+/** Whatever waits is checked at regular times, which all upstreams share so that calls merge. This is the latest one. */
 export function lastCheck({ now }: Pick<Facts, 'now'>): number {
   return now - (now % WAITING_MS);
 }

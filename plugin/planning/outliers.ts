@@ -1,11 +1,11 @@
-/** What the gateways' traffic means for an upstream's nodes: which are outliers, and which versions are bad. */
+/** Applies the findings from the gateways' traffic to an upstream: which nodes are outliers, and which versions are bad. */
 import { groupBy } from '../lib/collections.js';
 import { type Instance, versionOf } from '../model/cloud.js';
 import { OUTLIER_SECONDS, type Outlier } from '../model/traffic.js';
 import type { Placed } from './document.js';
 import { type Context, type Demotion, identityOf } from './model.js';
 
-/** A stored end that is further off than this was written by a wrong clock. */
+/** A stored demotion that ends later than this from now was written by a wrong clock, and is ignored. */
 const FURTHEST_END_MS = 2 * OUTLIER_SECONDS.longest * 1000;
 
 export interface OutlierNodes {
@@ -13,7 +13,7 @@ export interface OutlierNodes {
   readonly demotion: Demotion & { readonly until: number };
 }
 
-/** A demotion from before a restart stands until its end, though nobody remembers its cohort any more. */
+/** These include the demotions that were stored before a restart, which last until their end though the counts are lost. */
 export function outliersAmong(nodes: readonly Placed[], context: Context): OutlierNodes[] {
   const { declaration, traffic, demoted, wall } = context;
   if (!declaration.outliers || !traffic) return [];
@@ -24,8 +24,8 @@ export function outliersAmong(nodes: readonly Placed[], context: Context): Outli
       demotion: { cause: 'outlier', message, until },
     };
   });
-  const unacquitted = demoted.size > 0 ? nodes.filter((node) => !traffic.acquitted.has(identityOf(node))) : [];
-  const byEnd = groupBy(unacquitted, (node) => demoted.get(identityOf(node))?.until);
+  const uncleared = demoted.size > 0 ? nodes.filter((node) => !traffic.acquitted.has(identityOf(node))) : [];
+  const byEnd = groupBy(uncleared, (node) => demoted.get(identityOf(node))?.until);
   const stored = [...byEnd].flatMap(([until, own]) => {
     const demotion = own[0] && demoted.get(identityOf(own[0]));
     return demotion && until !== undefined ? { nodes: own, demotion: { ...demotion, until } } : [];
@@ -40,10 +40,10 @@ function isOf({ kind, id, nodes }: Outlier, node: Placed, { declaration }: Conte
 }
 
 /**
- * `failing`: every node of the instance's version is an outlier, even if they are too many to demote. `on-trial`: some
- * of them are being tried again.
+ * A version is `failing` if every node that runs it is an outlier, even if they are too many to demote. It is `on-trial`
+ * if some of those nodes are being tried again.
  */
-export function standingOfVersion(
+export function healthOfVersion(
   instance: Instance,
   nodes: readonly Placed[],
   context: Context,

@@ -17,10 +17,10 @@ export interface SourceVerdict {
   readonly verdict: Verdict;
 }
 
-/** How a group's nodes are weighed. Groups with the same object divide its share. */
+/** The priority and share of a group's nodes. Groups that have the very same object divide its share among them. */
 export type Slot = Pick<Source, 'priority' | 'share'>;
 
-/** An instance of two sources goes to the higher priority, then to the narrower selector, as a canary's is. */
+/** An instance that two sources select goes to the higher priority, and then to the narrower selector, such as a canary's. */
 export function merge(resolutions: readonly Resolution[]): SourceVerdict[] {
   const all = [...resolutions.entries()]
     .sort(([, a], [, b]) => b.source.priority - a.source.priority || narrowness(b.source) - narrowness(a.source))
@@ -61,7 +61,7 @@ export function place(
 ): Placed[] {
   const nodes = verdicts.flatMap(({ source, verdict: { node } }): Placed | [] => {
     if (node === undefined) return [];
-    // Spelt out, since V8 gives each `{ ...node, more }` a hidden class of its own: a kilobyte for every node.
+    // The fields are spelt out, because `{ ...node, more }` costs a kilobyte for each node: V8 gives each a hidden class.
     const { host, port, weight, instanceId, zone, zoneId, instance } = node;
     const priority = slots[source]?.priority ?? 0;
     return {
@@ -116,7 +116,7 @@ function integerScale(parts: readonly number[]): (part: number) => number {
   const unit = Math.max(Math.min(...distinct), Math.max(...distinct) / MAX_SPREAD);
   const exact = (part: number, scale: number): number => Math.max(1, part / unit) * scale;
   const isClose = (value: number): boolean => Math.abs(Math.round(value) / value - 1) <= TOLERANCE;
-  // Rounding moves a weight by a half at most, so the last scale always does.
+  // Rounding moves a weight by a half at most, so the last scale is always close enough.
   let scale = 1;
   while (scale < 0.5 / TOLERANCE && !distinct.every((part) => isClose(exact(part, scale)))) scale++;
   return (part) => Math.round(exact(part, scale));

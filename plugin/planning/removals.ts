@@ -1,11 +1,11 @@
 /**
- * Asks the budget about the three removals that are of our own making: by an edit, an evacuation and a drain (G12).
+ * Asks the budget about the three kinds of removal that we cause ourselves: edits, evacuations and drains (G12).
  * They differ in which nodes count, and in how long they will wait.
  */
 import { WAITING_MS } from '../model/delays.js';
 import type { Need } from '../model/evidence.js';
 import type { Source } from '../model/selector.js';
-import { DRAINED, evacuatedZoneOf, isDraining, isHeld, RETIRED } from './admission.js';
+import { DRAINED, evacuatedZoneOf, hasDrainHook, isDraining, RETIRED } from './admission.js';
 import { type Budget, budgetOf, type Capacity, neededOf } from './budget.js';
 import type { Fleet } from './fleets.js';
 import { isEstablished } from './handover.js';
@@ -23,9 +23,9 @@ export interface RemovalInput {
 export interface Decision {
   /** How many healthy nodes `min_ready` asks for now. */
   readonly floor: number;
-  /** Set while the outgoing nodes stay: how many successors they wait for, and how many instances there can be. */
+  /** This is set while the outgoing nodes stay. They wait for `floor` successors, out of `size` that there can be. */
   readonly handover: { readonly floor: number; readonly size: number } | undefined;
-  /** By identity, the verdicts on evacuated and draining nodes, which may be to keep them. */
+  /** The verdicts on evacuated and draining nodes, by identity. A verdict can be to keep the node. */
   readonly verdicts: ReadonlyMap<string, Verdict>;
   readonly needs: readonly Need[];
 }
@@ -33,8 +33,9 @@ export interface Decision {
 /** What the three decisions share. */
 interface Scene extends RemovalInput {
   readonly context: Context;
-  /** The fleets of the sources whose share is not 0, and of those, the highest priority that has instances. */
+  /** The fleets of the sources whose share is not 0. */
   readonly live: readonly Fleet[];
+  /** The live fleets of the highest priority that has instances. */
   readonly top: readonly Fleet[];
   readonly needs: Need[];
   readonly verdicts: Map<string, Verdict>;
@@ -47,12 +48,12 @@ export function decideRemovals(input: RemovalInput, context: Context): Decision 
   const hasInstances = (fleet: Fleet): boolean => fleet.size + fleet.nodes.length > 0 || isUnlisted(fleet, earlier);
   const { priority } = live.find(hasInstances)?.resolution.source ?? {};
   const top = live.filter(({ resolution }) => resolution.source.priority === priority);
-  // An outlier on trial will most likely be demoted again within seconds, so no node leaves on its account.
+  // An outlier that is being tried again will most likely be demoted within seconds, so it does not count as healthy.
   const isOut = (node: Node): boolean => isDemoted(node, context) || !!context.traffic?.onTrial.has(identityOf(node));
   const isHealthy = (node: Node): boolean => healthOf(node, health) === 'healthy' && !isOut(node);
   const scene: Scene = { context, live, top, needs: [], verdicts: new Map(), isHealthy, ...input };
 
-  // A demoted node takes no traffic, so it leaves for free.
+  // A demoted node takes no traffic, so it may leave without asking the budget.
   const handover = nodesOf(outgoing).some((node) => !isDemoted(node, context)) ? decideEdit(scene) : undefined;
   const staying = handover ? outgoing : [];
   if (context.evacuations.size > 0) decideEvacuation(scene, staying);
@@ -66,7 +67,7 @@ export function decideRemovals(input: RemovalInput, context: Context): Decision 
   return { floor: budgetOf('evacuation', capacity, context.declaration.minReady).floor, handover, verdicts, needs };
 }
 
-/** By index, the sources that are meant to carry most of the traffic. Those without a share are one pool. */
+/** The indexes of the sources that are meant to carry most of the traffic. Sources without a share count as one. */
 export function mainSources(sources: readonly Source[]): ReadonlySet<number> {
   const live = sources.filter(({ share }) => share !== 0);
   const tier = live.filter(({ priority }) => priority === live[0]?.priority);
@@ -75,7 +76,7 @@ export function mainSources(sources: readonly Source[]): ReadonlySet<number> {
   return new Set(tier.filter(({ share }) => share === largest?.share).map((source) => sources.indexOf(source)));
 }
 
-/** An edit waits until an operator approves it, if need be. */
+/** An edit has no time limit. If its successors never meet the floor, it waits until an operator approves it. */
 function decideEdit(scene: Scene): Decision['handover'] {
   const { context, earlier, live, top, outgoing, health, isHealthy } = scene;
   const { declaration, declaredAt, isHandingOver } = context;
@@ -134,7 +135,10 @@ function decideEvacuation(scene: Scene, outgoing: readonly Group[]): void {
   }
 }
 
-/** A hook's drain waits until `max_wait`, which its record watches, and an operator's until `restore`. This tells whether one is waiting. */
+/**
+ * Decides which draining nodes go on serving, and returns whether any does. The instance's record ends a hook's wait at
+ * `max_wait`. An operator's drain has no time limit.
+ */
 function decideDrains(scene: Scene, outgoing: readonly Group[]): boolean {
   const { context, fleets, top, verdicts, isHealthy } = scene;
   const { retirements, declaration } = context;
@@ -165,12 +169,12 @@ function decideDrains(scene: Scene, outgoing: readonly Group[]): boolean {
   // The old nodes of a hand-over have their successors in the other sources.
   const old = nodesOf(outgoing);
   ask(old, nodesOf(top), { size: Math.max(sizeOf(top), replacedBy(outgoing), old.length) });
-  // And the upstream keeps one node while any source has an instance on its way.
+  // The upstream as a whole keeps one node while any source has an instance on its way.
   const whole = { size: sizeOf(fleets), returns: fleets.some(({ returns }) => returns) };
   ask(all, [], whole, { count: 1, percent: 0 });
 
   for (const node of draining) {
-    const cause = isHeld(node, context) ? retirementOf(node)?.cause : undefined;
+    const cause = hasDrainHook(node, context) ? retirementOf(node)?.cause : undefined;
     const why = cause ? RETIRED[cause] : DRAINED;
     const verdict = needed.has(node) ? kept(node, `${why}, but it serves until a successor can`) : undefined;
     verdicts.set(identityOf(node), verdict ?? out(node.instanceId, cause ? 'Retired' : 'Ejected', why));
@@ -189,7 +193,7 @@ function lacksMain({ fleets, context }: Scene, counts: (node: Node) => boolean):
   return (sizeOf(main) > 0 || nodes.some((node) => !isDraining(node, context))) && !nodes.some(counts);
 }
 
-/** It has been listed before, or means what it meant before, but there is no good listing now. */
+/** The source has no good listing now, but it has been listed before or has not been edited. */
 function isUnlisted({ resolution }: Fleet, earlier: readonly Group[]): boolean {
   const { listing, failure } = resolution.state;
   return (listing === undefined || failure !== undefined) && isEstablished(resolution, earlier);

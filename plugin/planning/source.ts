@@ -42,7 +42,7 @@ export function resolveSources(earlier: readonly Group[], context: Context): Res
   return sources.map((source, index) => {
     const [state = UNKNOWN, before] = [states[index], pairs[index]];
     const isMoving = (group: Group | undefined): boolean => !!group && isOutdated(group, source, context.declaration);
-    // In a move to a new port, a fleet has two groups: those that have passed the probe there, and the others.
+    // During a move to a new port, a source has two groups: the nodes that have passed the probe there, and the rest.
     const isRest = (group: Group): boolean =>
       !pairs.includes(group) && isMoving(group) !== isMoving(before) && isSameFleet(group, source, state);
     const unpaired = earlier.filter((group) => !pairs.includes(group));
@@ -58,7 +58,7 @@ export function failureOf({ requireInService }: Source, { failure, members }: So
   return failure ?? (requireInService ? members?.failure : undefined);
 }
 
-/** The nodes of another selector whose known tags match this one too. They need no listing in order to stay. */
+/** Finds the nodes of an earlier selector whose known tags match this one too. They can stay without a listing. */
 function stillMatching(group: Group, source: Source, { account }: SourceEvidence, context: Context): Group | [] {
   const { filters } = liftTagFilters(source);
   const isSameScope = group.scope && scopeKey(group.scope) === scopeKey(source);
@@ -125,7 +125,7 @@ function resolveSource(
   const { declaration, declaredAt, now } = context;
   const { verdicts, missing, needs, listedAt } = verdictsOf(before, rest, source, state, context);
   const overdueAt = (state.calledAt ?? Infinity) + ANSWER_MS;
-  // AWS is asked once after an edit. A failure from before the edit may be long over, and only waiting for its retry.
+  // Only a failure from after the edit counts. An earlier one may be long over, with its retry not yet due.
   const hasFailed = state.failure !== undefined && (state.attemptedAt ?? Infinity) >= declaredAt;
   const unanswered = !state.listing && !hasFailed && now < overdueAt;
   // Until new credentials have named their account, only the old ones are known to see these nodes.

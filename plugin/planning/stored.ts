@@ -1,4 +1,4 @@
-/** Documents made from the stored one: for when the declaration cannot be followed, or its document is refused. */
+/** Makes documents from the stored one, for when the declaration cannot be followed or the gateway refuses a write. */
 import type { JsonObject } from '../../admin-client/wire.js';
 import type { Reason } from '../model/reasons.js';
 import { isDraining, isLeaving, retirementOf } from './admission.js';
@@ -43,7 +43,7 @@ export function leaveAsStored(
   );
 }
 
-/** Which of the stored nodes can go while no successor can be written. Each source keeps its own floor. */
+/** Tells which of the stored nodes can go while no successor can be written. Each source keeps its own floor. */
 export function spareOf(
   stored: Document | undefined,
   goes: (node: Node) => boolean,
@@ -73,8 +73,8 @@ export function spareOf(
 }
 
 /**
- * What to try while `desired` is refused, best first. For a field that the gateway does not take, that is the desired
- * nodes under the stored fields. For a document that has grown too large, it is the removals alone.
+ * The documents to try while the gateway refuses the desired one, best first. In case it refuses a field, the first has
+ * the desired nodes with the stored fields. In case the document is too large, the second only removes nodes.
  */
 export function fallbacksOf(
   stored: Document | undefined,
@@ -114,14 +114,14 @@ export function schemeOf({ scheme = 'http' }: JsonObject): unknown {
   return scheme;
 }
 
-/** What is left once nothing declares it: the same upstream without our labels if we adopted it, or else nothing. */
+/** Once nothing declares an upstream, it is deleted. If we had adopted it, it only loses our labels. */
 export function remainsOf(stored: Document | undefined, { adopted }: Flags): Document | undefined {
   return stored && adopted ? amend(stored, labels.withoutOurs(stored.labels)) : undefined;
 }
 
 /**
- * What a write does, where that decides when it goes out. `isUrgent`: traffic or an operator waits for it, since it does
- * more than add nodes or end demotions. `isReshuffle`: it keeps the same nodes, and demotes other ones of them.
+ * Classifies a write, which decides how soon it goes out. It is urgent if it does more than add nodes or end demotions,
+ * since requests or an operator are then waiting for it. It is a reshuffle if it only changes which nodes are demoted.
  */
 export function natureOf(stored: Document, desired: Document): { isUrgent: boolean; isReshuffle: boolean } {
   const addresses = new Set(desired.nodes.map(addressOf));

@@ -37,7 +37,7 @@ export interface Table extends Pick<Decision, 'floor' | 'handover'> {
   readonly nodes: readonly Placed[];
   readonly health: Health;
   readonly relapses: Relapses;
-  /** The budget went by the last document's demotions, and this table has other ones. */
+  /** The budget has to be asked again, because it counted the last document's demotions and those have changed. */
   readonly asksAgain: boolean;
   readonly needs: readonly Need[];
   /** An edit takes nodes out, now or after a hand-over. */
@@ -89,7 +89,7 @@ export function buildTable(earlier: readonly Group[], last: readonly Placed[], c
     decision.verdicts.size > 0 ? merged.map(({ source, verdict }) => ({ source, verdict: decided(verdict) })) : merged;
   const verdicts = judgedNow.filter(({ verdict }) => verdict.node || !stayingIds.has(verdict.instanceId));
 
-  // A node that another source overlaps stays in its group too, since it takes traffic.
+  // A node that two sources select stays in the groups of both.
   const placed = new Set(verdicts.map(({ verdict: { node } }) => node && identityOf(node)));
   const outIds = new Set(judgedNow.flatMap(({ verdict }) => (OUT.includes(verdict.reason) ? verdict.instanceId : [])));
   const remains = (node: Node): boolean =>
@@ -102,7 +102,7 @@ export function buildTable(earlier: readonly Group[], last: readonly Placed[], c
   const mainIndex = main ? resolutions.indexOf(main) : -1;
   for (const { group, verdicts: own } of old) {
     const { priority } = group.handover ?? {};
-    // Until the main source has a node, outgoing ones take its place in the document, as format 1 has it.
+    // Until the main source has a node, the outgoing nodes are stored under its index. The stored format requires that.
     const standsIn = priority === undefined && groups[mainIndex]?.nodes.length === 0;
     const index = standsIn ? mainIndex : groups.length;
     const shown = own.filter(({ node, instanceId }) => node || !judged.has(instanceId));
