@@ -100,7 +100,7 @@ function routeList(key: string): string {
 function runbook(conditions: Record<string, ConditionKind>): string {
   return Object.entries(conditions)
     .map(([reason, { severity, meaning, advice, command }]) => {
-      const steps = [advice, command && code(`apisix-ec2 ${command}`)].filter(Boolean).join(' ');
+      const steps = [advice, command && `Command: ${code(`apisix-ec2 ${command}`)}`].filter(Boolean).join(' ');
       return `### ${reason}\n\n**${severity}:** ${meaning}\n\n${steps}`;
     })
     .join('\n\n');

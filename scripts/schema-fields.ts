@@ -20,6 +20,7 @@ export function fieldLists(root: JsonSchema): (path: string) => string {
     const items: string[] = [];
     const repeated: string[] = [];
     for (const [key, field] of fields) {
+      if (!field.description && !field.properties) throw new Error(`the field ${key} needs a description`);
       if (field.description === undefined || (key.endsWith('_file') && fields.has(key.replace(/_file$/, '')))) continue;
       const identity = `${key} ${field.description}`;
       const names = [key, `${key}_file`].filter((name) => fields.has(name)).map(code);
