@@ -15,7 +15,8 @@ import { fileDeclarationSchema } from '../plugin/declarations/schema.js';
 import { CONTROLLER_CONDITIONS, type ConditionKind, UPSTREAM_CONDITIONS } from '../plugin/model/conditions.js';
 import { countInto } from '../plugin/status/counters.js';
 import { OF_CONTROLLER, OF_PROCESS, OF_UPSTREAM, OF_WRITES, PREFIX } from '../plugin/status/gauges.js';
-import { routes, steers } from '../plugin/status/routes.js';
+import { steers } from '../plugin/status/route.js';
+import { routes } from '../plugin/status/routes.js';
 import { code, fieldLists } from './schema-fields.js';
 
 type Parts = (name: string) => string | undefined;

@@ -86,8 +86,6 @@ export class Replica {
         onChange: (key, apply) => this.#onChange(key, apply),
       });
       const url = await this.#serve(storage);
-      // This comes after listening, so that a second process that cannot get the port leaves the history file alone.
-      void this.#history.open();
       this.#closers.push(() => this.#history.close());
       this.#log.info({ url, owner, mode, gateway: gateway?.urls }, 'status API listening');
       this.#closers.push(storage.record ? this.#joinElection(storage, storage.record, url) : this.#lead(storage));
@@ -173,7 +171,7 @@ export class Replica {
   }
 
   /** Each term starts from nothing, since whatever an earlier one knew may be stale. Gives the function that ends it. */
-  #lead({ portsOf, watch }: Storage, lease?: Lease): () => Promise<void> {
+  #lead({ portsOf, historyOf, watch }: Storage, lease?: Lease): () => Promise<void> {
     const { settings } = this.#config;
     const [clock, observe] = [this.#clock, this.#observe];
     const cloud = new AwsCloud(settings.aws, { clock, observe });
@@ -181,11 +179,13 @@ export class Replica {
     const feed = new Feed(clock, { expectsGateways: settings.mode === 'discovery' || hasGatewayKey });
     feed.rekey(secretOf(settings));
     const ports = portsOf(lease);
+    const { record, latest, states, addSample } = this.#history;
     const controller = new Controller(settings, {
       clock,
       log: this.#log,
       observe,
-      record: this.#history.record,
+      record,
+      past: { opened: this.#history.open(lease && historyOf?.(lease)), latest, states, addSample },
       ...ports,
       gateways: settings.mode === 'discovery' ? new GatewayDeclarations(ports.store, clock, this.#log) : undefined,
       cloud: lease ? fenceCloud(cloud, lease) : cloud,
@@ -203,7 +203,7 @@ export class Replica {
       // A deposed leader's AWS calls are cut short, or the SDK would go on retrying and paging.
       if (lease === undefined || lease.holds()) await stopping;
       this.#term = undefined;
-      await Promise.all([cloud.close(), stopping, watching]);
+      await Promise.all([this.#history.release(lease?.holds() === false), cloud.close(), stopping, watching]);
     };
   }
 

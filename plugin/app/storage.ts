@@ -7,11 +7,13 @@ import type { LeaderRecord } from '../adapters/election/election.js';
 import { fenceGateway } from '../adapters/election/fence.js';
 import type { Lease } from '../adapters/election/lease.js';
 import { EtcdClient } from '../adapters/etcd/client.js';
-import { EtcdLeaderRecord } from '../adapters/etcd/leader.js';
 import { watchGateway } from '../adapters/etcd/watch.js';
 import { NO_DECLARATIONS, openFileStore, readFileStore } from '../adapters/files/store.js';
 import { openGateway } from '../adapters/gateway/connection.js';
 import { gatewayPorts } from '../adapters/gateway/ports.js';
+import { EtcdHistory, WatchedLeaderRecord } from '../adapters/history/etcd.js';
+import { S3History } from '../adapters/history/s3.js';
+import type { HistoryStore } from '../adapters/history/store.js';
 import { StateBucket } from '../adapters/s3/bucket.js';
 import { S3LeaderRecord } from '../adapters/s3/leader.js';
 import { S3State } from '../adapters/s3/state.js';
@@ -36,6 +38,8 @@ export interface Storage {
   portsOf(lease: Lease | undefined): { readonly declarations: DeclarationSource; readonly store: UpstreamStore };
   /** Without it there is no election, and this replica always leads. */
   readonly record?: LeaderRecord;
+  /** Where the leader keeps the history for its successors. */
+  historyOf?(lease: Lease): HistoryStore;
   /** Tells the controller of changes until `signal` aborts. */
   watch?(controller: Controller, signal: AbortSignal): Promise<void>;
   /** The page of the feed that a standby can give, from the upstreams as it last saw them. */
@@ -79,10 +83,14 @@ function inGateway(gatewaySettings: GatewaySettings, settings: Settings, host: H
   const etcd = new EtcdClient(settings.etcd, clock);
   host.onStop(() => etcd.close());
   host.onChange('etcd', (next) => etcd.configure(next));
+  // Gateways that share an etcd differ in their prefix, and each needs a leader.
+  const path = prefix.replace(/^\//, '');
+  const record = new WatchedLeaderRecord(etcd, `${electionPrefix}/leader/${settings.owner}/${path}`, clock);
+  const historyPrefix = `${electionPrefix}/log/${settings.owner}/${encodeURIComponent(path)}`;
   return {
     portsOf,
-    // Gateways that share an etcd differ in their prefix, and each needs a leader.
-    record: new EtcdLeaderRecord(etcd, `${electionPrefix}/leader/${settings.owner}/${prefix.replace(/^\//, '')}`),
+    record,
+    historyOf: (lease) => new EtcdHistory(etcd, historyPrefix, record, lease),
     watch: (hints, signal) => watchGateway({ etcd, prefix, hints, clock, log }, signal),
   };
 }
@@ -110,6 +118,7 @@ function inS3(location: StateLocation, settings: Settings, host: Host): Storage 
       return { declarations: NO_DECLARATIONS, store: openS3Store(state, { lease, clock, log }) };
     },
     record: new S3LeaderRecord(bucket, clock),
+    historyOf: (lease) => new S3History(bucket, lease),
     lastKnown() {
       const { copy } = state;
       if (copy.etag === undefined || copy.damaged !== undefined) return undefined;

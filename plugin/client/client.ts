@@ -4,6 +4,16 @@
  * further, and never from https to http.
  */
 import type { z } from 'zod';
+import {
+  type Found,
+  foundSchema,
+  type HistoryPage,
+  historySchema,
+  type Series,
+  type Story,
+  seriesSchema,
+  storySchema,
+} from '../model/history.js';
 import { explanationSchema, type UpstreamStatus, upstreamSchema } from '../model/status.js';
 import * as wire from '../status/wire.js';
 import { type DrainOptions, drainNode } from './drain.js';
@@ -32,12 +42,27 @@ interface ExplainOptions extends CallOptions {
   readonly cached?: boolean;
 }
 
-interface HistoryOptions extends CallOptions {
+export interface HistoryOptions extends CallOptions {
   readonly name?: string;
   readonly instance?: string;
-  /** An RFC 3339 time. */
+  /** Every instance that has or had this address. */
+  readonly address?: string;
+  readonly kinds?: readonly string[];
+  /** Text that an event must contain, in any case. */
+  readonly text?: string;
+  /** This and `until` are RFC 3339 times. */
   readonly since?: string;
+  readonly until?: string;
+  /** The `next` of an earlier reply, for the events before those. */
+  readonly before?: number;
   readonly limit?: number;
+}
+
+interface SeriesOptions extends CallOptions {
+  /** Such as `15m` or `168h`. The default is `1h`. */
+  readonly range?: string;
+  /** An RFC 3339 time. The default is now. */
+  readonly until?: string;
 }
 
 interface EvacuateOptions extends OrderOptions {
@@ -95,8 +120,24 @@ export class ControllerClient {
     return this.#get(`${pathOf(name)}/explain`, explanationSchema, signal, { instance_id: instance, cached });
   }
 
-  history({ instance, signal, ...query }: HistoryOptions = {}): Promise<z.infer<typeof wire.historySchema>> {
-    return this.#get('/v1/history', wire.historySchema, signal, { ...query, instance_id: instance });
+  history({ instance, kinds, text, signal, ...query }: HistoryOptions = {}): Promise<HistoryPage> {
+    const fields = { ...query, instance_id: instance, kind: kinds?.join(), q: text };
+    return this.#get('/v1/history', historySchema, signal, fields);
+  }
+
+  /** Finds upstreams, zones and instances, including those that have gone. */
+  search(text: string, { limit, signal }: CallOptions & { readonly limit?: number } = {}): Promise<Found> {
+    return this.#get('/v1/search', foundSchema, signal, { q: text, limit });
+  }
+
+  /** An instance's story, from its launch on. */
+  instance(instance: string, { signal }: CallOptions = {}): Promise<Story> {
+    return this.#get(`/v1/instances/${encodeURIComponent(instance)}`, storySchema, signal);
+  }
+
+  /** An upstream's node counts, traffic, suspects and deploys over time. */
+  series(name: string, { signal, ...query }: SeriesOptions = {}): Promise<Series> {
+    return this.#get(`${pathOf(name)}/series`, seriesSchema, signal, query);
   }
 
   /** Resolves when the upstream serves from the declaration as it now stands. It outlasts a controller's restart. */

@@ -4,6 +4,7 @@ import { type ConnectionOptions, checkServerIdentity } from 'node:tls';
 import { Client } from 'undici';
 import type { z } from 'zod';
 import { messageOf } from '../lib/log.js';
+import { OPERATOR_HEADER, writeOperator } from '../status/operator.js';
 import { type FailureReply, failureSchema } from '../status/wire.js';
 import { ControllerError } from './error.js';
 
@@ -16,6 +17,8 @@ export interface Target {
   readonly ca?: string;
   /** The controller's certificate, when it is reached by its `listen`, which the certificate need not name. */
   readonly ownCertificate?: string;
+  /** Who gives the orders, for the history. The controller shows it as claimed. */
+  readonly by?: string;
 }
 
 export interface Call<Reply> {
@@ -60,7 +63,11 @@ async function exchange(target: Target, call: Call<unknown>): Promise<{ status: 
     const response = await client.request({
       method: call.method,
       path: pathname.replace(/\/+$/, '') + call.path,
-      headers: { 'x-api-key': key, 'content-type': call.body && 'application/json' },
+      headers: {
+        'x-api-key': key,
+        'content-type': call.body && 'application/json',
+        [OPERATOR_HEADER]: writeOperator(target.by),
+      },
       body: call.body && JSON.stringify(call.body),
       signal,
     });

@@ -14,6 +14,7 @@ import { verdictsOf } from './explain.js';
 import type { History } from './history.js';
 import type { Records } from './records.js';
 import { heldOf } from './report.js';
+import { isTerminated } from './sightings.js';
 
 /** Such as us-east-1a, us-west-2-lax-1a, use1-az1 or usw2-lax1-az1. */
 const ZONE = /^(?=.{1,64}$)([a-z]{2,4}(-[a-z]+)+-\d+([a-z]|(-[a-z0-9]+)+)|[a-z]+\d+(-[a-z0-9]+)*-(az|wlz)\d+)$/;
@@ -47,7 +48,8 @@ export class Commands {
     const isConfirmed = await this.confirm(isDone);
     if (!latest() && command.kind !== 'approve') throw new CommandError('not-found', `${name} has been deleted`);
     const after = latest() ?? view;
-    if (command.kind === 'restore' && !isNode(after, command.instanceId) && (isConfirmed || after.isSettled)) {
+    const isMissed = (instanceId: string): boolean => !isNode(after, instanceId) && !isGone(after, instanceId);
+    if (command.kind === 'restore' && isMissed(command.instanceId) && (isConfirmed || after.isSettled)) {
       const verdict = verdictsOf(after).find(({ instance_id }) => instance_id === command.instanceId);
       const why = verdict?.message ?? `is in no listing of ${name} (${after.summary.reason}: ${after.summary.message})`;
       throw new CommandError('refused', `${command.instanceId} is not ejected, but it is not back: ${why}`);
@@ -112,7 +114,7 @@ export class Commands {
 
   /** Gives a test of whether the store holds the outcome. */
   #apply(view: View, command: Command, hasApproved: boolean): (view: View) => boolean {
-    const { reconciler, routing, records } = this.#ports;
+    const { reconciler, routing, records, history } = this.#ports;
     const { id, name, plan, flags } = view;
     const storedFlags = ({ stored }: View) => readFlags(stored?.labels ?? {});
     if (plan === undefined) throw new CommandError('not-ready', `${name} has not been read from the gateway yet`);
@@ -139,7 +141,9 @@ export class Commands {
       !flags.ejected.has(instanceId) &&
       !isRouted() &&
       !view.since.has(instanceId) &&
-      !records.get(instanceId).retirement
+      !records.get(instanceId).retirement &&
+      // The order about an instance that has gone may have been cleared already.
+      !(kind === 'restore' && history.knows(name, instanceId))
     ) {
       throw new CommandError('not-found', `${instanceId} is not an instance of ${name}`);
     }
@@ -167,6 +171,15 @@ export class Commands {
 
 function isNode({ stored }: View, instanceId: string): boolean {
   return stored?.nodes.some((node) => node.instanceId === instanceId) ?? false;
+}
+
+/** The instance cannot come back, so a `restore` has done all that it can by clearing the order. */
+function isGone({ plan }: View, instanceId: string): boolean {
+  const listings = plan?.resolutions.map(({ state }) => state.listing?.instances) ?? [];
+  const instance = listings.flat().find((each) => each?.id === instanceId);
+  if (instance) return isTerminated(instance);
+  // The old nodes of a hand-over are in no listing, though they run.
+  return listings.length > 0 && listings.every(Boolean) && !plan?.groups?.some(({ handover }) => handover);
 }
 
 function unconfirmed(view: View | undefined): CommandError {

@@ -11,6 +11,7 @@ import { compareText } from '../lib/collections.js';
 import { didYouMean } from '../lib/problems.js';
 import type { Configuration } from '../model/configuration.js';
 import { DECLARING_MS, DRAIN_MS } from '../model/delays.js';
+import type { Sighting } from '../model/history.js';
 import { type Command, CommandError, type EvacuationOrder, type Operations } from '../model/operations.js';
 import type { Copy } from '../model/ports.js';
 import type { Receipt, Report } from '../model/report.js';
@@ -22,6 +23,7 @@ import { instancesAt } from './addresses.js';
 import { CatchUp } from './catch-up.js';
 import { explain } from './explain.js';
 import { overviewOf, reportOf, type Surroundings } from './report.js';
+import { sightingsOf } from './sightings.js';
 import { type ControllerPorts, Stages } from './stages.js';
 
 export type { ControllerPorts };
@@ -103,6 +105,10 @@ export class Controller implements Operations {
   instancesAt(address: Address, name?: string): string[] {
     const views = this.#stages.visible().filter((view) => name === undefined || view.name === name);
     return views.flatMap((view) => instancesAt(view, address));
+  }
+
+  instances(): Sighting[] {
+    return this.#stages.visible().flatMap(sightingsOf);
   }
 
   async explain(name: string, instanceId?: string, { cached = false } = {}): Promise<Explanation> {

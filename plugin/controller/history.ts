@@ -1,116 +1,137 @@
-/** Turns what happens into the events of the history. It is a record only, and nothing reads it to decide. */
-import { sameDeclaration } from '../declarations/declaration.js';
+/** Turns what happens into the events of the history. It is a record only, and no plan depends on it. */
 import type { Clock } from '../lib/clock.js';
+import { reportBug } from '../lib/guard.js';
 import type { Recorder } from '../model/events.js';
-import type { HistoryEvent } from '../model/history.js';
+import { type HistoryEvent, type Past, PLACE_KINDS } from '../model/history.js';
 import type { Attribution } from '../model/operations.js';
-import { withoutSecrets } from '../model/secrets.js';
-import { timestampOf } from '../model/status.js';
-import { demotedOf } from '../planning/document.js';
-import { readHeading } from '../planning/labels.js';
-import { identityOf } from '../planning/model.js';
+import { type Condition, conditionSchema, timestampOf } from '../model/status.js';
 import type { View } from '../sync/view.js';
+import { changesOf, type Event, statesOf } from './changes.js';
+import { Deploys } from './deploys.js';
 import { countsOf } from './report.js';
+import { factsOf, knownIn } from './sightings.js';
 
-type Event = Pick<HistoryEvent, 'kind' | 'message'> & Partial<HistoryEvent>;
+/** Conditions that every start or change brings, or that are only advice. */
+const UNRECORDED = ['Syncing', 'Pending', 'Starting', 'Scanning', 'NotProbed', 'Advisory'];
+
+interface Ports {
+  readonly clock: Clock;
+  readonly record?: Recorder;
+  readonly past?: Past;
+  views(): readonly View[];
+  /** The upstreams that select an instance. */
+  viewsOf(instanceId: string): readonly View[];
+}
 
 export class History {
-  readonly #clock: Clock;
-  readonly #record: Recorder | undefined;
-  readonly #namesOf: (instanceId: string) => readonly string[];
+  readonly #ports: Ports;
+  readonly #deploys = new Deploys();
+  /** States wait until the stored history has been read, since it may have them already. */
+  #hasPast: boolean;
 
-  /** `namesOf` gives the upstreams that select an instance. */
-  constructor(clock: Clock, record: Recorder | undefined, namesOf: (instanceId: string) => readonly string[]) {
-    this.#clock = clock;
-    this.#record = record;
-    this.#namesOf = namesOf;
+  constructor(ports: Ports) {
+    this.#ports = ports;
+    this.#hasPast = ports.past === undefined;
+  }
+
+  start(): void {
+    const { clock, past, views } = this.#ports;
+    const startedAt = clock.wall();
+    past?.opened
+      .then((aliveAt) => {
+        this.#hasPast = true;
+        if (aliveAt !== undefined) {
+          const [at, since] = [timestampOf(startedAt), timestampOf(Math.min(aliveAt, startedAt))];
+          this.#add({
+            kind: 'downtime',
+            at,
+            down_since: since,
+            message: `no controller is known to have run since ${since}`,
+          });
+        }
+        for (const view of views()) this.#addStates(undefined, view);
+      })
+      .catch((error: unknown) => reportBug(clock, error));
+  }
+
+  knows(name: string, instanceId: string): boolean {
+    return this.#ports.past?.latest(name, instanceId) !== undefined;
   }
 
   hook(instanceId: string, message: string): void {
-    const names = this.#record ? this.#namesOf(instanceId) : [];
-    for (const name of names.length > 0 ? names : [null])
-      this.#add({ kind: 'hook', name, instance_id: instanceId, message });
+    const views = this.#ports.record ? this.#ports.viewsOf(instanceId) : [];
+    for (const name of views.length > 0 ? views.map(({ name }) => name) : [null]) {
+      this.#addAbout(instanceId, { kind: 'hook', name, message });
+    }
   }
 
-  command(command: string, name: string | null, subject: string | undefined, { reason, from }: Attribution): void {
+  command(command: string, name: string | null, subject: string | undefined, { reason, from, by }: Attribution): void {
     const message = subject === undefined ? command : `${command} ${subject}`;
-    const instanceId = name !== null && subject !== undefined ? subject : null;
-    this.#add({ kind: 'command', name, instance_id: instanceId, message, command, reason, from });
+    const event = { kind: 'command', name, message, command, reason, from, by } as const;
+    if (name === null || subject === undefined) this.#add({ ...event, zone: subject });
+    else this.#addAbout(subject, event);
   }
 
-  traffic(name: string, instanceId: string | null, message: string): void {
-    this.#add({ kind: 'traffic', name, instance_id: instanceId, message });
+  traffic(name: string, news: Pick<HistoryEvent, 'message' | 'suspect' | 'ended'>): void {
+    const { kind, id } = news.suspect ?? {};
+    if (kind === 'node' && id) this.#addAbout(id, { kind: 'traffic', name, ...news });
+    else this.#add({ kind: 'traffic', name, ...news });
+  }
+
+  /** A `name` of null stands for the controller. */
+  conditions(name: string | null, change: Readonly<Record<'began' | 'ended', readonly Condition[]>>): void {
+    const add = ({ reason, severity, message, subject, since }: Condition, ended?: true): void => {
+      if (UNRECORDED.includes(reason)) return;
+      this.#add({ kind: 'condition', name, message, reason, severity, subject, since, ended });
+    };
+    for (const condition of change.ended) add(condition, true);
+    for (const condition of change.began) add(condition);
+  }
+
+  /** Those that the history has as begun and not ended. `undefined` until it has been read. */
+  openConditions(name: string | null): readonly Condition[] | undefined {
+    if (!this.#hasPast) return undefined;
+    const events = this.#ports.past?.states({ name, kinds: ['condition'] }) ?? [];
+    return events.flatMap((event) => (event.ended ? [] : (conditionSchema.safeParse(event).data ?? [])));
   }
 
   onView(before: View, view: View): void {
-    if (this.#record === undefined) return;
-    const events = [
-      ...editsOf(before, view),
-      ...movesOf(before, view),
-      ...healthOf(before, view),
-      ...demotionsOf(before, view),
-    ];
-    const { reason, message } = view.summary;
-    if (reason !== before.summary.reason && reason !== 'Pending') events.push({ kind: 'reason', reason, message });
-    const counts = events.length > 0 ? countsOf(view) : undefined;
-    for (const event of events) this.#add({ name: view.name, counts, ...event });
+    if (this.#ports.record === undefined) return;
+    this.#addAll(changesOf(before, view), before, view);
+    if (this.#hasPast) this.#addStates(before, view);
+  }
+
+  #addStates(before: View | undefined, view: View): void {
+    const { past, clock } = this.#ports;
+    const latest = (topic: string) => past?.latest(view.name, topic);
+    const now = () => timestampOf(clock.wall());
+    const deploys = past ? this.#deploys.eventsOf(before, view, () => latest('deploy'), now) : [];
+    this.#addAll([...statesOf(before, view, latest), ...deploys], before ?? view, view);
+  }
+
+  #addAll(events: readonly Event[], before: View, view: View): void {
+    if (events.length === 0) return;
+    const counts = countsOf(view);
+    const ids = new Set(events.flatMap(({ instance_id: id }) => id ?? []));
+    const [was, is] = ids.size > 0 ? [knownIn(before, ids), knownIn(view, ids)] : [];
+    for (const event of events) {
+      const id = event.instance_id ?? '';
+      const facts = { ...factsOf(before, was?.get(id)), ...factsOf(view, is?.get(id)) };
+      const shown = PLACE_KINDS.includes(event.kind) ? facts : { address: facts.address, zone: facts.zone };
+      // An instance that is not a node changes no count.
+      const isCounted = event.kind !== 'out' && event.kind !== 'gone';
+      this.#add({ name: view.name, ...(isCounted && { counts }), ...shown, ...event });
+    }
+  }
+
+  #addAbout(instanceId: string, event: Event): void {
+    const view = this.#ports.viewsOf(instanceId).find(({ name }) => name === event.name);
+    const { address, zone } = view ? factsOf(view, knownIn(view, new Set([instanceId])).get(instanceId)) : {};
+    this.#add({ ...event, instance_id: instanceId, address, zone });
   }
 
   #add(event: Event): void {
-    this.#record?.({ at: timestampOf(this.#clock.wall()), name: null, instance_id: null, ...event });
+    const { clock, record } = this.#ports;
+    record?.({ at: timestampOf(clock.wall()), name: null, instance_id: null, ...event });
   }
-}
-
-function editsOf(before: View, { choice, readAt, stored }: View): Event[] {
-  const [old, next] = [before.readAt === undefined ? undefined : before.choice.declaration, choice.declaration];
-  if (readAt === undefined || old === next || (old && next && sameDeclaration(old, next))) return [];
-  const isFirstRead = before.readAt === undefined;
-  if (isFirstRead && readHeading(stored?.labels ?? {}).hash === next?.hash) return [];
-  const edited = isFirstRead && stored ? 'edited while no controller ran' : old ? 'edited' : 'declared';
-  const message = next ? `${edited}, in ${choice.places.slice(0, 3).join(', ')}` : 'no valid declaration is left';
-  const shown = (declaration: typeof old) => (declaration ? withoutSecrets(declaration.input) : null);
-  return [{ kind: 'declaration', message, old: shown(old), new: shown(next) }];
-}
-
-function movesOf(before: View, { changes: [change] }: View): Event[] {
-  if (change === undefined || change === before.changes[0]) return [];
-  return (['join', 'leave'] as const).flatMap((kind) =>
-    change[kind === 'join' ? 'added' : 'removed'].map(({ instance, address, why }) => ({
-      kind,
-      instance_id: instance,
-      message: `${address}: ${why}`,
-    })),
-  );
-}
-
-function demotionsOf(before: View, { stored, plan }: View): Event[] {
-  if (stored === before.stored || !stored || !before.stored) return [];
-  const [was, planned] = [demotedOf(before.stored.nodes), demotedOf(plan?.desired?.nodes ?? [])];
-  return stored.nodes.flatMap((node): Event[] => {
-    const id = identityOf(node);
-    if (was.has(id) === (node.demotion !== undefined)) return [];
-    const why = node.demotion && (planned.get(id) ?? node.demotion).message;
-    return [{ kind: why ? 'demote' : 'return', instance_id: id, message: why ?? 'takes requests again' }];
-  });
-}
-
-/** The nodes' first passed probes make one event, or each start would fill the history with them. */
-function healthOf(before: View, { plan }: View): Event[] {
-  if (plan === undefined || plan.health === before.plan?.health) return [];
-  const events: Event[] = [];
-  let [firstPasses, unknown] = [0, 0];
-  for (const [instanceId, state] of plan.health) {
-    const [was, is] = [before.plan?.health.get(instanceId)?.health ?? 'unknown', state?.health ?? 'unknown'];
-    if (is === 'unknown') unknown += 1;
-    else if (was === 'unknown' && is === 'healthy') firstPasses += Number(before.plan?.health.has(instanceId) ?? false);
-    else if (was !== is) {
-      events.push({
-        kind: 'health',
-        instance_id: instanceId,
-        message: state?.problem ? `${is}: ${state.problem}` : is,
-      });
-    }
-  }
-  if (firstPasses > 0 && unknown === 0) events.push({ kind: 'health', message: 'the health of every node is known' });
-  return events;
 }

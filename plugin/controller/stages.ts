@@ -10,6 +10,7 @@ import type { Log } from '../lib/log.js';
 import type { Cloud, Instance, Scope } from '../model/cloud.js';
 import { MAX_WAIT_MS } from '../model/delays.js';
 import type { Observer, Recorder } from '../model/events.js';
+import type { Past } from '../model/history.js';
 import type { DeclarationSource, Followers, UpstreamStore } from '../model/ports.js';
 import type { Probe } from '../model/probe.js';
 import { NO_TRAFFIC } from '../model/traffic.js';
@@ -42,6 +43,7 @@ export interface ControllerPorts {
   readonly cloud: Cloud;
   readonly probe: Probe;
   readonly record?: Recorder;
+  readonly past?: Past;
   readonly followers?: Followers;
   /** In discovery mode, declarations come from here instead of from `declarations`. */
   readonly gateways?: GatewayDeclarations | undefined;
@@ -62,6 +64,7 @@ export class Stages {
   readonly consumer: Consumer;
   readonly records: Records;
   readonly commands: Commands;
+  readonly history: History;
   readonly traffic: Traffic;
   readonly cloudWatch: CloudWatch;
   readonly #parts: readonly { stop(): void }[];
@@ -90,7 +93,12 @@ export class Stages {
     const evacuations = new Evacuations(clock, () => {
       for (const { id } of this.reconciler.views) this.reconciler.touch(id, true);
     });
-    const history = new History(clock, ports.record, (id) => this.#concerning(id).map(({ name }) => name));
+    const history = new History({
+      ...ports,
+      views: () => this.reconciler.views,
+      viewsOf: (instanceId) => this.#concerning(instanceId),
+    });
+    this.history = history;
     const shared = {
       ...{ ...ports, onBug, history, evacuations, routing: this.routing, budget: new ScanBudget() },
       refreshIntervalMs: () => this.#settings.refreshIntervalMs,
@@ -181,10 +189,11 @@ export class Stages {
         return view?.isOurs ? fleetOf(view, isLeaving) : undefined;
       },
       onEvidence: (id) => this.reconciler.touch(id, true),
-      onNews: (fleet, instanceId, message) => {
-        ports.log.warn({ upstream: fleet.id, news: message }, 'the suspects of an upstream changed');
-        history.traffic(fleet.name, instanceId, message);
+      onNews: (fleet, news) => {
+        ports.log.warn({ upstream: fleet.id, news: news.message }, 'the suspects of an upstream changed');
+        history.traffic(fleet.name, news);
       },
+      onSample: ports.past?.addSample,
     });
     this.cloudWatch = new CloudWatch({
       ...ports,
@@ -214,6 +223,7 @@ export class Stages {
 
   start(): void {
     if (this.ports.dryRun === undefined) this.cloudWatch.start();
+    this.history.start();
     this.scanner.request(this.ports.clock.now());
     this.discovery.subscribeHooks([...this.#settings.hooks, ...this.#settings.launchHooks]);
   }

@@ -17,7 +17,7 @@ const instanceFields = {
 };
 
 const progressSchema = z.object({
-  kind: openSet<'handover' | 'shares' | 'version' | 'refresh'>('handover, shares, version or refresh.'),
+  kind: openSet<'handover' | 'shares' | 'version'>('handover, shares or version.'),
   began_at: timestamp,
   done: z.number().describe('How many of the nodes that the deploy is about are new.'),
   total: z.number(),
@@ -38,7 +38,9 @@ export const historyEventSchema = z.object({
   reason: z.string().optional().describe("An operator's --reason, or that of the upstream, instance or condition."),
   from: z.string().optional().describe('The address that a command came from.'),
   by: z.string().optional().describe('Who the caller claimed to be. Nothing has checked it.'),
-  severity: z.string().optional().describe('Of a condition.'),
+  severity: z.string().optional().describe('This, subject and since are those of a condition.'),
+  subject: z.string().nullish(),
+  since: timestamp.optional(),
   suspect: z.object({ kind: cohortKind, id: z.string() }).optional(),
   deploy: progressSchema.optional(),
   ended: z.boolean().optional().describe('The condition, the suspicion or the deploy is over.'),
@@ -112,19 +114,72 @@ export type Story = z.infer<typeof storySchema>;
 export type Found = z.infer<typeof foundSchema>;
 export type Series = z.infer<typeof seriesSchema>;
 
+/** An instance that an upstream selects or serves now. */
+export type Sighting = z.infer<typeof sightingSchema> &
+  InstanceFacts & { readonly instance_id: string; readonly zoneId: string | undefined };
+
+/** The kinds of event that say where an instance stands in an upstream. */
+export const PLACE_KINDS: readonly EventKind[] = ['join', 'leave', 'out', 'gone'];
+
+/** Among an upstream's events, the latest one on a topic tells the present state. An instance's id is its place's topic. */
+export function topicOf({ kind, instance_id: instanceId, reason, subject }: HistoryEvent): string | undefined {
+  if (PLACE_KINDS.includes(kind)) return instanceId ?? undefined;
+  if (kind === 'health') return instanceId === null ? undefined : `health ${instanceId}`;
+  if (kind === 'condition') return `condition ${reason} ${subject}`;
+  return kind === 'reason' || kind === 'deploy' ? kind : undefined;
+}
+
+/** Every event that has counts is on this topic too. */
+export const COUNTS_TOPIC = 'counts';
+
+/** The requests of all upstreams in one period, during which gateways reported. Its times are of the wall clock. */
+export interface Sample {
+  readonly from: number;
+  readonly to: number;
+  /** Less than the whole period only if samples on both sides of a gap were merged. */
+  readonly measuredMs: number;
+  /** `NAME KIND ID` for each source, version and zone, and `NAME upstream NAME`. An idle upstream has none. */
+  readonly keys: readonly string[];
+  /** For each key in turn: its tries, its errors, and its p50 and p99 in milliseconds. */
+  readonly values: Float32Array;
+}
+
+/** Its times are of the wall clock, and inclusive. */
 export interface HistoryQuery {
-  /** Of the events without a name, it lets through evacuations, and the hooks of the instance that is asked for. */
+  /** Evacuations and downtime count as every upstream's events, and so do the hooks of the instances asked for. */
   readonly name?: string;
-  readonly instanceId?: string;
-  /** Wall time, inclusive. */
+  readonly instanceIds?: ReadonlySet<string>;
+  readonly kinds?: readonly string[];
+  readonly text?: string;
+  readonly hasCounts?: true;
   readonly since?: number;
+  readonly until?: number;
+  /** Only events with a lower id. */
+  readonly before?: number;
   readonly limit: number;
 }
 
 export interface HistoryReader {
-  /** Why the history on disk is incomplete. */
+  /** Why the stored history is incomplete. */
   readonly error: string | undefined;
-  has(name: string): boolean;
+  /** The time by the clock that dates the events. */
+  now(): number;
+  /** The upstreams that have events. */
+  names(): string[];
   /** The latest events that match, oldest first. */
   read(query: HistoryQuery): HistoryEvent[];
+  latest(name: string | null, topic: string): HistoryEvent | undefined;
+  /** The latest event on each topic, if it is of these kinds and its JSON has the text. */
+  states(query: { name?: string | null; kinds: readonly string[]; text?: string }): HistoryEvent[];
+  /** An upstream's traffic in `steps` steps. */
+  traffic(name: string, from: number, stepMs: number, steps: number): Series['traffic'];
+  /** Waits briefly until the stored history has been read, and holds all that has been recorded. */
+  settled(): Promise<void>;
+}
+
+/** What the controller needs in order to carry on the history of those that ran before it. */
+export interface Past extends Pick<HistoryReader, 'latest' | 'states'> {
+  /** Resolves once the stored history has been read or has failed to be, with when a controller was last known to run. */
+  readonly opened: Promise<number | undefined>;
+  addSample(sample: Sample): void;
 }

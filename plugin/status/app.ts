@@ -15,9 +15,11 @@ import { REVISION_HEADER } from './current.js';
 import { feedRoute } from './feed-route.js';
 import type { Metrics } from './metrics.js';
 import { describeApi, OPENAPI_PATH } from './openapi.js';
+import { OPERATOR_HEADER, readOperator } from './operator.js';
 import { servePage } from './page.js';
 import { fail, json, send, standby, text, wrongMethod } from './replies.js';
-import { type Call, KEY_NAMES, type Route, routes, steers } from './routes.js';
+import { type Call, KEY_NAMES, type Route, steers } from './route.js';
+import { routes } from './routes.js';
 import type { Env, View } from './view.js';
 
 export interface AppOptions {
@@ -89,7 +91,7 @@ export function createApp(options: AppOptions): Hono<Env> {
     }),
   );
   for (const route of routes) {
-    const path = route.path.replace('{name}', ':name');
+    const path = route.path.replace(/\{\w+\}/, ':name');
     allow(route.method, path);
     app.on(route.method, path, (c) => answer(c, route, options));
   }
@@ -167,7 +169,8 @@ async function answer(c: Context<Env>, route: Route, options: AppOptions): Promi
 
   const name = c.req.param('name');
   const from = c.env.incoming.socket.remoteAddress;
-  if (steers(route)) options.log.info({ command: route.id, name, input: given, from }, 'operator command');
+  const by = readOperator(c.req.header(OPERATOR_HEADER));
+  if (steers(route)) options.log.info({ command: route.id, name, input: given, from, by }, 'operator command');
   const call = {
     operations: now.operations,
     feed: now.feed,
@@ -176,10 +179,13 @@ async function answer(c: Context<Env>, route: Route, options: AppOptions): Promi
     reloaded: options.reloaded,
     name: name ?? '',
     from,
+    by,
     revision: c.req.header(REVISION_HEADER),
   };
   const limitMs = options.answerTimeoutMs ?? ANSWER_TIMEOUT_MS;
   const value = await within(limitMs, route.answer(call, input.value));
+  // An order that has been acknowledged must be in the next leader's history, even if this one is killed now.
+  if (steers(route)) await options.history.settled();
   if (value !== undefined) return json(c, value);
   return fail(
     c,

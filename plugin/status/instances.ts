@@ -1,24 +1,22 @@
 /** Turns what a caller gave for an instance, its id or its address, into its id. */
 import { type Address, isAt, parseAddress } from '../lib/address.js';
-import type { HistoryReader } from '../model/history.js';
-import { CommandError, type Operations } from '../model/operations.js';
-import { MAX_HISTORY_LIMIT } from './wire.js';
+import { PLACE_KINDS } from '../model/history.js';
+import { CommandError } from '../model/operations.js';
+import type { Call } from './route.js';
 
 const MAX_NAMED = 5;
 
+type Sources = Pick<Call, 'operations' | 'history'>;
+
 /**
- * `name` is an upstream's name and never its id, or `undefined` for all upstreams. The history is asked only when no
+ * `name` is an upstream's name and never its id, or `undefined` for all upstreams. The history counts only when no
  * instance has the address now, as after a termination.
  */
-export function instanceIdOf(
-  given: string,
-  name: string | undefined,
-  { operations, history }: { readonly operations: Operations; readonly history: HistoryReader },
-): string {
+export function instanceIdOf(given: string, name: string | undefined, sources: Sources): string {
   const address = parseAddress(given);
   if (address === undefined) return given;
-  const present = operations.instancesAt(address, name);
-  const [id, ...others] = new Set(present.length > 0 ? present : formerlyAt(address, name, history));
+  const [present, former] = idsAt(address, name, sources);
+  const [id, ...others] = new Set(present.length > 0 ? present : former);
   const where = address.port === undefined ? address.host : `${address.host}:${address.port}`;
   if (id === undefined) {
     throw new CommandError('not-found', `no instance of ${name ?? 'any upstream'} is known at ${where}`);
@@ -32,11 +30,10 @@ export function instanceIdOf(
   );
 }
 
-/** Newest first. The message of a join or a leave begins with the node's address. */
-function formerlyAt(address: Address, name: string | undefined, history: HistoryReader): string[] {
-  return history
-    .read({ name, limit: MAX_HISTORY_LIMIT })
-    .filter(({ kind, message }) => (kind === 'join' || kind === 'leave') && isAt(message.split(': ')[0] ?? '', address))
-    .flatMap(({ instance_id }) => instance_id ?? [])
-    .reverse();
+/** The instances that have the address now, and those that the history knows at it, newest first. */
+export function idsAt(address: Address, name: string | undefined, sources: Sources): [readonly string[], string[]] {
+  const former = sources.history
+    .read({ name, kinds: PLACE_KINDS, text: address.host, limit: Infinity })
+    .flatMap((event) => (isAt(event.address ?? '', address) && event.instance_id) || []);
+  return [sources.operations.instancesAt(address, name), former.reverse()];
 }

@@ -1,9 +1,11 @@
 /** The OpenAPI document, made from the table of routes so that the two cannot part. */
 import type { OpenAPIHono, RouteConfig } from '@hono/zod-openapi';
 import { z } from 'zod';
+import { foundSchema, historySchema, seriesSchema, storySchema } from '../model/history.js';
 import { receiptSchema } from '../model/report.js';
 import { explanationSchema, upstreamSchema } from '../model/status.js';
-import { type Route, routes } from './routes.js';
+import type { Route } from './route.js';
+import { routes } from './routes.js';
 import type { Env } from './view.js';
 import * as wire from './wire.js';
 
@@ -14,7 +16,10 @@ const NAMES = new Map<z.ZodType, string>([
   [wire.overviewsSchema, 'Overview'],
   [upstreamSchema, 'Upstream'],
   [wire.upstreamsSchema, 'Upstreams'],
-  [wire.historySchema, 'History'],
+  [historySchema, 'History'],
+  [seriesSchema, 'Series'],
+  [foundSchema, 'Found'],
+  [storySchema, 'Story'],
   [wire.outcomeSchema, 'Outcome'],
   [wire.evacuatedSchema, 'Evacuated'],
   [explanationSchema, 'Explanation'],
@@ -30,17 +35,19 @@ function json(description: string, schema: z.ZodType) {
 }
 
 const failure = json('The call failed; `error` says how.', wire.failureSchema);
-const params = z.object({ name: z.string().describe('A name or an upstream id.') });
+const byName = z.object({ name: z.string().describe('A name or an upstream id.') });
+const byInstance = z.object({ instance: z.string().describe("An instance's id or its address.") });
 
 function operation({ id, method, path, summary, input, reply }: Route): RouteConfig {
   const body = { ...json('The order, or the report.', input), required: !input.safeParse({}).success };
   const fields = method === 'GET' ? { query: input } : { body };
+  const params = path.includes('{name}') ? byName : path.includes('{instance}') && byInstance;
   return {
     operationId: id,
     method: method === 'GET' ? 'get' : 'post',
     path,
     summary,
-    request: { ...(path.includes('{name}') && { params }), ...(Object.keys(input.shape).length > 0 && fields) },
+    request: { ...(params && { params }), ...(Object.keys(input.shape).length > 0 && fields) },
     responses: {
       200: json('Done.', reply),
       ...(method === 'GET' && { 304: { description: 'It still has the ETag of If-None-Match.' } }),

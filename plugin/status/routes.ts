@@ -2,65 +2,18 @@
 import { z } from 'zod';
 import { durationMs } from '../lib/duration.js';
 import { configurationSchema, MAX_CONFIGURATION_BYTES } from '../model/configuration.js';
-import type { HistoryEvent, HistoryReader } from '../model/history.js';
-import { CommandError, type Operations } from '../model/operations.js';
+import type { Operations } from '../model/operations.js';
 import { MAX_REPORT_BYTES, receiptSchema, reportSchema } from '../model/report.js';
 import { explanationSchema, upstreamSchema } from '../model/status.js';
 import { asOf } from './current.js';
-import type { Feed } from './feed.js';
 import { heldEntrySchema, MAX_COPIES_BYTES } from './feed-format.js';
+import { historyRoutes, withRecordedTimes } from './history.js';
 import { instanceIdOf } from './instances.js';
+import { type Call, type Route, route } from './route.js';
 import * as wire from './wire.js';
-
-export interface Call {
-  readonly operations: Operations;
-  readonly feed: Feed;
-  readonly history: HistoryReader;
-  /** Why the controller's file, as it is now, is not in effect. */
-  readonly refusals?: (() => readonly string[]) | undefined;
-  /** Resolves when an edit of the controller's file that came before it has been taken or refused. */
-  reloaded(): Promise<void>;
-  /** Empty when the path has none. */
-  readonly name: string;
-  /** The caller's address. */
-  readonly from: string | undefined;
-  /** etcd's revision, if the call came through the gateway's Admin API. */
-  readonly revision: string | undefined;
-}
-
-export interface Route<Input extends z.ZodObject = z.ZodObject, Reply = unknown> {
-  readonly id: string;
-  readonly method: 'GET' | 'POST';
-  /** `{name}` stands for one segment. */
-  readonly path: string;
-  readonly summary: string;
-  /** The weakest key that may make the call. The default is `read_key` for a GET, and `api_key` for a POST. */
-  readonly key?: KeyName;
-  readonly maxBodyBytes?: number;
-  /** The query of a GET, or the JSON body of a POST. */
-  readonly input: Input;
-  readonly reply: z.ZodType<Reply>;
-  answer(call: Call, input: z.output<Input>): NoInfer<Reply> | Promise<NoInfer<Reply>>;
-}
-
-/** Each key may do all that the ones before it may. */
-export const KEY_NAMES = ['read_key', 'gateway_key', 'api_key'] as const;
-export type KeyName = (typeof KEY_NAMES)[number];
-
-/** Whether a call is an operator's order, which is logged, and needs the `api_key`. */
-export function steers({ method, key }: Route): boolean {
-  return method === 'POST' && key === undefined;
-}
-
-const route = <Input extends z.ZodObject, Reply>(definition: Route<Input, Reply>): Route => definition;
 
 const nothing = z.strictObject({});
 const order = z.strictObject({ reason: wire.reasonSchema.optional() });
-const historyQuery = z.strictObject({
-  instance_id: wire.instanceSchema.optional(),
-  since: wire.timeSchema.optional(),
-  limit: wire.limitSchema.default(1000),
-});
 
 export function statusOf({
   operations,
@@ -71,28 +24,13 @@ export function statusOf({
   return { ...status, problems: [...(refusals?.() ?? []), ...status.problems], history_error: history.error ?? null };
 }
 
-/** The history of a name outlives its upstream, so a name is unknown only if it has neither. */
-function eventsOf(call: Call, given: string | undefined, query: z.output<typeof historyQuery>): HistoryEvent[] {
-  const { operations, history } = call;
-  let name = given;
-  try {
-    if (given !== undefined && !history.has(given)) name = operations.upstream(given).name;
-  } catch (error) {
-    name = given?.replace(/^ec2-/, '') ?? '';
-    if (!(error instanceof CommandError && history.has(name))) throw error;
-  }
-  const since = query.since === undefined ? undefined : Date.parse(query.since);
-  const instanceId = query.instance_id && instanceIdOf(query.instance_id, name, call);
-  return history.read({ name, instanceId, since, limit: query.limit });
-}
-
 function instanceIn(call: Call, given: string): string {
   return instanceIdOf(given, call.operations.upstream(call.name).name, call);
 }
 
-async function outcome({ operations, name, from }: Call, command: Parameters<Operations['command']>[1]) {
+async function outcome({ operations, name, from, by }: Call, command: Parameters<Operations['command']>[1]) {
   const { upstream_id: id } = operations.upstream(name);
-  await operations.command(name, { ...command, from });
+  await operations.command(name, { ...command, from, by });
   const remains = operations.overviews().some((each) => each.upstream_id === id);
   return { upstream: remains ? operations.upstream(name) : null };
 }
@@ -174,32 +112,13 @@ export const routes: readonly Route[] = [
     }),
     reply: explanationSchema,
     answer: (call, { instance_id: instance, cached }) =>
-      asOf(call, async (mark) =>
-        mark(
-          await call.operations.explain(call.name, instance && instanceIn(call, instance), {
-            cached: cached === 'true',
-          }),
-        ),
-      ),
+      asOf(call, async (mark) => {
+        const id = instance && instanceIn(call, instance);
+        const explanation = await call.operations.explain(call.name, id, { cached: cached === 'true' });
+        return mark(withRecordedTimes(explanation, call));
+      }),
   }),
-  route({
-    id: 'getHistory',
-    method: 'GET',
-    path: '/v1/history',
-    summary: 'The latest events',
-    input: historyQuery.extend({ name: z.string().min(1).optional() }),
-    reply: wire.historySchema,
-    answer: (call, query) => ({ events: eventsOf(call, query.name, query) }),
-  }),
-  route({
-    id: 'getUpstreamHistory',
-    method: 'GET',
-    path: '/v1/upstreams/{name}/history',
-    summary: 'The latest events of one upstream',
-    input: historyQuery,
-    reply: wire.historySchema,
-    answer: (call, query) => ({ events: eventsOf(call, call.name, query) }),
-  }),
+  ...historyRoutes,
   route({
     id: 'scan',
     method: 'POST',
@@ -288,10 +207,11 @@ export const routes: readonly Route[] = [
       })
       .refine(({ cancel, duration }) => !(cancel && duration), 'give duration or cancel, not both'),
     reply: wire.evacuatedSchema,
-    async answer({ operations, from }, { duration, ...rest }) {
+    async answer({ operations, from, by }, { duration, ...rest }) {
       const warnings = await operations.evacuate({
         ...rest,
         from,
+        by,
         durationMs: duration ? durationMs(duration) : undefined,
       });
       return { evacuations: operations.status().evacuations, warnings };

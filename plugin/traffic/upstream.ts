@@ -118,14 +118,20 @@ export class UpstreamTraffic {
 
   /** Of the whole upstream, or of one source, zone or version. */
   figures({ from, to }: Span, only?: Pick<Cohort, 'kind' | 'id'>): TrafficFigures {
-    const cells = [...this.#cells.values()].filter(
-      (cell) => !only || (only.kind !== 'node' && cell[only.kind] === only.id),
-    );
-    return Window.figures(
-      cells.map(({ window }) => window),
-      Math.max(from, this.#since),
-      to,
-    );
+    return Window.figures(this.#windowsOf(only), Math.max(from, this.#since), to);
+  }
+
+  /** The rows of a `Sample`, for the slot that has `second`. An idle upstream has none. */
+  sample(second: number): { key: string; row: readonly number[] }[] {
+    const { name } = this.#fleet;
+    const whole = Window.slot(this.#windowsOf(), second);
+    if (whole[0] === 0) return [];
+    const cohorts = [...this.#totals.values()].map(({ cohort }) => {
+      const windows = this.#windowsOf(cohort);
+      const row = windows.length === this.#cells.size ? whole : Window.slot(windows, second);
+      return { key: `${name} ${cohort.key}`, row };
+    });
+    return [{ key: `${name} upstream ${name}`, row: whole }, ...cohorts];
   }
 
   nodeFigures({ from, to }: Span, id: string): TrafficFigures | undefined {
@@ -145,6 +151,11 @@ export class UpstreamTraffic {
       errors,
       counted_since: dateOf(since),
     }));
+  }
+
+  #windowsOf(only?: Pick<Cohort, 'kind' | 'id'>): Window[] {
+    const isIn = (cell: Cell): boolean => !only || (only.kind !== 'node' && cell[only.kind] === only.id);
+    return [...this.#cells.values()].filter(isIn).map(({ window }) => window);
   }
 
   /** The peers' p90 is that of the median node, which the slow nodes themselves do not move. */

@@ -3,12 +3,12 @@ import { BUCKETS, BUCKETS_PER_DOUBLING, FIRST_TIME, type Row } from '../model/re
 import type { TrafficFigures } from '../model/status.js';
 
 /** The minute moves on in steps, so it is between 50 and 60 seconds long. */
-const SLOT_SECONDS = 10;
+export const SLOT_SECONDS = 10;
 const SLOTS = 6;
 /** A slot has the tries in each bucket, and then the errors. */
 const WIDTH = BUCKETS + 1;
 
-const slotOf = (second: number): number => Math.floor(second / SLOT_SECONDS);
+export const slotOf = (second: number): number => Math.floor(second / SLOT_SECONDS);
 
 export class Window {
   #counts: Uint32Array | undefined;
@@ -48,16 +48,23 @@ export class Window {
     };
   }
 
+  /** The tries, errors, p50 and p99 of several windows together, in the one slot that has `second`. */
+  static slot(windows: Iterable<Window>, second: number): [number, number, number, number] {
+    const sum = Window.#sum(windows, second, second);
+    return [triesIn(sum), sum[BUCKETS] ?? 0, percentileOf(sum, 0.5) ?? 0, percentileOf(sum, 0.99) ?? 0];
+  }
+
   /** The bucket that has the 90th percentile of the minute that ends at `second`, if there were tries. */
   p90BucketAt(second: number): number | undefined {
     return bucketOf(Window.#sum([this], (slotOf(second) - SLOTS + 1) * SLOT_SECONDS), 0.9);
   }
 
-  static #sum(windows: Iterable<Window>, start: number): number[] {
+  static #sum(windows: Iterable<Window>, start: number, end = Infinity): number[] {
     const sum = new Array<number>(WIDTH).fill(0);
     for (const window of windows) {
       const counts = window.#counts;
-      for (let slot = Math.max(0, slotOf(start)); counts && slot <= window.#slot; slot++) {
+      const last = Math.min(window.#slot, slotOf(end));
+      for (let slot = Math.max(0, slotOf(start), window.#slot - SLOTS + 1); counts && slot <= last; slot++) {
         for (let at = 0; at < WIDTH; at++) sum[at] = (sum[at] ?? 0) + (counts[(slot % SLOTS) * WIDTH + at] ?? 0);
       }
     }

@@ -1,81 +1,69 @@
-/** The history on disk: a line with the version, then a line of JSON for each event. */
+/** The history in state_dir. */
 import { createReadStream } from 'node:fs';
-import { appendFile, constants, mkdir, rename, rm, stat, writeFile } from 'node:fs/promises';
-import { dirname } from 'node:path';
+import { appendFile, constants, mkdir, readFile, rename, rm, stat, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
 import { createInterface } from 'node:readline';
-import { z } from 'zod';
-import { type HistoryEvent, historyEventSchema } from '../../model/history.js';
-import { shownPath, withoutSecrets } from '../../model/secrets.js';
-import { type Entry, entryOf, MAX_BYTES } from './retention.js';
+import { MAX_STORED_BYTES } from './retention.js';
+import type { HistoryStore } from './store.js';
 
-const VERSION = 1;
-const headerSchema = z.object({ version: z.number() });
-/** The file is rewritten when it would grow past this size. */
-export const MAX_FILE_BYTES = 2 * MAX_BYTES;
+export class FileHistory implements HistoryStore {
+  readonly isLocal = true;
+  readonly restMs = 0;
+  readonly beatMs = 5000;
+  readonly trafficBytesPerDay = 200e6;
+  readonly place: string;
+  readonly #folder: string;
+  readonly #beatPath: string;
+  /** A write that fails may leave half a line. */
+  #isWhole = false;
 
-/** A missing file is empty. One that cannot be read, or is of another version, throws. */
-export async function readEntries(path: string): Promise<{ entries: Entry[]; damaged: number }> {
-  const found = { entries: [] as Entry[], damaged: 0 };
-  const stats = await stat(path).catch((error: NodeJS.ErrnoException) => {
-    if (error.code !== 'ENOENT') throw error;
-  });
-  if (!stats) return found;
-  if (!stats.isFile()) throw new Error('it is not a file');
-  const input = createReadStream(path, { start: Math.max(0, stats.size - 2 * MAX_FILE_BYTES) });
-  try {
-    for await (const line of createInterface({ input, crlfDelay: Infinity })) {
-      const value = jsonOf(line);
-      const event = historyEventSchema.safeParse(value).data;
-      const version = event ? undefined : headerSchema.safeParse(value).data?.version;
-      if (event) found.entries.push(entryOf(cleaned(event), 0));
-      else if (version === undefined) found.damaged += Number(line.trim() !== '');
-      else if (version !== VERSION)
-        throw new Error(`it has version ${version}, and this release knows only ${VERSION}`);
-    }
-  } finally {
-    input.destroy();
+  constructor(folder: string) {
+    this.#folder = folder;
+    this.place = join(folder, 'history.jsonl');
+    this.#beatPath = join(folder, 'heartbeat');
   }
-  return found;
-}
 
-/** Throws if the file has gone, since a new one would lack its first line. */
-export function appendEntries(path: string, entries: readonly Entry[]): Promise<void> {
-  return appendFile(path, linesOf(entries), { flag: constants.O_WRONLY | constants.O_APPEND });
-}
-
-/** A crash or a full disk leaves the old file whole. */
-export async function writeEntries(path: string, entries: readonly Entry[]): Promise<void> {
-  const draft = `${path}.new`;
-  await mkdir(dirname(path), { recursive: true });
-  try {
-    await writeFile(draft, `${JSON.stringify({ version: VERSION })}\n${linesOf(entries)}`, {
-      mode: 0o600,
-      flush: true,
+  async load(): ReturnType<HistoryStore['load']> {
+    const stats = await stat(this.place).catch((error: NodeJS.ErrnoException) => {
+      if (error.code !== 'ENOENT') throw error;
     });
-    await rename(draft, path);
-  } finally {
-    await rm(draft, { force: true });
+    if (stats && !stats.isFile()) throw new Error('it is not a file');
+    const beat = await readFile(this.#beatPath, 'utf8').catch(() => undefined);
+    return { beat, lines: stats ? this.#lines(Math.max(0, stats.size - 2 * MAX_STORED_BYTES)) : [] };
   }
-}
 
-/** A file from an earlier release can hold secrets, in an edited declaration or in the path of a failed probe. */
-function cleaned(event: HistoryEvent): HistoryEvent {
-  return {
-    ...event,
-    message: event.message.replace(/(?<=GET )\/\S+/g, shownPath),
-    ...(event.old && { old: withoutSecrets(event.old) }),
-    ...(event.new && { new: withoutSecrets(event.new) }),
-  };
-}
+  /** Throws if the file has gone, since a new one would lack its first line. */
+  async append(text: string): Promise<boolean> {
+    if (!this.#isWhole) return false;
+    this.#isWhole = false;
+    await appendFile(this.place, text, { flag: constants.O_WRONLY | constants.O_APPEND });
+    this.#isWhole = true;
+    return true;
+  }
 
-function linesOf(entries: readonly Entry[]): string {
-  return entries.map(({ line }) => `${line}\n`).join('');
-}
+  async replace(text: string): Promise<void> {
+    const draft = `${this.place}.new`;
+    await mkdir(this.#folder, { recursive: true });
+    try {
+      await writeFile(draft, text, { mode: 0o600, flush: true });
+      await rename(draft, this.place);
+      this.#isWhole = true;
+    } finally {
+      await rm(draft, { force: true });
+    }
+  }
 
-function jsonOf(line: string): unknown {
-  try {
-    return JSON.parse(line);
-  } catch {
-    return undefined;
+  /** Every heartbeat has the same length. The file is not truncated first, so a kill cannot leave it empty. */
+  beat(text: string): Promise<void> {
+    return writeFile(this.#beatPath, text, { mode: 0o600, flag: constants.O_WRONLY | constants.O_CREAT });
+  }
+
+  async *#lines(start: number): AsyncGenerator<string> {
+    const input = createReadStream(this.place, { start });
+    try {
+      yield* createInterface({ input, crlfDelay: Infinity });
+    } finally {
+      input.destroy();
+    }
   }
 }

@@ -1,5 +1,6 @@
 /** Finds the running controller, its key and its authority, from the places that the controller took them from. */
 import { isIPv6 } from 'node:net';
+import { userInfo } from 'node:os';
 import { ControllerClient } from '../../client/client.js';
 import { isControllerUrl, type Target } from '../../client/transport.js';
 import { ConfigError, loadSettings } from '../../config/load.js';
@@ -14,7 +15,16 @@ export function connect(context: Context): ControllerClient {
   const target = locate(context);
   const onLeader = (url: string): void =>
     context.terminal.note(`${target.url} is a standby; asking the leader at ${url}`);
-  return new ControllerClient({ ...target, onLeader });
+  return new ControllerClient({ ...target, by: userOf(context.env), onLeader });
+}
+
+/** Under sudo it is the person who matters. A container's user may have no name. */
+function userOf(env: Context['env']): string | undefined {
+  try {
+    return env.SUDO_USER || userInfo().username;
+  } catch {
+    return env.USER;
+  }
 }
 
 export function locate({ env, config, url: flag }: Pick<Context, 'env' | 'config' | 'url'>): Target {

@@ -14,6 +14,7 @@ import {
   parseZone,
 } from './arguments.js';
 import { addCommand, configOption, jsonOption, type Perform } from './command.js';
+import type { HistoryOptions } from './history.js';
 import type { EvacuateOptions } from './steer.js';
 
 const CONTROLLER_HELP = `
@@ -91,10 +92,15 @@ export function addControllerCommands(program: Command, perform: Perform): void 
   add('history', 'Show what changed, and why.', '', 'orders --since 2h', 'orders i-0123456789abcdef0')
     .argument('[name]', NAME, parseName)
     .argument('[instance]', 'Show only the instance with this id or address.', parseInstance)
+    .option('--address <address>', 'Show only the instances that have or had this address.')
+    .option('--kind <kinds>', 'Show only these kinds of event, such as `command,deploy`.')
+    .option('--grep <text>', 'Show only events that contain this text, in any case.')
     .option('--since <time>', 'Start at this RFC 3339 time, or this long ago, such as `2h`.', parseSince)
+    .option('--until <time>', 'End at this RFC 3339 time, or this long ago.', parseSince)
+    .option('--before <id>', 'Show the events before those of an earlier call, which printed this id.')
     .option('--limit <count>', 'Show only this many of the latest events.', parseLimit, 1000)
-    .action((name: string | undefined, instanceId: string | undefined, options: { since?: string; limit: number }) =>
-      perform(async (context) => (await import('./history.js')).history(context, { name, instanceId, ...options })),
+    .action((name: string | undefined, instance: string | undefined, options: HistoryOptions) =>
+      perform(async (context) => (await import('./history.js')).history(context, name, instance, options)),
     );
 
   program.commandsGroup('Change what it does:');

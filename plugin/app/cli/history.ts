@@ -1,4 +1,4 @@
-/** `history`. */
+/** The `history` command. */
 
 import { isIP } from 'node:net';
 import { isDeepStrictEqual } from 'node:util';
@@ -10,9 +10,12 @@ import { fieldChange, heading } from './report.js';
 import { type Text, type Tone, toned } from './terminal.js';
 
 export interface HistoryOptions {
-  readonly name: string | undefined;
-  readonly instanceId: string | undefined;
+  readonly address?: string;
+  readonly kind?: string;
+  readonly grep?: string;
   readonly since?: string;
+  readonly until?: string;
+  readonly before?: string;
   readonly limit: number;
 }
 
@@ -24,18 +27,26 @@ const TONES: Partial<Record<HistoryEvent['kind'], Tone>> = {
   demote: 'bad',
   return: 'good',
   command: 'strong',
+  downtime: 'warn',
 };
 
-export async function history(context: Context, { name, instanceId, since, limit }: HistoryOptions): Promise<ExitCode> {
+export async function history(
+  context: Context,
+  name: string | undefined,
+  instance: string | undefined,
+  { address, kind, grep, since, until, before, limit }: HistoryOptions,
+): Promise<ExitCode> {
   const { terminal } = context;
-  const isInstance = instanceId === undefined && name !== undefined && namesInstance(name);
-  const subject = isInstance ? { instance: name } : { name, instance: instanceId };
+  const isInstance = instance === undefined && name !== undefined && namesInstance(name);
+  const subject = isInstance ? { instance: name } : { name, instance };
+  const filters = { address, kinds: kind?.split(','), text: grep, since, until };
   const client = connect(context);
-  const reply = await client.history({ ...subject, since, limit });
+  const reply = await client.history({ ...subject, ...filters, before: before ? Number(before) : undefined, limit });
+  const isFiltered = [address, kind, grep, until, before].some(Boolean);
   if (context.json) terminal.json(client.asSent(reply));
-  else if (reply.events.length === 0) terminal.line('Nothing is recorded.');
+  else if (reply.events.length === 0) terminal.line(isFiltered ? 'No event matches.' : 'Nothing is recorded.');
   else terminal.table([heading('TIME', 'NAME', 'EVENT', 'INSTANCE', 'WHAT'), ...reply.events.flatMap(rowsOf)]);
-  if (reply.events.length === limit) terminal.note(`these are the latest ${limit}; a higher --limit may show more`);
+  if (reply.next) terminal.note(`these are the latest ${limit}; for earlier ones, add --before ${reply.next}`);
   return EXIT.ok;
 }
 
@@ -45,17 +56,23 @@ function namesInstance(text: string): boolean {
 }
 
 function rowsOf(event: HistoryEvent): Text[][] {
-  const { at, name, kind, instance_id: instanceId, message, reason, from } = event;
+  const { at, name, kind, instance_id: instanceId, message, reason, from, by, ended, launched_at: launchedAt } = event;
   const tone = TONES[kind];
   const what = [
-    kind === 'reason' && reason ? `${reason}: ${message}` : message,
+    kind === 'condition' && ended ? 'ended: ' : '',
+    (kind === 'reason' || kind === 'condition') && reason ? `${reason}: ${message}` : message,
     kind === 'command' && reason ? `, because: ${reason}` : '',
-    from ? ` (from ${from})` : '',
+    from ? ` (from ${from}${by ? `, who claims to be ${by}` : ''})` : '',
+    launchedAt && (kind === 'join' || kind === 'out') ? ` (launched ${inSeconds(launchedAt)})` : '',
   ];
   return [
-    [at.replace(/\.\d+Z$/, 'Z'), name ?? '-', tone ? toned(tone, kind) : kind, instanceId ?? '-', what.join('')],
+    [inSeconds(at), name ?? '-', tone ? toned(tone, kind) : kind, instanceId ?? '-', what.join('')],
     ...editsOf(event.old ?? {}, event.new ?? {}).map((edit) => ['', '', '', '', `  ${edit}`]),
   ];
+}
+
+function inSeconds(timestamp: string): string {
+  return timestamp.replace(/\.\d+Z$/, 'Z');
 }
 
 function editsOf(old: Readonly<Record<string, unknown>>, now: Readonly<Record<string, unknown>>): string[] {

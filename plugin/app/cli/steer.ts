@@ -57,7 +57,9 @@ export async function command(context: Context, name: string, order: Order): Pro
   }
   const { upstream } = outcome;
   const holds = upstream === null ? 'is no longer managed' : `has ${count(upstream.nodes.length, 'node')}`;
-  const [done, undo] = wordsFor(name, { ...order, ...(outcome.instance_id && { instanceId: outcome.instance_id }) });
+  const id = outcome.instance_id;
+  const isNode = upstream?.nodes.some(({ instance_id, host, port }) => (instance_id ?? `${host}:${port}`) === id);
+  const [done, undo] = wordsFor(name, { ...order, ...(id && { instanceId: id }) }, id !== undefined && !isNode);
   terminal.line(`${done} ${upstream?.upstream_id ?? name} ${holds}.`);
   // Such as an ejection that took the last node.
   if (upstream !== null && !['Discovered', 'Frozen'].includes(upstream.reason)) printHeadline(terminal, upstream);
@@ -65,7 +67,7 @@ export async function command(context: Context, name: string, order: Order): Pro
   return EXIT.ok;
 }
 
-function wordsFor(name: string, order: Order): readonly [done: string, undo?: string] {
+function wordsFor(name: string, order: Order, isOut: boolean): readonly [done: string, undo?: string] {
   switch (order.kind) {
     case 'freeze':
       return [`Froze ${name}.`, `unfreeze ${name}`];
@@ -74,7 +76,7 @@ function wordsFor(name: string, order: Order): readonly [done: string, undo?: st
     case 'eject':
       return [`Ejected ${order.instanceId}.`, `restore ${name} ${order.instanceId}`];
     case 'restore':
-      return [`Restored ${order.instanceId}.`];
+      return [isOut ? `${order.instanceId} has gone, and is no longer ejected.` : `Restored ${order.instanceId}.`];
     case 'approve':
       return ['Approved.'];
   }

@@ -24,6 +24,8 @@ describe('the client', () => {
 
   it("has a method for every call that is not the gateways'", () => {
     const renamed = {
+      getSeries: 'series',
+      getInstance: 'instance',
       getStatus: 'status',
       getOverview: 'overview',
       listUpstreams: 'upstreams',

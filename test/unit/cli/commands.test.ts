@@ -1,5 +1,6 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
+import { userInfo } from 'node:os';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { CommandError } from '../../../plugin/model/operations.js';
 import { AT, event, KEY, node, READ_KEY, serve, source, upstream } from '../status/fixtures.js';
@@ -216,7 +217,9 @@ describe('steering', () => {
   ])('%s reaches the controller once', async (line, call, words) => {
     const { cli, state } = await controller();
     expect(await cli(line)).toEqual({ code: 0, stdout: expect.stringContaining(words), stderr: '' });
-    expect(state.calls).toEqual([call]);
+    expect(state.calls).toEqual([
+      line.startsWith('refresh') ? call : [call[0], { ...call[1], by: userInfo().username }],
+    ]);
   });
 
   it('passes on what an evacuation could not do', async () => {
@@ -276,7 +279,7 @@ describe('reaching the controller', () => {
     const [standby, leader] = [await controller(), await controller()];
     standby.replica.view = { role: 'standby', ready: true, leaderUrl: leader.url };
     expect(await standby.cli('freeze orders')).toMatchObject({ code: 0, stderr: expect.stringContaining(leader.url) });
-    expect(leader.state.calls).toEqual([['orders', { kind: 'freeze', from }]]);
+    expect(leader.state.calls).toMatchObject([['orders', { kind: 'freeze', from }]]);
     expect((await standby.cli('status')).stdout).toContain(`leader at ${leader.url}`);
   });
 

@@ -134,6 +134,7 @@ export function fakeController(upstreams = [upstream('orders')]) {
     upstreams: () => state.upstreams,
     overviews: () => state.upstreams.map((each) => overviewSchema.parse(each)),
     upstream: find,
+    instances: () => [{ instance_id: 'i-01', name: 'orders', state: 'healthy', message: 'running' }],
     async explain(name, instanceId) {
       const { reason, message } = find(name);
       const instances = state.verdicts.filter((each) => !instanceId || each.instance_id === instanceId);

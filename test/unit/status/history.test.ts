@@ -143,7 +143,7 @@ it("an upstream's history has evacuations, and an instance's has its hooks", asy
   say('evacuated', { name: null, instance_id: null, kind: 'command' });
   say('drained', { name: null, kind: 'hook' });
   expect(messages({ name: 'orders' })).toEqual(['joined', 'evacuated']);
-  expect(messages({ name: 'orders', instanceId: 'i-01' })).toEqual(['joined', 'drained']);
+  expect(messages({ name: 'orders', instanceIds: new Set(['i-01']) })).toEqual(['joined', 'drained']);
 });
 
 it('a follower gets each event of this process once, and ends with it', async () => {

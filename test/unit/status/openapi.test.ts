@@ -10,7 +10,7 @@ async function documented() {
     Object.entries(methods).map(([method, operation]) => ({ method: method.toUpperCase(), path, operation })),
   );
   const make = ({ method, path, operation }, { name = 'orders', ...options } = {}) =>
-    server.ask(method, path.replace('{name}', name), {
+    server.ask(method, path.replace('{name}', name).replace('{instance}', 'i-01'), {
       body: BODIES[operation.operationId],
       ...options,
     });

@@ -10,7 +10,7 @@ import { BODIES, event, KEY, READ_KEY, serve, upstream } from './fixtures.js';
 
 const everyCall = routes.map(({ id, method, path }) => ({
   method,
-  path: path.replace('{name}', 'orders'),
+  path: path.replace('{name}', 'orders').replace('{instance}', 'i-01'),
   body: BODIES[id],
 }));
 
