@@ -67,20 +67,13 @@ export class Pacing {
     return this.#repairs >= RIVAL_REPAIRS && this.#clock.now() < this.#peaceAt;
   }
 
-  /** The next time at which something becomes allowed. */
-  get wakeAt(): number {
+  /** The next time at which something becomes allowed. The pause after a write matters only if another write waits. */
+  wakeAt(hasWrite: boolean): number {
     const now = this.#clock.now();
-    const peaceAt = this.hasRival ? this.#peaceAt : -Infinity;
-    return Math.min(
-      ...[
-        this.#retryAt,
-        this.#replanAt,
-        this.#batchUntil,
-        this.#reshuffleAt,
-        peaceAt,
-        ...this.#blocked.values(),
-      ].filter((at) => at > now),
-    );
+    const times = [this.#retryAt, this.#replanAt, ...this.#blocked.values()];
+    if (this.hasRival) times.push(this.#peaceAt);
+    if (hasWrite) times.push(this.#batchUntil, this.#reshuffleAt);
+    return Math.min(...times.filter((at) => at > now));
   }
 
   mayPlan(): boolean {

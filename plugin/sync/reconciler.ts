@@ -11,6 +11,7 @@ import { FairQueue } from '../lib/fair.js';
 import type { OnBug } from '../lib/guard.js';
 import { WorkQueue } from '../lib/queue.js';
 import { RECHECK_MS } from '../model/delays.js';
+import type { Evidence } from '../model/evidence.js';
 import type { StoredUpstream } from '../model/ports.js';
 import { timestampOf } from '../model/status.js';
 import type { Document } from '../planning/document.js';
@@ -26,6 +27,8 @@ const SLICE = 240;
 const PLAN_COST = 20;
 /** Between routine plans, a large upstream rests this long for each instance, so that its changes are batched. */
 const REST_MS = 0.025;
+/** New upstreams share their calls to AWS. So for each of them, all wait this much longer for their first answers. */
+const FIRST_ANSWERS_MS = 20;
 /** Each second, this many of the upstreams that await a late write are read (G2). Audits cover any others. */
 const MAX_RECHECKS = 8;
 
@@ -48,6 +51,8 @@ interface Entry {
   readonly wake: Alarm;
   view: View;
   plannedAt: number;
+  /** For a new upstream, when it is planned again even though AWS has not answered. */
+  answersDueAt: number;
 }
 
 export class Reconciler {
@@ -55,6 +60,8 @@ export class Reconciler {
   readonly #entries = new Map<string, Entry>();
   readonly #queue: WorkQueue;
   readonly #dirty = new FairQueue<Entry>();
+  /** The upstreams that are declared, and have no document yet. */
+  readonly #new = new Set<Entry>();
   readonly #planning: Alarm;
   readonly #rechecks: Alarm;
   readonly #writes = new Set<Promise<unknown>>();
@@ -156,11 +163,12 @@ export class Reconciler {
     const entry = this.#entries.get(id);
     if (entry === undefined || this.#state === 'stopped') return;
     entry.upstream.invalidate();
-    this.#publish(entry);
+    if (urgent || !entry.view.isDirty) this.#publish(entry);
     const { clock } = this.#ports;
-    const restsUntil = entry.plannedAt + Math.floor((entry.view.plan?.targets.length ?? 0) / 200) * 200 * REST_MS;
+    const restsUntil = this.#restsUntil(entry);
     if (urgent || restsUntil <= clock.now()) {
-      this.#dirty.add(entry, { owner: id, urgent: urgent || !entry.view.plan?.built });
+      // New upstreams share one turn, so thousands of them delay another upstream's plan only as much as one does.
+      this.#dirty.add(entry, { owner: this.#new.has(entry) ? '' : id, urgent: urgent || !entry.view.plan?.built });
       this.#planning.advance(clock.now());
     } else {
       entry.wake.advance(restsUntil);
@@ -181,8 +189,17 @@ export class Reconciler {
     return getOrInsert(this.#entries, id, () => {
       const { clock, owner, isStamped } = this.#ports;
       const upstream = new Upstream(id, owner, clock, isStamped);
-      return { upstream, view: upstream.view(), wake: new Alarm(clock, () => this.touch(id)), plannedAt: -Infinity };
+      const wake = new Alarm(clock, () => this.touch(id));
+      return { upstream, view: upstream.view(), wake, plannedAt: -Infinity, answersDueAt: -Infinity };
     });
+  }
+
+  /** Routine news waits until this time, so that one plan can take in the news that follows it too. */
+  #restsUntil(entry: Entry): number {
+    const { id, plan } = entry.view;
+    // Until AWS has answered, a new upstream has no node to add or to remove, and could only be written empty.
+    if (this.#new.has(entry) && awaitsFirstAnswers(this.#ports.discovery.evidence(id))) return entry.answersDueAt;
+    return entry.plannedAt + Math.floor((plan?.targets.length ?? 0) / 200) * 200 * REST_MS;
   }
 
   #run(): void {
@@ -194,6 +211,8 @@ export class Reconciler {
     const { discovery, only, onView } = this.#ports;
     const [before, view] = [entry.view, entry.upstream.view()];
     entry.view = view;
+    if (view.routed.length === 0 && view.claims.length > 0 && !view.stored) this.#new.add(entry);
+    else this.#new.delete(entry);
     if (view.choice !== before.choice && this.#state !== 'stopped' && (only?.(view) ?? true)) {
       discovery.subscribe(view.id, view.choice.declaration?.sources ?? []);
     }
@@ -243,6 +262,7 @@ export class Reconciler {
       const plan = upstream.replan(discovery.evidence(id), orders(id), this.#scan);
       if (plan === undefined) return;
       entry.plannedAt = clock.now();
+      entry.answersDueAt = entry.plannedAt + this.#new.size * FIRST_ANSWERS_MS;
       this.#dirty.delete(entry);
       this.#publish(entry);
       const { deletion, isSettled } = entry.view;
@@ -261,7 +281,7 @@ export class Reconciler {
     const { upstream, wake } = entry;
     if (this.#state !== 'running' || this.#entries.get(upstream.id) !== entry) return;
     this.#publish(entry);
-    const { id, isOurs, isSettled, isDirty, readAt, stored, plan, trouble } = entry.view;
+    const { id, isOurs, isSettled, isDirty, readAt, trouble } = entry.view;
     const inRecheck = upstream.inRecheck();
     if (upstream.orphan && !isOurs && isSettled && !inRecheck) {
       wake.set(Infinity);
@@ -279,10 +299,7 @@ export class Reconciler {
       this.touch(id);
     }
     if (inRecheck) this.#rechecks.advance(this.#ports.clock.now() + RECHECK_MS);
-    if (this.#ports.only || !upstream.needsPass()) return;
-    // A write that takes traffic from a node goes first.
-    const servingIn = (document?: Document): number => document?.nodes.filter(({ demotion }) => !demotion).length ?? 0;
-    this.#queue.add(id, servingIn(plan?.desired) < servingIn(stored));
+    if (!this.#ports.only && upstream.needsPass()) this.#queue.add(id, upstream.priority());
   }
 
   async #pass(id: string): Promise<void> {
@@ -324,4 +341,11 @@ export class Reconciler {
     // An upstream that is neither declared nor stored is remembered only while a write to it may still land.
     for (const entry of this.#entries.values()) if (entry.upstream.orphan && !entry.view.isOurs) this.#schedule(entry);
   }
+}
+
+/** Whether every source still lacks its first listing, or the first read of its Auto Scaling groups. A failure is an answer. */
+function awaitsFirstAnswers({ sources }: Evidence): boolean {
+  return sources.every(
+    ({ listing, failure, members }) => !failure && (!listing || (members?.complete === false && !members.failure)),
+  );
 }

@@ -7,6 +7,7 @@ import type { Claim, Scan } from '../declarations/catalog.js';
 import { type Choice, choose, type Incumbent, incumbentOf } from '../declarations/choice.js';
 import { sameDeclaration } from '../declarations/declaration.js';
 import type { Clock } from '../lib/clock.js';
+import type { Priority } from '../lib/queue.js';
 import type { Evidence } from '../model/evidence.js';
 import type { StoredUpstream, WriteRefused } from '../model/ports.js';
 import { type Change, timestampOf } from '../model/status.js';
@@ -14,7 +15,7 @@ import { differenceOf } from '../planning/difference.js';
 import { type Document, groupsOf } from '../planning/document.js';
 import { ownership, readFlags, readHeading, withStamp } from '../planning/labels.js';
 import { approved } from '../planning/losses.js';
-import { type Flags, type Group, identityOf, type Orders } from '../planning/model.js';
+import { addressOf, type Flags, type Group, identityOf, type Orders } from '../planning/model.js';
 import { type Plan, planUpstream } from '../planning/plan.js';
 import { fallbacksOf, natureOf, remainsOf } from '../planning/stored.js';
 import { type Deletion, deletionOf, type Orphan } from './deletion.js';
@@ -115,7 +116,8 @@ export class Upstream {
     const now = this.#clock.now();
     const earliest = (at: number, next: number): number =>
       this.#pacing.mayPlan() || next > now ? Math.min(at, next) : at;
-    return needs.reduce((at, need) => (need.kind === 'wake' ? earliest(at, need.at) : at), this.#pacing.wakeAt);
+    const pacedAt = this.#pacing.wakeAt(!this.#mirror.isStale && !this.#isAsDesired());
+    return needs.reduce((at, need) => (need.kind === 'wake' ? earliest(at, need.at) : at), pacedAt);
   }
 
   inRecheck(): boolean {
@@ -124,6 +126,16 @@ export class Upstream {
 
   needsPass(): boolean {
     return this.#pacing.mayPass() && (this.#mirror.isStale || this.#recheck || this.nextWrite() !== undefined);
+  }
+
+  /** A pass that takes traffic from a node goes first. One that would only read back our last write goes last. */
+  priority(): Priority {
+    const { stored, sending, unread } = this.#mirror.known;
+    const desired = this.#plan?.desired;
+    if (desired === undefined) return 'routine';
+    if ([stored, sending?.document, unread].some((held) => held && takesTraffic(held, desired))) return 'urgent';
+    const isWritten = unread?.fingerprint === desired.fingerprint && !this.inRecheck();
+    return isWritten ? 'background' : 'routine';
   }
 
   nextWrite(): Write | undefined {
@@ -387,4 +399,11 @@ export class Upstream {
     if (!this.#owns(trusted)) return undefined;
     return { ...readHeading(trusted.labels), credentials: groupsOf(trusted).map(({ scope }) => scope?.credentials) };
   }
+}
+
+/** Whether a node that serves in the first document is missing from the second, or is demoted there. */
+function takesTraffic(from: Document, to: Document): boolean {
+  if (from.fingerprint === to.fingerprint) return false;
+  const serving = new Set(to.nodes.filter(({ demotion }) => !demotion).map(addressOf));
+  return from.nodes.some((node) => !node.demotion && !serving.has(addressOf(node)));
 }

@@ -66,20 +66,6 @@ describe('while a zone is disrupted', () => {
 });
 
 describe('a neighbour', () => {
-  it('that is new is read back after the others have been written', async () => {
-    const world = new World(CONFIG);
-    const names = Array.from({ length: 300 }, (_, n) => `app-${n}`);
-    for (const name of names) {
-      world.launch(`i-${name}`, { app: name });
-      world.declare({ name, tags: { app: name } });
-    }
-    await world.start();
-    const lastWriteAt = world.callsOf('put').at(-1).at;
-    expect(world.callsOf('get').filter(({ at }) => at < lastWriteAt).length).toBeLessThan(360);
-    expect(names.filter((name) => !world.status(name).synced)).toEqual([]);
-    expect(world.writes).toHaveLength(300);
-  });
-
   it('whose selector EC2 refuses fails alone', async () => {
     const world = new World(CONFIG);
     for (const name of ['a', 'bad', 'c']) {

@@ -52,9 +52,19 @@ describe('the work queue', () => {
     const { queue, started, finish, fill } = setUp();
     fill();
     for (const name of ['a', 'b']) queue.add(name);
-    queue.add('b', true);
+    queue.add('b', 'urgent');
     await finish('busy0');
     expect(started).toEqual(['b']);
+  });
+
+  it('runs background work last, and does not count it as a backlog', async () => {
+    const { queue, started, finish, fill } = setUp();
+    fill();
+    for (let n = 0; n < 2 * SLOTS; n++) queue.add(`later${n}`, 'background');
+    expect(queue.hasBacklog).toBe(false);
+    queue.add('a');
+    for (const name of ['busy0', 'a']) await finish(name);
+    expect(started).toEqual(['a', 'later0']);
   });
 
   it('takes the slot from a slow run, but not its name', async () => {
