@@ -25,7 +25,7 @@ export function formatProblem({ path, message }: Problem): string {
   return path.length === 0 ? message : `${formatPath(path)}: ${message}`;
 }
 
-/** Such as `sources[0].tags`. */
+/** Formats a path, for example as `sources[0].tags`. */
 export function formatPath(path: Path): string {
   const steps = path.map((step, index) => {
     if (typeof step === 'number') return `[${step}]`;
@@ -55,7 +55,7 @@ function explain(root: z.ZodType, issue: z.core.$ZodIssue, parent: Path): Proble
       .map((key) => ({ path: [...path, key], message: `unknown field${didYouMean(key, known)}` }));
   }
   if (issue.code === 'invalid_union') {
-    // The branch that fits the value's type has the useful complaint.
+    // The branch that accepts the value's type has the most useful message.
     const fitting = issue.errors.find((branch) => !branch.some((e) => e.code === 'invalid_type' && !e.path.length));
     const branch = fitting ?? issue.errors[0];
     return branch ? explainAll(root, branch, path) : [{ path, message: issue.message }];

@@ -1,9 +1,9 @@
-/** Such as `1 node` or `3 nodes`. */
+/** Gives text such as `1 node` or `3 nodes`. */
 export function count(amount: number, noun: string): string {
   return `${amount} ${noun}${amount === 1 ? '' : 's'}`;
 }
 
-/** Such as `30%` or `0.4%`, for a ratio from 0 to 1. */
+/** Gives text such as `30%` or `0.4%`, for a ratio from 0 to 1. */
 export function percent(ratio: number): string {
   return `${Number((100 * ratio).toFixed(1))}%`;
 }

@@ -1,6 +1,7 @@
 /**
  * Leader election, through etcd or S3. A replica's terms never overlap, and it gives up its lease only after its term's
- * work has ended. An election cannot recall a write that was already sent, so each store must deal with those (G2).
+ * work has ended. An election cannot cancel a write that was already sent, so each store must cope with late writes
+ * from an earlier leader.
  */
 import { z } from 'zod';
 import { backoffMs, type Clock, sleep } from '../../lib/clock.js';
@@ -9,7 +10,7 @@ import { Lease, momentOf } from './lease.js';
 
 /** The record of who leads. At most one replica holds it at a time, and it expires unless it is renewed. */
 export interface LeaderRecord {
-  /** Where it is, for the log. */
+  /** Where the record is kept, for the log. */
   readonly key: string;
   /** Gives `undefined` if the record is free to claim. */
   read(signal: AbortSignal): Promise<Holder | undefined>;
@@ -30,7 +31,7 @@ export interface Holder {
 
 export interface ElectionOptions {
   readonly record: LeaderRecord;
-  /** This replica's status API. */
+  /** The URL of this replica's status API. */
   readonly url: string;
   /** Begins a term's work, and gives the function that ends it. */
   readonly lead: (lease: Lease) => () => Promise<void>;
@@ -57,7 +58,7 @@ export class Election {
     this.#running = this.#run();
   }
 
-  /** `ready` while the record can be read, so that this replica could take over. */
+  /** A standby is `ready` while it can read the record, since it could then take over. */
   get standby(): { readonly ready: boolean; readonly leaderUrl: string | undefined } {
     return this.#standby;
   }

@@ -1,6 +1,6 @@
 /**
- * The gateway and AWS as a leader may use them. The lease is checked with no await before the call, so a replica that
- * wakes from a pause changes nothing, even before it has noticed that its term is over.
+ * Wraps the gateway and AWS so that only a leader can change them. There is no await between the check of the lease and
+ * the call, so a replica that wakes from a pause changes nothing, even before it notices that its term is over.
  */
 import { AdminError } from '../../../admin-client/errors.js';
 import type { AdminApi } from '../../../admin-client/wire.js';

@@ -1,15 +1,15 @@
 /**
- * What a leader knows of its lease by its own clocks. Others count from after a renewal has arrived, and we count
- * from before it was sent, so `holds` turns false before another replica can lead. It never turns true again.
+ * Tracks a leader's lease by its own clocks. Other replicas count from after a renewal has arrived, and we count from
+ * before it was sent, so `holds` turns false before another replica can lead. It never turns true again.
  */
 import { Alarm, type Clock } from '../../lib/clock.js';
 
-/** Covers clock drift, and the way from the check to the gateway. */
+/** This covers clock drift, and the time that a call takes to reach the gateway after the check. */
 const MARGIN_MS = 1000;
 
 export interface Moment {
   readonly steady: number;
-  /** The steady clock stands still while the machine is suspended; this one does not. */
+  /** The wall clock is needed too, because the steady clock stops while the machine is suspended. */
   readonly wall: number;
 }
 
@@ -32,12 +32,15 @@ export class Lease {
     this.extend(sentAt);
   }
 
-  /** Aborts, with the reason in words, once the lease no longer holds. */
+  /** This signal aborts when the lease ends, with the reason as text. */
   get ended(): AbortSignal {
     return this.#end.signal;
   }
 
-  /** Reads the clocks itself, since after a pause any other callback can run before the timer's. */
+  /**
+   * Whether the lease is still valid. It reads the clocks itself, since after a pause other callbacks can run before
+   * the timer.
+   */
   holds(): boolean {
     const now = momentOf(this.#clock);
     const ageMs = Math.max(now.steady - this.#since.steady, now.wall - this.#since.wall);
@@ -45,7 +48,7 @@ export class Lease {
     return !this.ended.aborted;
   }
 
-  /** `sentAt` is from before the renewal that has now been confirmed. */
+  /** Call this when a renewal is confirmed. `sentAt` is the moment before that renewal was sent. */
   extend(sentAt: Moment): void {
     if (!this.holds()) return;
     this.#since = sentAt;

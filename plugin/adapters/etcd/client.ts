@@ -1,6 +1,6 @@
 /**
  * Calls and watches on one etcd cluster. Every wait has a deadline, a failure moves on to the next endpoint, and an
- * expired token is replaced unseen. A call may reach etcd twice, so it must be safe to repeat.
+ * expired token is replaced automatically. A call may reach etcd twice, so it must be safe to repeat.
  */
 import { Agent } from 'undici';
 import type { z } from 'zod';
@@ -17,7 +17,7 @@ export interface KeyChange {
   readonly revision: number;
 }
 
-/** Short, so that a leader can try several endpoints within its lease. */
+/** This is short, so that a leader can try several endpoints within its lease. */
 const ANSWER_MS = 1500;
 const MAX_MESSAGE_BYTES = 64 * 2 ** 20;
 const FOREIGN = "the reply is not from etcd's v3 JSON gateway";
@@ -26,7 +26,7 @@ export class EtcdClient {
   readonly #clock: Clock;
   #connection: Connection;
   #agent: Agent;
-  /** Counts up at each failure; the endpoint in use is this modulo their number. */
+  /** This goes up by one at each failure. The endpoint in use is this number modulo the number of endpoints. */
   #turn = 0;
   #token: string | undefined;
 
@@ -108,7 +108,7 @@ export class EtcdClient {
     try {
       token = parse(await this.#single(turn, 'auth/authenticate', login, undefined, signal), authenticateReply).token;
     } catch (error) {
-      // Passwords can then be handed out before authentication is switched on.
+      // This lets an operator configure the password before authentication is switched on in etcd.
       if (kindOf(error) !== 'auth-disabled') throw error;
     }
     this.#token = token;
@@ -121,7 +121,10 @@ export class EtcdClient {
     return lines.join('\n');
   }
 
-  /** The reply's lines. The first is due within `ANSWER_MS`; each chunk after it allows `quietMs` more, if given. */
+  /**
+   * Yields the reply's lines. The first must come within `ANSWER_MS`. If `quietMs` is given, each chunk extends the
+   * deadline by it.
+   */
   async *#exchange(
     turn: number,
     path: string,
@@ -137,7 +140,7 @@ export class EtcdClient {
       abort.abort(new EtcdError('silent', `no answer in ${ANSWER_MS / 1000} s`)),
     );
     deadline.set(this.#clock.now() + ANSWER_MS);
-    // Not AbortSignal.any, which on Node 20 leaks a reference per use of a long-lived signal.
+    // We avoid AbortSignal.any, which on Node 20 leaks a reference for each use of a long-lived signal.
     signal?.addEventListener('abort', end);
     try {
       const url = new URL(`${this.#endpoint(turn)}/v3/${path}`);
@@ -150,7 +153,7 @@ export class EtcdClient {
         body: JSON.stringify(body),
         signal: abort.signal,
       });
-      // Messages span chunks.
+      // A message can span several chunks.
       let pending = '';
       let bytes = 0;
       for await (const chunk of reply.body) {
@@ -178,7 +181,9 @@ export class EtcdClient {
     return endpoints[turn % endpoints.length] ?? '';
   }
 
-  /** Exchanges that fail together move on once, and so cannot skip the healthy member. */
+  /**
+   * Moves on to the next endpoint. Calls that fail together move on only once, so they cannot skip a healthy member.
+   */
   #failed(turn: number, error: unknown): EtcdError {
     if (this.#turn === turn) this.#turn++;
     const message = `etcd at ${this.#endpoint(turn)}: ${messageOf(error).trim() || 'no connection'}`;
@@ -186,7 +191,7 @@ export class EtcdClient {
   }
 }
 
-/** undici heeds a signal only once connected, so connecting has a limit of its own. */
+/** undici ignores a signal until it is connected, so connecting has a time limit of its own. */
 function agentFor({ tls }: Connection): Agent {
   return new Agent({ connect: { ...tls, timeout: ANSWER_MS }, headersTimeout: 0, bodyTimeout: 0 });
 }
@@ -196,7 +201,7 @@ function parse<T>(text: string, schema: z.ZodType<T>): T {
   try {
     message = JSON.parse(text);
   } catch {
-    // Only the first line: etcd refuses some client certificates in plain text.
+    // The first line is quoted because etcd refuses some client certificates in plain text.
     throw new EtcdError('foreign', `${FOREIGN}: ${JSON.stringify(text.split('\n')[0]?.slice(0, 120))}`);
   }
   const reply = schema.safeParse(message);

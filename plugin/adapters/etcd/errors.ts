@@ -1,21 +1,21 @@
-/** Why an exchange with etcd failed. Callers decide by `kind`; only this file reads etcd's words. */
+/** Why an exchange with etcd failed. Callers decide by `kind`, and only this file reads etcd's messages. */
 import { messageOf } from '../../lib/log.js';
 
 export type EtcdErrorKind =
-  /** No connection, or one that broke. */
+  /** The connection failed or broke. */
   | 'unreachable'
   /** Nothing came in the time allowed. */
   | 'silent'
   /** What answered is not etcd's JSON gateway. */
   | 'foreign'
-  /** Logging in again mends it. */
+  /** The token has expired, so logging in again fixes it. */
   | 'stale-token'
   /** The password is missing or wrong. */
   | 'bad-login'
   | 'auth-disabled'
   | 'forbidden'
   | 'no-lease'
-  /** Any other answer of etcd's, such as a compacted history or no quorum. */
+  /** etcd gave some other error, such as a compacted history or no quorum. */
   | 'refused';
 
 export class EtcdError extends Error {
@@ -28,7 +28,10 @@ export class EtcdError extends Error {
   }
 }
 
-/** By message, as in etcd's own client: one gRPC code covers a wrong password, a missing token and a bad argument. */
+/**
+ * Errors are told apart by their message, as in etcd's own client, because one gRPC code covers a wrong password, a
+ * missing token and a bad argument.
+ */
 const REFUSALS: readonly (readonly [RegExp, EtcdErrorKind])[] = [
   [/invalid auth token|revision of auth store is old|user name is empty/, 'stale-token'],
   [/authentication failed/, 'bad-login'],
@@ -45,7 +48,7 @@ export function kindOf(error: unknown): EtcdErrorKind {
   return error instanceof EtcdError ? error.kind : 'unreachable';
 }
 
-/** The failure of every endpoint as one. A member that answered knows more than one that did not. */
+/** Combines the failures of all endpoints. The error of a member that answered says more, so it decides the kind. */
 export function combined(failures: readonly EtcdError[]): EtcdError {
   const answered = failures.find(({ kind }) => !['unreachable', 'silent', 'foreign'].includes(kind));
   const cause = answered ?? failures[0];

@@ -1,4 +1,6 @@
-/** The record of who leads, in etcd: whoever creates the key, on one of etcd's leases, holds it. */
+/**
+ * The record of who leads, in etcd. The replica that creates the key leads, until the etcd lease on that key expires.
+ */
 import { type Holder, LEASE_MS, type LeaderRecord } from '../election/election.js';
 import type { EtcdClient } from './client.js';
 import { kindOf } from './errors.js';
@@ -11,7 +13,7 @@ export class EtcdLeaderRecord implements LeaderRecord {
   readonly key: string;
   readonly #etcd: Pick<EtcdClient, 'call' | 'watch'>;
   readonly #range: { readonly key: string };
-  /** Granted, and not known to be gone. */
+  /** The lease that etcd granted us, until we know that it is gone. */
   #leaseId: string | undefined;
 
   constructor(etcd: Pick<EtcdClient, 'call' | 'watch'>, key: string) {
@@ -44,7 +46,7 @@ export class EtcdLeaderRecord implements LeaderRecord {
   async renew(signal: AbortSignal): Promise<string | undefined> {
     const { result } = await this.#etcd.call('lease/keepalive', { ID: this.#leaseId }, keepAliveReply, signal);
     if (result.TTL <= 0) return 'the lease expired or was revoked';
-    // A keep-alive needs no quorum, and succeeds even if the key was deleted. This read shows both.
+    // A keep-alive needs no quorum, and succeeds even if the key was deleted. This read detects both cases.
     const { kvs } = await this.#etcd.call('kv/range', this.#range, rangeReply, signal);
     return kvs[0]?.lease === this.#leaseId ? undefined : "the leader's key was deleted or replaced";
   }

@@ -1,6 +1,6 @@
 /**
- * The watch on the gateway's prefix. It only reads, and only gives hints: what is stored is still learnt from the
- * Admin API. While it says that it is live, each change is reported; after any doubt it says that it is not.
+ * Watches the gateway's prefix in etcd. It only tells us what to read, and values still come from the Admin API. It
+ * reports itself as live only while it is sure to see every change.
  */
 import type { Collection } from '../../../admin-client/wire.js';
 import { backoffMs, type Clock, sleep } from '../../lib/clock.js';
@@ -60,7 +60,7 @@ export async function watchGateway(options: WatchOptions, signal: AbortSignal): 
   }
 }
 
-/** Every change from now on, over one stream after another. It ends only by throwing. */
+/** Yields every change from now on, opening new streams as needed. It ends only by throwing. */
 async function* follow(
   { etcd, prefix, quietMs = 5000 }: WatchOptions,
   signal: AbortSignal,
@@ -78,7 +78,8 @@ async function* follow(
       populated ||= changes.length > 0;
       yield { changes, populated };
     }
-    // The stream had time to replay its backlog. Moving on keeps us ahead of compaction when only other keys change.
+    // The stream had time to replay its backlog. Advancing the revision keeps us ahead of compaction when only other
+    // keys change.
     reported = Math.max(reported, header.revision);
   }
 }

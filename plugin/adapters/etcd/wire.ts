@@ -1,4 +1,7 @@
-/** etcd's JSON gateway. Bytes are base64, 64-bit numbers are strings, and a field at its zero value is left out. */
+/**
+ * The messages of etcd's JSON gateway. Bytes are base64, 64-bit numbers are strings, and a field with its zero value is
+ * left out.
+ */
 import { z } from 'zod';
 
 export function encode(text: string): string {
@@ -34,7 +37,7 @@ export const watchReply = z.object({
   }),
 });
 
-/** The message stands at the top for a single call, and under `error` for a streaming one. */
+/** The message is at the top level for a single call, and under `error` for a streaming one. */
 export const errorReply = z.union([
   z.object({ message: z.string() }),
   z.object({ error: z.object({ message: z.string() }) }).transform(({ error }) => error),
@@ -45,7 +48,7 @@ export interface KeyRange {
   readonly range_end?: string;
 }
 
-/** Every key below `prefix/`; "0" is the byte after "/". */
+/** Gives the range of all keys below `prefix/`. "0" is the byte after "/". */
 export function below(prefix: string): KeyRange {
   return { key: encode(`${prefix}/`), range_end: encode(`${prefix}0`) };
 }

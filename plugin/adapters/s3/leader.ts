@@ -20,9 +20,9 @@ export class S3LeaderRecord implements LeaderRecord {
   readonly #clock: Clock;
   /** Tells our own writes from those of another process, even one with the same address. */
   readonly #holder = randomUUID();
-  /** The object as last read or written, and when we first saw it so. An absent one has no ETag. */
+  /** The object as we last read or wrote it, and when we first saw that version. An absent object has no ETag. */
   #seen: { readonly etag: string | undefined; readonly text: string; readonly at: number } | undefined;
-  /** The address in our claim, from when we send that until we know that the record is not ours. */
+  /** The URL in our claim. It is set from when we send the claim until we know that the record is not ours. */
   #url: string | undefined;
 
   constructor(bucket: StateBucket, clock: Clock) {
@@ -32,7 +32,7 @@ export class S3LeaderRecord implements LeaderRecord {
   }
 
   async read(signal: AbortSignal): Promise<Holder | undefined> {
-    const { text, at } = await this.#look(signal);
+    const { text, at } = await this.#readObject(signal);
     const leftMs = at + LEASE_MS - this.#clock.now();
     if (leftMs <= 0 || text === '' || text.startsWith(RELEASED) || this.#isOurs) return undefined;
     return { text, wait: () => sleep(this.#clock, Math.min(POLL_MS, leftMs), signal) };
@@ -53,7 +53,7 @@ export class S3LeaderRecord implements LeaderRecord {
 
   async release(signal?: AbortSignal): Promise<void> {
     if (this.#url === undefined) return;
-    await this.#look(signal);
+    await this.#readObject(signal);
     await this.#replaceOurs({ released: true }, signal);
     this.#url = undefined;
   }
@@ -62,7 +62,7 @@ export class S3LeaderRecord implements LeaderRecord {
     return this.#seen?.etag !== undefined && this.#seen.text.includes(this.#holder);
   }
 
-  async #look(signal: AbortSignal | undefined): Promise<{ readonly text: string; readonly at: number }> {
+  async #readObject(signal: AbortSignal | undefined): Promise<{ readonly text: string; readonly at: number }> {
     const object = await this.#bucket.read(NAME, undefined, { timeoutMs: TIMEOUT_MS, signal });
     // If someone deletes the object, the leader that it named goes on for a moment, so its lease is still waited out.
     const { etag, text } = typeof object === 'object' ? object : { etag: undefined, text: this.#seen?.text ?? '' };
@@ -75,7 +75,7 @@ export class S3LeaderRecord implements LeaderRecord {
     while (this.#isOurs) {
       const before = this.#seen;
       if (await this.#replace(fields, signal)) return true;
-      if ((await this.#look(signal)) === before) throw new Error(`another write to ${this.key} is under way`);
+      if ((await this.#readObject(signal)) === before) throw new Error(`another write to ${this.key} is under way`);
     }
     return false;
   }

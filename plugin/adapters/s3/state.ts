@@ -38,7 +38,10 @@ export class S3State {
   #seed: Pick<UpstreamStore, 'list'> | undefined;
   #copy: Snapshot = { etag: undefined, entries: new Map() };
 
-  /** `seed` stands in for the object until that has first been seen, which is how state_dir's upstreams move to S3. */
+  /**
+   * Until the object has first been seen, the upstreams are read from `seed`. That is how they move from state_dir to
+   * S3.
+   */
   constructor(bucket: StateBucket, seed?: Pick<UpstreamStore, 'list'>) {
     this.url = bucket.urlOf(STATE_NAME);
     this.#bucket = bucket;
@@ -81,7 +84,7 @@ export class S3State {
     return this.#bucket.urlOf(name);
   }
 
-  /** The entry for a new write of a document. Its own id makes the version change even if the document does not. */
+  /** Gives the entry for a new write. It has a random id, so that the version changes even if the document does not. */
   entryOf(id: string, document: JsonObject): Entry {
     return this.#check({ id, write: randomUUID(), document });
   }

@@ -15,7 +15,7 @@ const MAX_STATE_BYTES = 64 * 1024 * 1024;
 export const STATE_TIMEOUT_MS = 10_000;
 const MAX_CONFLICTS = 3;
 
-/** By upstream id. `undefined` deletes. */
+/** The key is the upstream's id, and the value `undefined` deletes it. */
 type Changes = Map<string, Entry | undefined>;
 
 interface Options {
@@ -24,7 +24,7 @@ interface Options {
   readonly log: Log;
 }
 
-/** For a command that runs beside the controller: it reads once, and creates and repairs nothing. */
+/** Opens the store for a command that runs beside the controller. It reads once, and creates and repairs nothing. */
 export function readS3Store(state: S3State): UpstreamStore {
   let reading: Promise<Snapshot> | undefined;
   const read = (): Promise<Snapshot> => (reading ??= state.read());
@@ -41,7 +41,7 @@ export function readS3Store(state: S3State): UpstreamStore {
   };
 }
 
-/** The store of one term as the leader. */
+/** Opens the store for one term as the leader. */
 export function openS3Store(state: S3State, { lease, clock, log }: Options): UpstreamStore {
   const limits = { timeoutMs: STATE_TIMEOUT_MS, signal: lease.ended };
   let mayBeOvertaken = true;
