@@ -14,7 +14,7 @@ import { configSchema } from '../plugin/config/schema.js';
 import { fileDeclarationSchema } from '../plugin/declarations/schema.js';
 import { CONTROLLER_CONDITIONS, type ConditionKind, UPSTREAM_CONDITIONS } from '../plugin/model/conditions.js';
 import { countInto } from '../plugin/status/counters.js';
-import { OF_CONTROLLER, OF_PROCESS, OF_UPSTREAM, OF_WRITES, PREFIX } from '../plugin/status/gauges.js';
+import { OF_CONDITIONS, OF_CONTROLLER, OF_PROCESS, OF_UPSTREAM, OF_WRITES, PREFIX } from '../plugin/status/gauges.js';
 import { steers } from '../plugin/status/route.js';
 import { routes } from '../plugin/status/routes.js';
 import { code, fieldLists } from './schema-fields.js';
@@ -80,7 +80,7 @@ function metricParts(): Parts {
   const list = (...metrics: readonly { name: string; help: string }[]): string =>
     metrics.map(({ name, help }) => item(name.startsWith(PREFIX) ? name : PREFIX + name, help)).join('\n');
   return named({
-    upstream: list(...OF_UPSTREAM, ...OF_WRITES),
+    upstream: list(...OF_CONDITIONS, ...OF_UPSTREAM, ...OF_WRITES),
     leader: list(...OF_CONTROLLER),
     replica: list(...OF_PROCESS, ...counted.getMetricsAsArray()),
   });

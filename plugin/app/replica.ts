@@ -46,6 +46,7 @@ export class Replica {
   /** For a bug in one timer, request or task. The others are not affected, so they go on. */
   readonly #onBug: OnBug = (error) => {
     this.#metrics.observe({ kind: 'bug' });
+    this.#term?.controller.noteBug();
     this.#log.error({ err: error }, 'internal error; the controller goes on');
   };
 
@@ -191,6 +192,7 @@ export class Replica {
       cloud: lease ? fenceCloud(cloud, lease) : cloud,
       probe: createProbe(() => this.#config.settings.probeTls),
       followers: feed,
+      host: { refusals: () => this.#config.refusals, historyError: () => this.#history.error },
     });
     this.#term = { controller, cloud, feed, lease };
     controller.start();

@@ -10,7 +10,8 @@ import type { Address } from '../lib/address.js';
 import { compareText } from '../lib/collections.js';
 import { didYouMean } from '../lib/problems.js';
 import type { Configuration } from '../model/configuration.js';
-import { DECLARING_MS, DRAIN_MS } from '../model/delays.js';
+import { DECLARING_MS } from '../model/delays.js';
+import type { Observer } from '../model/events.js';
 import type { Sighting } from '../model/history.js';
 import { type Command, CommandError, type EvacuationOrder, type Operations } from '../model/operations.js';
 import type { Copy } from '../model/ports.js';
@@ -18,11 +19,11 @@ import type { Receipt, Report } from '../model/report.js';
 import type { ControllerStatus, Explanation, Overview, UpstreamStatus } from '../model/status.js';
 import { readDocument } from '../planning/document.js';
 import type { View } from '../sync/view.js';
-import { explanationWithTraffic, overviewWithTraffic, upstreamWithTraffic } from '../traffic/status.js';
+import { explanationWithTraffic } from '../traffic/status.js';
 import { instancesAt } from './addresses.js';
 import { CatchUp } from './catch-up.js';
 import { explain } from './explain.js';
-import { overviewOf, reportOf, type Surroundings } from './report.js';
+import { Reporter } from './reporter.js';
 import { sightingsOf } from './sightings.js';
 import { type ControllerPorts, Stages } from './stages.js';
 
@@ -31,14 +32,21 @@ export type { ControllerPorts };
 export class Controller implements Operations {
   readonly #stages: Stages;
   readonly #catchUp: CatchUp;
+  readonly #reporter: Reporter;
 
   constructor(settings: ControllerSettings, ports: ControllerPorts) {
-    this.#stages = new Stages(settings, ports);
+    const observe: Observer = (event) => {
+      ports.observe(event);
+      this.#reporter.observe(event);
+    };
+    this.#stages = new Stages(settings, { ...ports, observe });
+    this.#reporter = new Reporter(this.#stages);
     this.#catchUp = new CatchUp(this.#stages);
   }
 
   start(): void {
     this.#stages.start();
+    this.#reporter.start();
   }
 
   /** The owner cannot change. */
@@ -48,7 +56,13 @@ export class Controller implements Operations {
 
   /** Resolves when the writes in flight have been answered. The nodes stay in place. */
   stop(): Promise<void> {
+    this.#reporter.stop();
     return this.#stages.stop();
+  }
+
+  /** The process around the controller has met a bug. */
+  noteBug(): void {
+    this.#reporter.observe({ kind: 'bug' });
   }
 
   /** etcd's watch says that a resource was written or deleted. */
@@ -69,37 +83,19 @@ export class Controller implements Operations {
   }
 
   status(): ControllerStatus {
-    return {
-      owner: this.#stages.settings.owner,
-      conditions: [],
-      ...this.#stages.scanner.status(),
-      gateway_error: this.#stages.scanner.error ?? this.#stages.auditor.error ?? null,
-      queue: this.#stages.settings.queue ? this.#stages.consumer.status() : null,
-      ...this.#stages.records.status(),
-      problems: [
-        ...this.#stages.scanner.problems,
-        ...this.#stages.auditor.gaps,
-        ...this.#stages.reconciler.copies,
-        ...(this.#stages.ports.followers?.problems() ?? []),
-      ],
-      evacuations: this.#stages.commands.evacuations(),
-      gateways: this.#stages.ports.followers?.gateways() ?? [],
-      traffic: { enabled: this.#stages.settings.gatewayKey !== undefined, gateways: this.#stages.traffic.gateways() },
-    };
+    return this.#reporter.status();
   }
 
   overviews(): Overview[] {
-    return this.#byName().map((view) =>
-      overviewWithTraffic(overviewOf(view, this.#around(view)), this.#stages.traffic),
-    );
+    return this.#byName().map((view) => this.#reporter.overviewOf(view));
   }
 
   upstreams(): UpstreamStatus[] {
-    return this.#byName().map((view) => this.#statusOf(view));
+    return this.#byName().map((view) => this.#reporter.upstreamOf(view));
   }
 
   upstream(name: string): UpstreamStatus {
-    return this.#statusOf(this.#find(name));
+    return this.#reporter.upstreamOf(this.#find(name));
   }
 
   instancesAt(address: Address, name?: string): string[] {
@@ -163,10 +159,6 @@ export class Controller implements Operations {
     return this.#stages.commands.evacuate(order);
   }
 
-  #statusOf(view: View): UpstreamStatus {
-    return upstreamWithTraffic(reportOf(view, this.#around(view)), this.#stages.traffic, this.#stages.ports.clock);
-  }
-
   declare(configuration: Configuration): boolean {
     const { gateways } = this.#stages.ports;
     if (gateways) return gateways.hear(configuration);
@@ -183,22 +175,6 @@ export class Controller implements Operations {
       reconciler.onCopy(id, readDocument(value), ports.followers?.haveReturned() ?? true);
       routing.addName(id, name);
     }
-  }
-
-  #around(view: View): Surroundings {
-    const { id, claims } = view;
-    const { sources } = this.#stages.discovery.evidence(id);
-    const { refreshIntervalMs, hooks } = this.#stages.settings;
-    return {
-      clock: this.#stages.ports.clock,
-      refreshIntervalMs,
-      drainMs: hooks.length > 0 ? Math.max(...hooks.map(({ drainMs }) => drainMs)) : DRAIN_MS,
-      sources,
-      isApplied: this.#stages.routing.isApplied(id),
-      isUnheard: claims.length > 0 && claims.every(({ place }) => this.#stages.ports.gateways?.isSilent(place)),
-      refusal: this.#stages.ports.followers?.refusal(),
-      warnings: this.#stages.cloudWatch.warningsOf(view),
-    };
   }
 
   #byName(): View[] {

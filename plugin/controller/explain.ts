@@ -3,12 +3,14 @@
 import { describeMismatch, findNearMisses, isNearMiss } from '../discovery/near-misses.js';
 import { suggestionsFor } from '../discovery/suggestions.js';
 import { compareText } from '../lib/collections.js';
-import { type Cloud, failureOf, type Instance } from '../model/cloud.js';
+import { type Cloud, failureOf, type Instance, versionOf } from '../model/cloud.js';
 import type { Source } from '../model/selector.js';
 import { type Explanation, type InstanceVerdict, timestampOf } from '../model/status.js';
-import { stateOf } from '../planning/health.js';
+import type { Placed } from '../planning/document.js';
+import { type Health, stateOf } from '../planning/health.js';
 import { addressOf, identityOf } from '../planning/model.js';
 import type { View } from '../sync/view.js';
+import { servingNodes } from './conditions/nodes.js';
 import { shownDemotion } from './report.js';
 
 const UNUSED = { state: 'unused', address: null, source: 0 } as const;
@@ -48,11 +50,12 @@ export async function explain(view: View, cloud: Cloud | undefined, instanceId?:
 }
 
 /** Where the stored document is left as it is, that document says who is in, whatever the table would have. */
-export function verdictsOf({ plan, flags: { ejected }, since }: View): InstanceVerdict[] {
+export function verdictsOf(view: View): InstanceVerdict[] {
+  const { plan, flags, since, choice } = view;
   if (plan === undefined) return [];
   const { targets, desired, built, reason, health, resolutions } = plan;
   const listed = resolutions.flatMap(({ state }) => state.listing?.instances ?? []);
-  const zones = new Map(listed.map(({ id, zone }) => [id, zone]));
+  const instances = new Map(listed.map((instance) => [instance.id, instance]));
   const nodes = new Map(desired?.nodes.map((node) => [identityOf(node), node]));
   const results = targets.flatMap((target): InstanceVerdict[] => {
     const { source, node, instanceId = node && identityOf(node) } = target;
@@ -87,19 +90,33 @@ export function verdictsOf({ plan, flags: { ejected }, since }: View): InstanceV
         source: node.source,
       });
   }
-  for (const id of ejected) {
+  for (const id of flags.ejected) {
     const out = { included: false, reason: 'Ejected', message: 'an operator ejected it' } as const;
     if (!judged.has(id)) results.push({ instance_id: id, ...out, ...UNUSED });
   }
+  const serving = new Map(servingNodes(view).map((node) => [identityOf(node), node]));
   return results.map((result) => {
     const id = result.instance_id;
-    const zone = nodes.get(id)?.zone ?? zones.get(id) ?? null;
-    const watched = health.has(id) && { health: health.get(id)?.health ?? ('unknown' as const) };
+    const [instance, node] = [instances.get(id), serving.get(id)];
     const demotion = result.included ? nodes.get(id)?.demotion : undefined;
     const demoted = demotion && shownDemotion(demotion);
-    const message = demoted ? `is demoted, since it ${demoted.message}` : result.message;
-    return { ...result, message, demoted, availability_zone: zone, since: timestampOf(since.get(id)?.at), ...watched };
+    return {
+      ...result,
+      ...(demoted && { message: `is demoted, since it ${demoted.message}` }),
+      ...(node && !result.included && stillHeld(result, node, health)),
+      ...(health.has(id) && { health: health.get(id)?.health ?? 'unknown' }),
+      demoted,
+      availability_zone: node?.zone ?? instance?.zone ?? null,
+      version: instance && versionOf(instance, choice.declaration?.versionTag),
+      since: timestampOf(since.get(id)?.at),
+    };
   });
+}
+
+/** An instance that is out still gets requests for as long as the upstream cannot be written. */
+function stillHeld({ message }: InstanceVerdict, node: Placed, health: Health): Partial<InstanceVerdict> {
+  const state = stateOf(node, health, node.demotion);
+  return { state, address: addressOf(node), message: `${message}, but the gateway still has it` };
 }
 
 function findById(cloud: Cloud, { region, credentials }: Source, instanceId: string): Promise<Instance[]> {

@@ -2,10 +2,11 @@
 
 import { type Clock, wallTime } from '../lib/clock.js';
 import { ANSWER_MS, STALL_MS } from '../model/delays.js';
-import type { SourceEvidence } from '../model/evidence.js';
+import type { Evidence, SourceEvidence } from '../model/evidence.js';
 import { withoutSecrets } from '../model/secrets.js';
 import { describeSelector, isFixedId } from '../model/selector.js';
 import {
+  type Condition,
   type Counts,
   type NodeStatus,
   type Overview,
@@ -14,12 +15,14 @@ import {
   type UpstreamStatus,
 } from '../model/status.js';
 import { demotedOf, type Placed, priorityOf } from '../planning/document.js';
-import { type Demotion, identityOf } from '../planning/model.js';
+import { type Demotion, type Evacuations, identityOf } from '../planning/model.js';
 import type { Plan } from '../planning/plan.js';
 import { failureOf } from '../planning/source.js';
 import type { View } from '../sync/view.js';
+import type { Span, UpstreamTraffic } from '../traffic/upstream.js';
 
-const UNHEARD = 'only gateways that have fallen silent declare it; if they are gone for good, approve deletes it';
+export const UNHEARD =
+  'only gateways that have fallen silent declare it; if they are gone for good, approve deletes it';
 
 export interface Surroundings {
   readonly clock: Clock;
@@ -28,26 +31,45 @@ export interface Surroundings {
   readonly drainMs: number;
   /** Of the declaration's sources, as of now. */
   readonly sources: readonly SourceEvidence[];
+  readonly probes: Evidence['probes'];
+  readonly evacuations: Evacuations;
+  /** What gateways have reported of its requests, and over which seconds. */
+  readonly traffic: UpstreamTraffic | undefined;
+  readonly span: Span | undefined;
+  /** When the controller started, by the steady clock. */
+  readonly startedAt: number;
   /** Every gateway that follows the feed has the stored nodes. */
   readonly isApplied: boolean;
   /** Only silent gateways declare it, so the declaration may have been edited since. */
   readonly isUnheard: boolean;
   /** Says that gateways' polls are being refused. */
   readonly refusal: string | undefined;
-  /** Beside the plan's own. */
+  /** Why figures do not reach CloudWatch. */
   readonly warnings: readonly string[];
 }
 
-export function overviewOf(view: View, around: Surroundings): Overview {
+export function isSynced(view: View, { isApplied }: Surroundings): boolean {
+  const { plan, flags, choice, claims } = view;
+  const isFollowed = (plan?.built === true && !choice.isInvalid) || flags.frozen || claims.length === 0;
+  return view.isSettled && view.isOurs && isApplied && isFollowed;
+}
+
+/** A listing is fresh for two refresh intervals, plus time for the calls themselves. */
+export function isFresh({ listedAt = -Infinity }: SourceEvidence, { clock, refreshIntervalMs }: Surroundings): boolean {
+  return listedAt >= clock.now() - 2 * refreshIntervalMs - 2 * ANSWER_MS;
+}
+
+export function overviewOf(view: View, around: Surroundings, conditions: readonly Condition[]): Overview {
   const { plan, flags, choice, claims } = view;
   const shown = (at: number | undefined): string | null => timestampOf(wallTime(around.clock, at));
   const sources = sourcesOf(view, around);
   const listedAt = Math.min(...around.sources.map(({ listedAt = -Infinity }) => listedAt));
   const built = plan?.built === true && !choice.isInvalid;
-  const synced = view.isSettled && view.isOurs && around.isApplied && (built || flags.frozen || claims.length === 0);
+  const synced = isSynced(view, around);
   const counts = countsOf(view);
   const outgoing = plan?.groups?.filter(({ handover }) => handover) ?? [];
   const stallsAt = outgoing[0]?.handover?.stallsAt;
+  const old = outgoing.reduce((sum, { nodes }) => sum + nodes.length, 0);
   const unrivalled = built && choice.objections.length === 0 && outgoing.length === 0;
   return {
     name: view.name,
@@ -57,7 +79,7 @@ export function overviewOf(view: View, around: Surroundings): Overview {
     serving: synced && unrivalled && !around.isUnheard && counts.desired > counts.unhealthy,
     listed_at: shown(Number.isFinite(listedAt) ? listedAt : undefined),
     ...view.summary,
-    conditions: [],
+    conditions,
     read_at: shown(view.readAt),
     written_at: shown(view.writtenAt),
     declared_by: choice.declaration ? choice.places : claims.map(({ place }) => place),
@@ -74,7 +96,9 @@ export function overviewOf(view: View, around: Surroundings): Overview {
         ? null
         : {
             since: timestampOf(stallsAt - STALL_MS),
-            nodes: outgoing.reduce((sum, { nodes }) => sum + nodes.length, 0),
+            nodes: old,
+            ready: Math.max(0, counts.desired - old),
+            needed: plan?.needed,
           },
     unmet: [plan?.unmet ?? [], around.refusal ?? [], around.isUnheard ? UNHEARD : []].flat(),
     warnings: [...(plan?.warnings ?? []), ...around.warnings],
@@ -82,11 +106,11 @@ export function overviewOf(view: View, around: Surroundings): Overview {
   };
 }
 
-export function reportOf(view: View, around: Surroundings): UpstreamStatus {
+export function reportOf(view: View, around: Surroundings, conditions: readonly Condition[]): UpstreamStatus {
   const { plan, stored, choice, changes } = view;
   const demoted = demotedOf(plan?.desired?.nodes ?? []);
   return {
-    ...overviewOf(view, around),
+    ...overviewOf(view, around, conditions),
     nodes: stored?.nodes.map((node) => nodeStatus(node, plan, demoted)) ?? [],
     desired_nodes: plan?.desired?.nodes.map((node) => nodeStatus(node, plan, demoted)) ?? [],
     cohorts: [],
@@ -135,9 +159,8 @@ function talliesOf(plan: Plan): { instances: number | null; nodes: number }[] {
   return known;
 }
 
-function sourcesOf({ choice, plan }: View, { clock, refreshIntervalMs, sources }: Surroundings): SourceStatus[] {
-  // A listing is fresh for two refresh intervals, plus time for the calls themselves.
-  const freshSince = clock.now() - 2 * refreshIntervalMs - 2 * ANSWER_MS;
+function sourcesOf({ choice, plan }: View, around: Surroundings): SourceStatus[] {
+  const { clock, sources } = around;
   const declared = plan?.resolutions.length ? choice.declaration?.sources : undefined;
   return (declared ?? []).map((source, index) => {
     const state = sources[index];
@@ -149,7 +172,7 @@ function sourcesOf({ choice, plan }: View, { clock, refreshIntervalMs, sources }
       selector: describeSelector(source),
       priority: source.priority,
       share: source.share ?? null,
-      fresh: failure === undefined && (listedAt ?? -Infinity) >= freshSince,
+      fresh: failure === undefined && state !== undefined && isFresh(state, around),
       listed_at: timestampOf(wallTime(clock, listedAt)),
       ...((plan && talliesOf(plan)[index]) ?? { instances: null, nodes: 0 }),
       error: failure ? { reason: failure.reason, message: failure.message } : null,

@@ -25,6 +25,7 @@ import type { View } from '../sync/view.js';
 import { Traffic } from '../traffic/traffic.js';
 import { CloudWatch } from './cloudwatch.js';
 import { Commands } from './commands.js';
+import type { Host } from './conditions/controller.js';
 import { Consumer } from './consumer.js';
 import { fleetOf } from './fleets.js';
 import type { GatewayDeclarations } from './gateway-declarations.js';
@@ -48,6 +49,7 @@ export interface ControllerPorts {
   /** In discovery mode, declarations come from here instead of from `declarations`. */
   readonly gateways?: GatewayDeclarations | undefined;
   readonly cache?: ListingCache;
+  readonly host?: Host;
   readonly onProgress?: (instances: number) => void;
   /** This is set for a preview, which amends the scan, plans only some upstreams, and writes nothing to the store. */
   readonly dryRun?: { amend(scan: Scan): Scan; includes(view: View): boolean };
@@ -67,6 +69,7 @@ export class Stages {
   readonly history: History;
   readonly traffic: Traffic;
   readonly cloudWatch: CloudWatch;
+  readonly evacuations: Evacuations;
   readonly #parts: readonly { stop(): void }[];
   readonly #judging = new InstanceIndex();
   #settings: ControllerSettings;
@@ -99,6 +102,7 @@ export class Stages {
       viewsOf: (instanceId) => this.#concerning(instanceId),
     });
     this.history = history;
+    this.evacuations = evacuations;
     const shared = {
       ...{ ...ports, onBug, history, evacuations, routing: this.routing, budget: new ScanBudget() },
       refreshIntervalMs: () => this.#settings.refreshIntervalMs,

@@ -5,7 +5,7 @@
 import type { Reason } from './reasons.js';
 
 /**
- * Worst first. `critical`: requests fail, or are about to. `warning`: requests succeed, but something needs mending.
+ * Worst first. `critical`: requests fail, or are about to. `warning`: requests succeed, but something needs fixing.
  * `info`: a change is under way, an operator's order is in effect, or something is not known.
  */
 export const SEVERITIES = ['critical', 'warning', 'info'] as const;
@@ -16,7 +16,7 @@ export interface ConditionKind {
   readonly severity: Severity;
   readonly meaning: string;
   readonly advice: string;
-  /** The arguments of a command that helps. NAME stands for the upstream, and SUBJECT for the condition's subject. */
+  /** The arguments of a command that helps. At its end, NAME stands for the upstream, and SUBJECT for the condition's subject. */
   readonly command?: string;
   /** It does no harm, but the gateway does not serve what is declared yet, so `status --check` fails. */
   readonly isUnfinished?: true;
@@ -41,13 +41,13 @@ export const UPSTREAM_CONDITIONS = {
     'explain NAME',
   ),
   NoNodes: critical(
-    'The gateway holds no node for this upstream, so requests get 503.',
-    "Mend the upstream's other conditions, which keep its nodes from being found or written.",
+    'The gateway has no node for this upstream, so requests get 503.',
+    "Fix the upstream's other conditions, which keep its nodes from being found or written.",
     'explain NAME',
   ),
   Unhealthy: critical(
     'Nodes that fail their health check have taken the upstream under its floor, or still get requests because it cannot be changed.',
-    'Mend or replace the instances. If requests succeed while every probe fails, check that the security group lets the controller in.',
+    'Fix or replace the instances. If requests succeed while every probe fails, check that the security group lets the controller in.',
     'status NAME',
   ),
   RequestsFailing: critical(
@@ -57,12 +57,12 @@ export const UPSTREAM_CONDITIONS = {
   ),
   StrayNodes: critical(
     'The gateway still sends requests to instances that have stopped, are being terminated or were ejected, because the upstream cannot be changed.',
-    "Mend the upstream's other conditions. If it is frozen, eject those instances or unfreeze it.",
+    "Fix the upstream's other conditions. If it is frozen, eject those instances or unfreeze it.",
     'explain NAME',
   ),
   WriteRefused: critical(
     'The gateway refuses the document that the controller writes.',
-    'Mend what the message names, and then retry at once.',
+    'Fix what the message names, and then retry at once.',
     'refresh NAME',
   ),
   Stale: critical(
@@ -77,7 +77,7 @@ export const UPSTREAM_CONDITIONS = {
   ),
   UnhealthyNodes: warning(
     'Some nodes fail their health check, and enough others pass it.',
-    "Read each node's last answer, and mend or replace the instance.",
+    "Read each node's last answer, and fix or replace the instance.",
     'status NAME',
   ),
   ProbesFailing: warning(
@@ -87,12 +87,12 @@ export const UPSTREAM_CONDITIONS = {
   ),
   UnusableInstances: warning(
     'Running instances match, but are kept out because they have no address of the declared type, or a bad port or weight tag.',
-    'Mend the tags, or address_type.',
+    'Fix the tags, or address_type.',
     'explain NAME',
   ),
   EmptySource: warning(
     'A source has no node, so other sources get its requests. It is only info for a fallback, or for a source beside others of its priority without shares, while no instance of it runs.',
-    'Launch its instances or mend its selector. If it is meant to be empty, set its share to 0.',
+    'Launch its instances or fix its selector. If it is meant to be empty, set its share to 0.',
     'explain NAME',
   ),
   UnderFloor: warning(
@@ -125,7 +125,7 @@ export const UPSTREAM_CONDITIONS = {
   ),
   DiscoveryError: warning(
     'A listing failed because of an outage, a timeout or a filter that AWS refuses. The nodes stay, dead ones too.',
-    'Mend the filter if the message names one. Otherwise the controller retries by itself.',
+    'Fix the filter if the message names one. Otherwise the controller retries by itself.',
     'doctor',
   ),
   ListingLate: warning(
@@ -135,7 +135,7 @@ export const UPSTREAM_CONDITIONS = {
   ),
   Invalid: warning(
     'No valid declaration of the name remains. The last valid one stays in effect until the controller restarts.',
-    'Mend the field that the message names, before the controller restarts.',
+    'Fix the field that the message names, before the controller restarts.',
   ),
   Conflict: warning(
     'Several places declare the name differently, or someone else keeps overwriting the upstream.',
@@ -147,12 +147,12 @@ export const UPSTREAM_CONDITIONS = {
   ),
   Stalled: warning(
     'A hand-over has lasted 5 minutes. The old nodes still serve, but nothing replaces one that dies.',
-    'Mend or undo the edit. Approve it only if the old nodes should go even though their successors are not ready.',
+    'Fix or undo the edit. Approve it only if the old nodes should go even though their successors are not ready.',
     'explain NAME',
   ),
   RemovalHeld: warning(
     'Nodes went missing from a listing and no lookup confirms it, or most declarations vanished at once.',
-    'If they should go, approve that. Otherwise mend the tags, or put the declarations back.',
+    'If they should go, approve that. Otherwise fix the tags, or put the declarations back.',
     'approve NAME',
   ),
   Frozen: warning(
@@ -172,11 +172,11 @@ export const UPSTREAM_CONDITIONS = {
   EvacuationIncomplete: warning(
     'The upstream keeps nodes in an evacuated zone, because its floor needs them or it cannot be changed.',
     'Add capacity in other zones, lower min_ready, or eject the instances. If the zone has recovered, cancel the evacuation.',
-    'evacuate SUBJECT --cancel',
+    'evacuate --cancel SUBJECT',
   ),
   CloudWatchFailing: warning(
     'Figures do not reach CloudWatch, so the alarms and scaling policies that use them have no data.',
-    'Mend what the message names.',
+    'Fix what the message names.',
     'doctor',
   ),
   Pending: unfinished('A first answer about a new or changed declaration is on its way.', 'Wait.', 'wait NAME'),
@@ -185,7 +185,7 @@ export const UPSTREAM_CONDITIONS = {
     'Keep the old instances running until it has ended.',
     'wait NAME',
   ),
-  Syncing: unfinished('The gateways do not hold the latest change yet.', 'Wait.', 'wait NAME'),
+  Syncing: unfinished('The gateways do not have the latest change yet.', 'Wait.', 'wait NAME'),
   Undeclared: unfinished(
     'Nothing declares the upstream, and it will be deleted in 60 s.',
     'To keep it, declare it again or freeze it.',
@@ -194,11 +194,11 @@ export const UPSTREAM_CONDITIONS = {
   Evacuated: info(
     "An operator has evacuated a zone, and the upstream's instances there get no requests.",
     'Cancel the evacuation once the zone has recovered.',
-    'evacuate SUBJECT --cancel',
+    'evacuate --cancel SUBJECT',
   ),
   Ejected: info(
     'An operator has ejected or drained an instance.',
-    'Restore it once it is mended.',
+    'Restore it once it is fixed.',
     'restore NAME SUBJECT',
   ),
   EjectedGone: info(
@@ -256,12 +256,12 @@ export const CONTROLLER_CONDITIONS = {
   ),
   ConfigRefused: warning(
     "The controller's file was refused. An earlier version stays in effect, and a restart would fail.",
-    'Mend what the message names.',
+    'Fix what the message names.',
     'validate',
   ),
   UnusableResource: warning(
     "A declaration has no usable name, a key in the gateway's store cannot be read, or an upstream is a copy of one of ours.",
-    'Mend or delete the resource that the message names.',
+    'Fix or delete the resource that the message names.',
   ),
   TrafficNotMeasured: warning(
     'There is a gateway_key, but no gateway reports its traffic, so nothing finds a node that fails real requests.',
@@ -285,7 +285,7 @@ export const CONTROLLER_CONDITIONS = {
   ZoneEvacuated: info(
     'An operator has taken a zone out of every upstream.',
     'Cancel the evacuation once the zone has recovered.',
-    'evacuate SUBJECT --cancel',
+    'evacuate --cancel SUBJECT',
   ),
 } satisfies Record<string, ConditionKind>;
 
@@ -333,7 +333,16 @@ export function failsCheck({ reason, severity }: Named): boolean {
 
 /** The whole command line that helps with a condition. `name` is the upstream's. */
 export function commandFor({ reason, subject }: Named, name = ''): string | undefined {
-  const words = kindOfCondition(reason)?.command?.split(' ');
-  const filled = words?.map((word) => (word === 'NAME' ? name : word === 'SUBJECT' ? subject : word));
-  return filled && `apisix-ec2 ${filled.join(' ')}`;
+  const template = kindOfCondition(reason)?.command;
+  return template && commandLine(template, name, subject ?? '');
+}
+
+/** Fills in a template such as `eject NAME SUBJECT`. The result is safe to paste into a shell, whatever the two are. */
+export function commandLine(template: string, name: string, subject = ''): string {
+  const words = template.split(' ');
+  const fixed = words.filter((word) => word !== 'NAME' && word !== 'SUBJECT');
+  const operands = words.slice(fixed.length).map((word) => (word === 'NAME' ? name : subject));
+  const quoted = operands.map((word) => (/^[\w.:-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`));
+  const separator = operands.some((word) => word.startsWith('-')) ? ['--'] : [];
+  return ['apisix-ec2', ...fixed, ...separator, ...quoted].join(' ');
 }

@@ -164,7 +164,12 @@ export const overviewSchema = z.object({
   counts: countsSchema.default(NO_COUNTS),
   floor: z.number().default(1).describe('How many nodes min_ready asks for now.'),
   handover: z
-    .object({ since: timestamp, nodes: z.number() })
+    .object({
+      since: timestamp,
+      nodes: z.number(),
+      ready: z.number().optional().describe('The successors that serve already.'),
+      needed: z.number().optional().describe('How many successors the floor asks for.'),
+    })
     .nullable()
     .default(null)
     .describe('The old nodes that serve until their successors can.'),
@@ -248,6 +253,7 @@ const verdictSchema = z.object({
   address: z.string().nullable(),
   source: z.number().describe('The index of its source.'),
   availability_zone: z.string().nullish(),
+  version: z.string().optional().describe('As in the cohorts of its upstream.'),
   health: health.optional(),
   traffic,
   state: openSet<TargetState>('initial, healthy, unhealthy, draining or unused.').default('unused'),
@@ -279,7 +285,6 @@ export type Counts = z.infer<typeof countsSchema>;
 export type Overview = z.infer<typeof overviewSchema>;
 export type UpstreamStatus = z.infer<typeof upstreamSchema>;
 export type DrainStatus = z.infer<typeof drainSchema>;
-export type LaunchStatus = z.infer<typeof launchSchema>;
 export type EvacuationStatus = z.infer<typeof evacuationSchema>;
 export type ControllerStatus = z.infer<typeof controllerSchema>;
 export type InstanceVerdict = z.infer<typeof verdictSchema>;

@@ -136,7 +136,10 @@ export function isDraining(node: Node, facts: Facts): boolean {
   return facts.flags.drained.has(identityOf(node)) || hasDrainHook(node, facts);
 }
 
-export function evacuatedZoneOf({ zone, zoneId }: Node, { evacuations }: Orders): string | undefined {
+export function evacuatedZoneOf(
+  { zone, zoneId }: Node,
+  { evacuations }: Pick<Orders, 'evacuations'>,
+): string | undefined {
   return evacuations.size === 0 ? undefined : [zone, zoneId].find((each) => each && evacuations.has(each));
 }
 

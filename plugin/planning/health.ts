@@ -36,6 +36,27 @@ export function watchNodes(
   return { health, needs };
 }
 
+/**
+ * A node that a plan drops serves until the gateway has taken the write, which may be never. So the probes that such
+ * nodes already have go on. `health` is that of the nodes that stay.
+ */
+export function watchDeparting(
+  stored: readonly Node[],
+  health: Health,
+  sources: readonly Source[],
+  evidence: Evidence,
+): { health: Health; needs: Need[] } {
+  const departing = evidence.probes.size > 0 ? stored.filter((node) => !health.has(identityOf(node))) : [];
+  const runningCheckOf = (node: Node): Check | undefined =>
+    sources
+      .map((source) => checkOf(node, source))
+      .find((check) => check && evidence.probes.has(probeKey(targetOf(node, check))));
+  return watchNodes(
+    departing.map((node) => [node, runningCheckOf(node)]),
+    evidence,
+  );
+}
+
 export function stateOf(node: Node, health: Health, demotion: Demotion | undefined): TargetState {
   const probed = demotion ? 'unhealthy' : healthOf(node, health);
   return probed === 'unknown' ? 'initial' : probed;

@@ -11,12 +11,21 @@ import { isFixedId } from '../model/selector.js';
 import { isDraining, isLeaving } from './admission.js';
 import { NO_RELAPSES } from './demotion.js';
 import { buildDocument, type Document, demotedOf, groupsOf } from './document.js';
-import { checkOf, type Health, watchNodes } from './health.js';
+import { checkOf, type Health, watchDeparting, watchNodes } from './health.js';
 import * as labels from './labels.js';
 import { judgeLaunches, type Launch } from './launch.js';
 import type { Announcement, Node, Relapses } from './model.js';
 import { addressOf, type Context, type Facts, type Flags, type Group, identityOf, isOutdated } from './model.js';
-import { summarise, unmetOf, warningsOf } from './reason.js';
+import {
+  advisoriesOf,
+  failuresOf,
+  keptInZones,
+  objectionOf,
+  summarise,
+  type Trouble,
+  troublesOf,
+  unmetOf,
+} from './reason.js';
 import { leaveAsStored, schemeOf, spareOf } from './stored.js';
 import { buildTable, type Table } from './table.js';
 
@@ -45,15 +54,32 @@ export interface Plan extends Summary, Pick<Table, 'resolutions' | 'targets' | '
   readonly health: Health;
   readonly launches: ReadonlyMap<string, Launch>;
   readonly unmet: readonly string[];
+  /** All that would be the reason if nothing were more pressing. */
+  readonly troubles: readonly Trouble[];
+  /** What may not do what the declaration's author meant. */
+  readonly advisories: readonly string[];
+  /** The advisories, and the nodes that are kept in evacuated zones. */
   readonly warnings: readonly string[];
+  /** The ejected instances that no longer exist. */
+  readonly gone: readonly string[];
+  /** During a hand-over, how many successors are needed. */
+  readonly needed?: number | undefined;
 }
 
 const IDLE = {
   ...{ built: false, groups: undefined, resolutions: [], targets: [], needs: [], floor: 1, waiting: 0 },
-  ...{ health: new Map(), launches: new Map(), unmet: [], warnings: [] },
+  ...{ health: new Map(), launches: new Map(), unmet: [], troubles: [], advisories: [], warnings: [], gone: [] },
 } as const;
 
 export function planUpstream(input: PlanInput): Plan {
+  const plan = decide(input);
+  const sources = input.choice.declaration?.sources ?? [];
+  const { health, needs } = watchDeparting(input.stored?.nodes ?? [], plan.health, sources, input.evidence);
+  if (health.size === 0) return plan;
+  return { ...plan, health: new Map([...plan.health, ...health]), needs: [...plan.needs, ...needs] };
+}
+
+function decide(input: PlanInput): Plan {
   const { owner, choice, stored, flags } = input;
   const { declaration } = choice;
   const ownership = stored ? labels.ownership(stored.labels, owner) : 'ours';
@@ -72,13 +98,14 @@ export function planUpstream(input: PlanInput): Plan {
     const watched = desired?.nodes.map((node) => [node, checkOf(node, sources[node.source] ?? sources[0])] as const);
     const { health, needs } = watchNodes(watched ?? [], input.evidence);
     const left = { built: false, groups: undefined, relapses: undefined, flags, desired, health, reason, message };
-    return { ...(plan ?? IDLE), ...left, needs: [...needs, ...(plan?.needs ?? [])] };
+    // What the table says of its own nodes is not true of the stored ones.
+    const troubles = [objectionOf(choice) ?? [], failuresOf(plan ?? IDLE)].flat();
+    return { ...(plan ?? IDLE), ...left, troubles, needs: [...needs, ...(plan?.needs ?? [])] };
   };
   if (flags.frozen) return leave('Frozen', 'an operator froze it; only ejections change it until it is unfrozen');
   if (plan) return plan;
   const drains = (node: Node): boolean => isDraining(node, input);
-  if (choice.isInvalid)
-    return leave('Invalid', choice.objections.slice(0, 5).join('; '), spareOf(stored, drains, input));
+  if (choice.isInvalid) return leave('Invalid', objectionOf(choice)?.message ?? '', spareOf(stored, drains, input));
   return leave('Undeclared', 'nothing declares it', drains);
 }
 
@@ -120,7 +147,8 @@ function resolve(input: PlanInput, declaration: Declaration, adopting: boolean):
   const launches = judgeLaunches(resolutions, nodes, context);
   const ejections = reviewEjections(table, context);
   const needs = [...ejections.needs, ...table.needs, ...launches.needs];
-  const summary = summarise(table, context);
+  const [troubles, advisories] = [troublesOf(table, context), advisoriesOf(table, context)];
+  const summary = summarise(table, troubles);
   const unbuilt: Plan = {
     desired: stored,
     built: false,
@@ -135,7 +163,11 @@ function resolve(input: PlanInput, declaration: Declaration, adopting: boolean):
     needs,
     launches: launches.launches,
     unmet: unmetOf(table),
-    warnings: warningsOf(table, context),
+    troubles,
+    advisories,
+    warnings: [...advisories, ...keptInZones(nodes, context, 'for its floor').map(({ message }) => message)],
+    gone: [...ejections.gone],
+    needed: table.handover?.floor,
     ...summary,
   };
 

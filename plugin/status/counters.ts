@@ -17,32 +17,65 @@ export function countInto(registry: Registry): (event: Exclude<MetricEvent, { up
   const result = (ok: boolean): string => (ok ? 'success' : 'failure');
   const results = [result(true), result(false)];
 
-  const listings = counter('listings_total', 'Listings of instances.', ['region', 'result', 'reason']);
+  const listings = counter(
+    'listings_total',
+    'Listings of instances, by `region`, `result` and the `reason` of a failure.',
+    ['region', 'result', 'reason'],
+  );
   const listingTime = histogram(
     'listing_duration_seconds',
-    'Time per listing.',
+    'The time that a listing takes, by `region`.',
     ['region'],
     [0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60],
   );
-  const calls = counter('aws_calls_total', 'Calls to AWS.', ['region', 'action', 'result']);
-  const scans = counterBy('result', results, 'scans_total', 'Scans of the declarations.');
-  const scanTime = histogram('scan_duration_seconds', 'Time per scan.', [], [0.005, 0.025, 0.1, 0.25, 1, 5, 15]);
-  const probes = counterBy('result', results, 'probes_total', 'Probes of readiness and health.');
+  const calls = counter('aws_calls_total', 'Calls to AWS, by `region`, `action` and `result`: success or failure.', [
+    'region',
+    'action',
+    'result',
+  ]);
+  const scans = counterBy(
+    'result',
+    results,
+    'scans_total',
+    'Scans of the declarations, by `result`: success or failure.',
+  );
+  const scanTime = histogram(
+    'scan_duration_seconds',
+    'The time that a scan of the declarations takes.',
+    [],
+    [0.005, 0.025, 0.1, 0.25, 1, 5, 15],
+  );
+  const probes = counterBy(
+    'result',
+    results,
+    'probes_total',
+    'Readiness and health probes, by `result`: success or failure.',
+  );
   const events = counterBy(
     'type',
     ['state', 'tags', 'spot', 'lifecycle', 'group', 'foreign', 'malformed'],
     'events_total',
-    'Messages from the queue.',
+    'Queue messages, by `type`: state, tags, spot, lifecycle, group, foreign or malformed.',
   );
-  const drains = counterBy('result', ['completed', 'gone', 'abandoned'], 'drains_total', 'Drains that have ended.');
+  const drains = counterBy(
+    'result',
+    ['completed', 'gone', 'abandoned'],
+    'drains_total',
+    'Drains that have ended, by `result`: completed, gone or abandoned.',
+  );
   const launches = counterBy(
     'result',
     ['continued', 'abandoned', 'left', 'gone'],
     'launches_total',
-    'Launch hooks that have ended.',
+    'Launch hooks that have ended, by `result`: continued, abandoned, left or gone.',
   );
-  const bugs = counter('bugs_total', 'Errors of our own, which were caught and logged.', []);
-  const reloads = counterBy('result', results, 'reloads_total', 'Reloads of the configuration.');
+  const bugs = counter('bugs_total', 'Internal errors of the controller, which it caught and logged.', []);
+  const reloads = counterBy(
+    'result',
+    results,
+    'reloads_total',
+    "Reloads of the controller's file, by `result`: success or failure.",
+  );
   const current = new Gauge({
     name: `${PREFIX}last_reload_successful`,
     help: '0 while the configuration file is refused and an older one is in use.',

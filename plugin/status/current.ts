@@ -1,11 +1,13 @@
 /** Keeps a status that the gateway asks for from passing off an earlier declaration's state as the present one's. */
+import { worstFirst } from '../model/conditions.js';
 import { CommandError, type Operations } from '../model/operations.js';
 import type { Summary } from '../model/reasons.js';
+import { type Condition, timestampOf } from '../model/status.js';
 
 /** The gateway's Lua sends etcd's revision in it. It is a header, so that an older controller ignores it. */
 export const REVISION_HEADER = 'x-ec2-revision';
 
-type Mark = <Status extends Summary>(status: Status) => Status;
+type Mark = <Status extends Summary & { readonly conditions?: readonly Condition[] }>(status: Status) => Status;
 
 /** Answers once the controller has caught up with `revision`. If that takes too long, `mark` makes a status say so. */
 export async function asOf<Reply>(
@@ -18,6 +20,7 @@ export async function asOf<Reply>(
     return await answer((status) => ({
       ...status,
       ...('serving' in status && { serving: false, synced: false }),
+      ...(status.conditions && { conditions: withPending(status.conditions, lag) }),
       reason: 'Pending',
       message: `${lag}; as last read, it is ${status.reason}: ${status.message}`,
     }));
@@ -25,4 +28,10 @@ export async function asOf<Reply>(
     // The name may be among the declarations that have not been read.
     throw error instanceof CommandError && error.kind === 'not-found' ? new CommandError('not-ready', lag) : error;
   }
+}
+
+function withPending(conditions: readonly Condition[], message: string): Condition[] {
+  const since = conditions.find(({ reason }) => reason === 'Pending')?.since ?? timestampOf(Date.now());
+  const pending: Condition = { reason: 'Pending', severity: 'info', message, since, subject: null };
+  return [...conditions.filter(({ reason }) => reason !== 'Pending'), pending].sort(worstFirst);
 }

@@ -10,6 +10,7 @@ import { countInto } from './counters.js';
 import {
   type Family,
   type Labels,
+  OF_CONDITIONS,
   OF_CONTROLLER,
   OF_PROCESS,
   OF_UPSTREAM,
@@ -70,6 +71,7 @@ export function createMetrics(view: View, historyFails: () => boolean): Metrics 
         format(OF_PROCESS, [{ leads: now.role === 'leader', historyFails: historyFails() }]),
         format(OF_CONTROLLER, controllers),
         format(OF_UPSTREAM, upstreams, identities),
+        format(OF_CONDITIONS, [...upstreams, ...controllers], identities),
         format(OF_WRITES, writes, identities),
         await counted.metrics(),
       ].join('');

@@ -219,7 +219,7 @@ describe('looking', () => {
     expect(await metrics()).toMatch(/^apisix_ec2_upstream_waiting_instances\{.*\} 1$/m);
     const { code, stdout } = await cli('status --check');
     expect(code).toBe(1);
-    expect(stdout).toMatch(/queue down.*sqs:ReceiveMessage/);
+    expect(stdout).toMatch(/QueueFailing.*sqs:ReceiveMessage/);
     expect(stdout).toMatch(/^i-1c +shop +drain +draining/m);
     expect((await json('explain orders')).instances).toMatchObject([
       { instance_id: 'i-1a', included: true },

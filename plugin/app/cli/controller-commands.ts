@@ -22,7 +22,7 @@ The controller is found by --url, APISIX_EC2_URL, the file's listen, or else
 127.0.0.1:9280. Its key is APISIX_EC2_API_KEY, the file's, or APISIX_ADMIN_KEY.`;
 
 export function addControllerCommands(program: Command, perform: Perform): void {
-  const look = () => import('./look.js');
+  const inspect = () => import('./inspect.js');
   const steer = () => import('./steer.js');
   const NAME = "The upstream's name or id.";
   const add = (name: string, description: string, ...examples: string[]): Command =>
@@ -36,9 +36,9 @@ export function addControllerCommands(program: Command, perform: Perform): void 
 
   add('status', 'Show the controller and all upstreams, or one upstream in detail.', '', 'orders')
     .argument('[name]', NAME, parseName)
-    .option('--check', 'Exit with 1 if anything needs attention.')
+    .option('--check', 'Exit with 1 if any condition is critical or a warning, or a change is not in effect yet.')
     .action((name: string | undefined, { check = false }: { check?: boolean }) =>
-      perform(async (context) => (await look()).status(context, name, check)),
+      perform(async (context) => (await inspect()).status(context, name, check)),
     );
 
   add(
@@ -51,7 +51,7 @@ export function addControllerCommands(program: Command, perform: Perform): void 
     .argument('<name>', NAME, parseName)
     .argument('[instance]', 'Show only the instance with this id or address.', parseInstance)
     .action((name: string, instanceId: string | undefined) =>
-      perform(async (context) => (await look()).explain(context, name, instanceId)),
+      perform(async (context) => (await inspect()).explain(context, name, instanceId)),
     );
 
   add(

@@ -1,34 +1,25 @@
 /** How the controller's own status reads on a terminal. */
 import { count } from '../../lib/words.js';
 import type { StatusReply } from '../../status/wire.js';
-import { age, type Row, section } from './report.js';
-import { type Terminal, type Text, toned } from './terminal.js';
+import { age, printConditions, type Row, section } from './report.js';
+import { type Terminal, toned } from './terminal.js';
 
-function trafficText({ traffic: { enabled, gateways } }: StatusReply): Text {
+function trafficText({ traffic: { enabled, gateways } }: StatusReply): string {
   if (!enabled) return 'not measured, since there is no gateway_key';
-  const silent = gateways.filter(({ workers }) => workers === 0).length;
-  if (silent === gateways.length) return toned('warn', 'not measured, since no gateway reports');
-  const reported = `reported by ${count(gateways.length - silent, 'gateway')}`;
-  return silent === 0 ? reported : toned('warn', `${reported}; ${silent} more fell silent`);
+  const reporting = gateways.filter(({ workers }) => workers > 0).length;
+  return reporting === 0 ? 'not measured, since no gateway reports' : `reported by ${count(reporting, 'gateway')}`;
 }
 
 export function printController(terminal: Terminal, url: string, status: StatusReply, now: number): void {
-  const { gateway_error: error, queue } = status;
-  const scans = `scanned ${age(status.scanned_at, now)}, etcd watch ${status.watching ? 'live' : 'off'}`;
+  const { queue } = status;
   const rows: Row[] = [
     ['Controller', `leader at ${url}, owner ${status.owner}`],
-    ['Gateway', error === null ? scans : toned('bad', `${scans}; ${error}`)],
+    ['Gateway', `scanned ${age(status.scanned_at, now)}, etcd watch ${status.watching ? 'live' : 'off'}`],
   ];
-  if (queue !== null) {
-    const polled = `polled ${age(queue.polled_at, now)}`;
-    rows.push([
-      'Events',
-      queue.healthy ? `queue ${polled}` : toned('bad', `queue down, ${polled}; ${queue.error ?? 'no answer yet'}`),
-    ]);
-  }
-  rows.push(['Traffic', trafficText(status)]);
-  if (status.history_error !== null) rows.push(['History', toned('warn', status.history_error)]);
-  terminal.table([...rows, ...status.problems.map((problem) => ['Problem', toned('bad', problem)])]);
+  if (queue !== null)
+    rows.push(['Events', `queue ${queue.healthy ? '' : 'down, '}polled ${age(queue.polled_at, now)}`]);
+  terminal.table([...rows, ['Traffic', trafficText(status)]]);
+  printConditions(terminal, status.conditions, now);
   section(
     terminal,
     ['DRAINING', 'GROUP', 'HOOK', 'PHASE', 'SINCE', 'ERROR'],

@@ -1,15 +1,22 @@
 /** How upstreams and their instances read on a terminal. */
 import { count, percent } from '../../lib/words.js';
+import { worstFirst } from '../../model/conditions.js';
 import type { Explanation, InstanceVerdict, NodeStatus, TrafficFigures, UpstreamStatus } from '../../model/status.js';
-import { age, heading, printDifference, type Row, reasonText, section } from './report.js';
+import {
+  age,
+  CONDITION_HEADINGS,
+  conditionRow,
+  heading,
+  printConditions,
+  printDifference,
+  type Row,
+  reasonText,
+  section,
+} from './report.js';
 import { type Terminal, type Text, toned } from './terminal.js';
 
 /** A change to a whole fleet would push the rest of a status off the screen. */
 const LINES_PER_CHANGE = 6;
-
-export function isWell(upstream: UpstreamStatus): boolean {
-  return upstream.reason === 'Discovered' && upstream.synced && upstream.fresh;
-}
 
 const yesNo = (value: boolean): Text => (value ? 'yes' : toned('bad', 'no'));
 const isWatched = ({ counts }: UpstreamStatus): boolean => counts.healthy + counts.unhealthy > 0;
@@ -67,7 +74,7 @@ export function printUpstreams(terminal: Terminal, upstreams: readonly UpstreamS
     ),
     ...upstreams.map((upstream) => [
       upstream.name,
-      reasonText(upstream.reason),
+      reasonText(upstream.reason, upstream.conditions),
       listedCount(upstream),
       `${upstream.waiting}`,
       `${upstream.desired_nodes.length}`,
@@ -80,23 +87,25 @@ export function printUpstreams(terminal: Terminal, upstreams: readonly UpstreamS
       upstream.written_at === null ? '-' : age(upstream.written_at, now),
     ]),
   ]);
-  const remarks = upstreams.flatMap((upstream) =>
-    [
-      ...(isWell(upstream) ? upstream.unmet : [upstream.message]),
-      ...(upstream.ejected.length === 0 ? [] : [`ejected ${upstream.ejected.join(', ')}`]),
-      ...upstream.warnings.map((warning) => `warning: ${warning}`),
-    ].map((remark) => `${upstream.name}: ${remark}`),
+  // The table already shows which upstreams are not probed, and there may be hundreds of those.
+  const conditions = upstreams.flatMap(({ name, conditions }) =>
+    conditions.flatMap((condition) => (condition.reason === 'NotProbed' ? [] : { ...condition, name })),
   );
-  if (remarks.length > 0) terminal.line();
-  for (const remark of remarks) terminal.line(remark);
+  section(
+    terminal,
+    ['NAME', ...CONDITION_HEADINGS],
+    conditions.sort(worstFirst).map((condition) => [condition.name, ...conditionRow(condition, now)]),
+  );
 }
 
-export function printHeadline(terminal: Terminal, { name, reason, message }: Explanation | UpstreamStatus): void {
-  terminal.line(toned('strong', name), '  ', reasonText(reason), '  ', message);
+export function printHeadline(terminal: Terminal, status: Explanation | UpstreamStatus): void {
+  const reason = reasonText(status.reason, 'conditions' in status ? status.conditions : []);
+  terminal.line(toned('strong', status.name), '  ', reason, '  ', status.message);
 }
 
 export function printUpstream(terminal: Terminal, upstream: UpstreamStatus, now: number): void {
   printHeadline(terminal, upstream);
+  printConditions(terminal, upstream.conditions, now, upstream.name);
   terminal.line();
   terminal.table(facts(upstream, now));
   section(
@@ -170,7 +179,6 @@ function facts(upstream: UpstreamStatus, now: number): Row[] {
     rows.push(['Held', toned('warn', `${what}; to let it go: apisix-ec2 approve ${name}`)]);
   }
   for (const unmet of upstream.unmet) rows.push(['Unmet', toned('warn', unmet)]);
-  for (const warning of upstream.warnings) rows.push(['Warning', toned('warn', warning)]);
   return rows;
 }
 

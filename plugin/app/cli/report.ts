@@ -1,10 +1,11 @@
-/** What the reports on a terminal share: ages, sections, reasons and differences. */
-import type { Difference } from '../../model/status.js';
+/** What the reports on a terminal share: ages, sections, conditions and differences. */
+import { commandFor, kindOfCondition, type Severity } from '../../model/conditions.js';
+import type { Condition, Difference } from '../../model/status.js';
 import { type Terminal, type Text, type Tone, toned } from './terminal.js';
 
 export type Row = readonly Text[];
 
-const PASSING_REASONS = ['Pending', 'NotReady', 'HandingOver', 'Undeclared', 'RemovalHeld', 'Frozen'];
+const TONES: Record<Severity, Tone> = { critical: 'bad', warning: 'warn', info: 'faint' };
 
 export function age(at: string | null, now: number): string {
   if (at === null) return 'never';
@@ -14,8 +15,34 @@ export function age(at: string | null, now: number): string {
   return seconds < 172_800 ? `${Math.floor(seconds / 3600)}h ago` : `${Math.floor(seconds / 86_400)}d ago`;
 }
 
-export function reasonText(reason: string): Text {
-  return toned(reason === 'Discovered' ? 'good' : PASSING_REASONS.includes(reason) ? 'warn' : 'bad', reason);
+/** A reason has the colour of the worst of `conditions`, or without those, of its own severity. */
+export function reasonText(reason: string, conditions: readonly Condition[] = []): Text {
+  const worst = conditions.find(({ severity }) => severity !== 'info')?.severity;
+  if (worst === undefined && reason === 'Discovered') return toned('good', reason);
+  return toned(TONES[worst ?? kindOfCondition(reason)?.severity ?? 'warning'] ?? 'warn', reason);
+}
+
+export const CONDITION_HEADINGS = ['SEVERITY', 'CONDITION', 'SINCE', 'MESSAGE'];
+
+export function conditionRow({ severity, reason, since, message }: Condition, now: number): Row {
+  return [toned(TONES[severity] ?? 'warn', severity), reason, age(since, now), message];
+}
+
+/** Each condition that is worse than info is followed by what to do about it. `name` is the upstream's. */
+export function printConditions(
+  terminal: Terminal,
+  conditions: readonly Condition[],
+  now: number,
+  name?: string,
+): void {
+  const rows = conditions.flatMap((condition) => {
+    const advice = condition.severity === 'info' ? undefined : kindOfCondition(condition.reason)?.advice;
+    const command = commandFor(condition, name);
+    // The reader has just run `status`.
+    const next = command && !command.startsWith('apisix-ec2 status') ? ` Command: ${command}` : '';
+    return [conditionRow(condition, now), ...(advice ? [['', '', '', toned('faint', advice + next)]] : [])];
+  });
+  section(terminal, CONDITION_HEADINGS, rows);
 }
 
 export const heading = (...names: string[]): Row => names.map((name) => toned('faint', name));

@@ -3,7 +3,7 @@ import { createServer } from 'node:http';
 import { userInfo } from 'node:os';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { CommandError } from '../../../plugin/model/operations.js';
-import { AT, event, KEY, node, READ_KEY, serve, source, upstream } from '../status/fixtures.js';
+import { AT, condition, event, KEY, node, READ_KEY, serve, source, upstream } from '../status/fixtures.js';
 import { invoke } from './invoke.js';
 
 const from = '127.0.0.1';
@@ -18,12 +18,17 @@ async function controller(options) {
 describe('status', () => {
   it('lists the upstreams, with a word on those in trouble', async () => {
     const trouble = { reason: 'Throttled', message: 'slow down', fresh: false, sources: [source({ instances: null })] };
-    const { cli } = await controller({ upstreams: [upstream('orders'), upstream('web', trouble)] });
+    const { cli } = await controller({
+      upstreams: [
+        upstream('orders'),
+        upstream('web', { ...trouble, conditions: [condition('warning', 'Throttled', 'slow down')] }),
+      ],
+    });
     const { code, stdout } = await cli('status');
     expect(code).toBe(0);
     expect(stdout).toMatch(/^orders +Discovered +2 +0 +2 +2 +yes +yes +\d+d ago/m);
     expect(stdout).toMatch(/^web +Throttled +\? +0 +2 +2 +yes +no /m);
-    expect(stdout).toContain('web: slow down');
+    expect(stdout).toMatch(/^web +warning +Throttled +\d+d ago +slow down$/m);
     expect((await cli('status --check')).code).toBe(1);
     expect((await cli('status orders --check')).code).toBe(0);
   });
@@ -35,12 +40,16 @@ describe('status', () => {
       watching: true,
       queue: { healthy: false, polled_at: null, error: 'access denied' },
       drains: [{ instance_id: 'i-07', group: 'web', hook: 'bye', phase: 'draining', since: AT, error: null }],
-      problems: ['routes/7: name: is required'],
+      conditions: [
+        condition('warning', 'QueueFailing', 'access denied'),
+        condition('warning', 'UnusableResource', 'routes/7: name: is required'),
+      ],
     });
     const { code, stdout } = await cli('status --check');
     expect(code).toBe(1);
     expect(stdout).toContain('etcd watch live');
-    expect(stdout).toContain('queue down, polled never; access denied');
+    expect(stdout).toContain('queue down, polled never');
+    expect(stdout).toMatch(/^warning +QueueFailing .* access denied\n +Check the queue's .* apisix-ec2 doctor$/m);
     expect(stdout).toMatch(/i-07 +web +bye +draining/);
     expect(stdout).toContain('routes/7: name: is required');
   });
@@ -96,17 +105,49 @@ describe('status', () => {
       node(2, { health: 'unhealthy', health_since: AT, last_answer: 'answered 500' }),
     ];
     const counts = { desired: 2, stored: 2, healthy: 1, unhealthy: 1 };
-    const fields = { nodes, counts, floor: 3, handover: { since: AT, nodes: 2 }, warnings: ['a warm pool'] };
+    const fields = {
+      nodes,
+      counts,
+      floor: 3,
+      handover: { since: AT, nodes: 2 },
+      conditions: [condition('info', 'Advisory', 'a warm pool')],
+    };
     const { cli } = await controller({ upstreams: [upstream('orders', fields), upstream('web')] });
     const { stdout } = await cli('status orders');
     expect(stdout).toMatch(
       /^Floor +3 nodes\nHealth +1 healthy, 1 unhealthy\nHand-over +2 old nodes .*approve orders$/m,
     );
-    expect(stdout).toMatch(/^Warning +a warm pool$/m);
+    expect(stdout).toMatch(/^info +Advisory .* a warm pool$/m);
     expect(stdout).toMatch(/^i-02 .* unhealthy +\d+d ago +answered 500$/m);
     expect((await cli('status')).stdout).toMatch(
-      /HEALTHY.*\norders .* 2 +1 +yes.*\nweb .* 2 +- +yes.*\n\norders: warning: a warm pool/,
+      /HEALTHY.*\norders .* 2 +1 +yes.*\nweb .* 2 +- +yes.*\n\nNAME.*\norders +info +Advisory .* a warm pool/,
     );
+  });
+
+  it.each([
+    ['critical', 'RequestsFailing', 1],
+    ['warning', 'EmptySource', 1],
+    ['warning', 'AddedLater', 1],
+    ['info', 'HandingOver', 1],
+    ['info', 'EmptySource', 0],
+    ['info', 'Ejected', 0],
+    ['info', 'NotProbed', 0],
+  ])('with --check and the condition %s %s exits with %i', async (severity, reason, code) => {
+    const { cli } = await controller({
+      upstreams: [upstream('orders', { conditions: [condition(severity, reason)] })],
+    });
+    expect([(await cli('status --check')).code, (await cli('status orders --check')).code]).toEqual([code, code]);
+  });
+
+  it('with --check does not take a controller that sends no conditions for healthy', async () => {
+    const older = (name, fields) => upstream(name, { ...fields, conditions: undefined });
+    const { cli, state } = await controller({ upstreams: [older('orders')] });
+    state.status.conditions = undefined;
+    expect((await cli('status --check')).code).toBe(0);
+    state.status.gateway_error = 'refused';
+    expect(await cli('status --check')).toMatchObject({ code: 1, stdout: expect.stringContaining('refused') });
+    state.upstreams = [older('orders', { reason: 'Frozen' }), older('web', { synced: false })];
+    expect([(await cli('status orders --check')).code, (await cli('status web --check')).code]).toEqual([1, 1]);
   });
 
   it('reads an older controller, and adds nothing to its JSON', async () => {

@@ -34,6 +34,10 @@ export function source(fields = {}) {
   return { ...scope, fresh: true, listed_at: AT, instances: 2, nodes: 2, error: null, ...fields };
 }
 
+export function condition(severity, reason, message = 'it is so', subject = null) {
+  return { reason, severity, message, since: AT, subject };
+}
+
 export function upstream(name, fields = {}) {
   const added = [{ instance: 'i-02', address: '127.0.0.2:8080', why: 'running' }];
   return {
@@ -45,6 +49,7 @@ export function upstream(name, fields = {}) {
     listed_at: AT,
     reason: 'Discovered',
     message: '2 nodes',
+    conditions: [],
     nodes: [node(1), node(2)],
     desired_nodes: [node(1), node(2)],
     read_at: AT,
@@ -93,6 +98,7 @@ export function fakeController(upstreams = [upstream('orders')]) {
     reports: [],
     status: {
       owner: 'default',
+      conditions: [],
       scanned_at: AT,
       scan_interval_ms: 1000,
       gateway_error: null,

@@ -5,9 +5,10 @@ import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { parse } from 'yaml';
+import { kindOfCondition } from '../../../plugin/model/conditions.js';
 import { createMetrics } from '../../../plugin/status/metrics.js';
 import { describeWith } from '../../support/programs.js';
-import { AT, fakeController, source, upstream } from './fixtures.js';
+import { AT, condition, fakeController, source, upstream } from './fixtures.js';
 
 const ORDERS = 'name="orders",upstream_id="ec2-orders"';
 const read = (path) => readFileSync(new URL(`../../../${path}`, import.meta.url), 'utf8');
@@ -36,6 +37,10 @@ function busy() {
       traffic,
       sources: [source({ traffic })],
       suspects: [{ kind: 'node', id: 'i-01', error_ratio: 0.3, peers_error_ratio: 0, message: '' }],
+      conditions: [
+        condition('warning', 'Frozen'),
+        ...['i-08', 'i-09'].map((id) => condition('info', 'Ejected', '', id)),
+      ],
       frozen: true,
       ejected: ['i-09'],
       waiting: 3,
@@ -44,6 +49,7 @@ function busy() {
       counts: { desired: 2, stored: 2, healthy: 1, unhealthy: 1 },
     }),
   ]);
+  made.state.status.conditions = [condition('warning', 'HookFailing')];
   made.state.status.queue = { healthy: true, polled_at: AT, error: null };
   made.state.status.drains = [{ instance_id: 'i-01', group: 'g', hook: 'h', phase: 'draining', since: AT, error: 'x' }];
   made.state.status.launches = [{ ...made.state.status.drains[0], phase: 'probing', error: null, message: '' }];
@@ -74,6 +80,9 @@ describe('a scrape', () => {
   it('shows what has happened and what is', async () => {
     expect(await busy().scrape()).toMatchObject({
       leader: 1,
+      [`condition{${ORDERS},reason="Frozen",severity="warning"}`]: 1,
+      [`condition{${ORDERS},reason="Ejected",severity="info"}`]: 1,
+      'condition{reason="HookFailing",severity="warning"}': 1,
       traffic_gateways: 1,
       [`upstream_suspects{${ORDERS}}`]: 1,
       [`upstream_requests_per_second{${ORDERS}}`]: 200,
@@ -190,11 +199,10 @@ describe('the monitoring examples', () => {
     expect(fired).toEqual(new Set(rules.map((rule) => rule.alert)));
   });
 
-  it('link to runbooks that exist', () => {
-    const headings = read('docs/operations.md').match(/(?<=^#+ ).*/gm);
-    const pages = headings.map((heading) => `docs/operations.md#${heading.toLowerCase().replaceAll(' ', '-')}`);
-    const fixed = rules.map((rule) => rule.annotations.runbook).filter((link) => !link.includes('{{'));
-    expect(pages).toEqual(expect.arrayContaining(fixed));
+  it('name only conditions that exist', () => {
+    const reasons = rules.flatMap(({ expr }) => /reason[=!~]+"(.*?)"/.exec(expr)?.[1].split('|') ?? []);
+    expect(reasons).toContain('Frozen');
+    expect(reasons.filter((reason) => !kindOfCondition(reason))).toEqual([]);
   });
 });
 

@@ -1,0 +1,129 @@
+/** Gathers the status of the controller and of its upstreams from the controller's parts, with their conditions. */
+import type { Finding } from '../model/conditions.js';
+import { DRAIN_MS } from '../model/delays.js';
+import type { MetricEvent } from '../model/events.js';
+import type { Condition, ControllerStatus, Overview, UpstreamStatus } from '../model/status.js';
+import type { View } from '../sync/view.js';
+import { overviewWithTraffic, upstreamWithTraffic } from '../traffic/status.js';
+import { findingsOf, RecentEvents, statusFindings } from './conditions/controller.js';
+import { GatewayRoster } from './conditions/gateways.js';
+import { ConditionTracker } from './conditions/tracker.js';
+import { upstreamFindings } from './conditions/upstream.js';
+import { overviewOf, reportOf, type Surroundings } from './report.js';
+import type { Stages } from './stages.js';
+
+type Facts = Omit<ControllerStatus, 'conditions'>;
+
+export class Reporter {
+  readonly #stages: Stages;
+  readonly #startedAt: number;
+  readonly #tracker: ConditionTracker;
+  readonly #roster: GatewayRoster;
+  readonly #recent = new RecentEvents();
+
+  constructor(stages: Stages) {
+    const { clock } = stages.ports;
+    this.#stages = stages;
+    this.#startedAt = clock.now();
+    this.#roster = new GatewayRoster(clock.wall());
+    this.#tracker = new ConditionTracker({
+      clock,
+      history: stages.history,
+      views: () => stages.visible(),
+      ofUpstream: (view) => upstreamFindings(view, this.#around(view)),
+      ofController: () => this.#findings(this.#facts()),
+      isMeasuring: () => stages.traffic.span !== undefined,
+    });
+  }
+
+  start(): void {
+    if (this.#stages.ports.dryRun === undefined) this.#tracker.start();
+  }
+
+  stop(): void {
+    this.#tracker.stop();
+  }
+
+  observe(event: MetricEvent): void {
+    this.#recent.take(event, this.#stages.ports.clock.wall());
+  }
+
+  status(): ControllerStatus {
+    const facts = this.#facts();
+    return { ...facts, conditions: this.#tracker.ofController(this.#findings(facts)) };
+  }
+
+  overviewOf(view: View): Overview {
+    const around = this.#around(view);
+    return overviewWithTraffic(overviewOf(view, around, this.#conditionsOf(view, around)), this.#stages.traffic);
+  }
+
+  upstreamOf(view: View): UpstreamStatus {
+    const around = this.#around(view);
+    const status = reportOf(view, around, this.#conditionsOf(view, around));
+    return upstreamWithTraffic(status, this.#stages.traffic, around.clock);
+  }
+
+  #conditionsOf(view: View, around: Surroundings): readonly Condition[] {
+    return this.#tracker.ofUpstream(view, upstreamFindings(view, around));
+  }
+
+  #facts(): Facts {
+    const { settings, scanner, auditor, consumer, records, commands, traffic, ports } = this.#stages;
+    return {
+      owner: settings.owner,
+      ...scanner.status(),
+      gateway_error: scanner.error ?? auditor.error ?? null,
+      queue: settings.queue ? consumer.status() : null,
+      ...records.status(),
+      problems: [...this.#unusable(), ...(ports.followers?.problems() ?? [])],
+      evacuations: commands.evacuations(),
+      gateways: ports.followers?.gateways() ?? [],
+      traffic: { enabled: settings.gatewayKey !== undefined, gateways: traffic.gateways() },
+    };
+  }
+
+  #unusable(): string[] {
+    const { scanner, auditor, reconciler } = this.#stages;
+    return [...scanner.problems, ...auditor.gaps, ...reconciler.copies];
+  }
+
+  #findings(facts: Facts): Finding[] {
+    const { settings, auditor, ports } = this.#stages;
+    const { host, followers, clock } = ports;
+    const [wall, refusal] = [clock.wall(), followers?.refusal()];
+    return [
+      ...findingsOf('Scanning', auditor.hasSucceeded ? [] : ['not all declarations and upstreams have been read yet']),
+      ...statusFindings(facts, wall),
+      ...this.#roster.findings(facts, settings.mode === 'discovery', wall),
+      ...this.#recent.findings(wall),
+      ...findingsOf('UnusableResource', this.#unusable()),
+      ...findingsOf('GatewayKeyRefused', [refusal]),
+      ...findingsOf('GatewayProblem', followers?.problems().filter((problem) => problem !== refusal) ?? []),
+      ...findingsOf('ConfigRefused', host?.refusals() ?? []),
+      ...findingsOf('HistoryFailing', [host?.historyError()]),
+    ];
+  }
+
+  #around(view: View): Surroundings {
+    const { id, claims } = view;
+    const { settings, discovery, routing, traffic, evacuations, cloudWatch, ports } = this.#stages;
+    const { sources, probes } = discovery.evidence(id);
+    const { refreshIntervalMs, hooks } = settings;
+    return {
+      clock: ports.clock,
+      refreshIntervalMs,
+      drainMs: hooks.length > 0 ? Math.max(...hooks.map(({ drainMs }) => drainMs)) : DRAIN_MS,
+      sources,
+      probes,
+      evacuations: evacuations.snapshot,
+      traffic: traffic.of(id),
+      span: traffic.span,
+      startedAt: this.#startedAt,
+      isApplied: routing.isApplied(id),
+      isUnheard: claims.length > 0 && claims.every(({ place }) => ports.gateways?.isSilent(place)),
+      refusal: ports.followers?.refusal(),
+      warnings: cloudWatch.warningsOf(view),
+    };
+  }
+}

@@ -1,0 +1,416 @@
+import { describe, expect, it } from 'vitest';
+import { WriteRefused } from '../../plugin/model/ports.js';
+import { busyFleet, failing } from './load.js';
+import { Standalone } from './standalone.js';
+import { failWith, never, World } from './world.js';
+
+const MINUTE = 60_000;
+const HEALTH = { http_path: '/healthz', interval: '1s' };
+const ORDERS = { name: 'orders', tags: { app: 'orders' }, health: HEALTH };
+
+const shown = (conditions) => conditions.map(({ severity, reason }) => `${severity} ${reason}`);
+const listOf = (world, name = 'orders') => shown(world.status(name).conditions);
+const ownList = (world) => shown(world.controller.status().conditions);
+const find = ({ conditions }, reason) => conditions.find((condition) => condition.reason === reason);
+const ageOf = (world, { since }) => world.clock.wall() - Date.parse(since);
+const isDown = () => Promise.reject(new Error('connection refused'));
+
+async function fleet(amount, declaration = {}, config = {}) {
+  const world = new World({ refresh_interval: '5s', ...config });
+  const ids = world.launchMany('i-', amount, { app: 'orders' });
+  world.declare({ ...ORDERS, ...declaration });
+  await world.start(10_000);
+  return { world, ids };
+}
+
+async function sicken(world, ...ids) {
+  for (const id of ids) world.booting.add(id);
+  await world.run(10_000);
+}
+
+async function cutGateway(world) {
+  world.intercept = { list: isDown, get: isDown, put: isDown };
+  await world.run(10_000);
+}
+
+describe('an upstream in order', () => {
+  it('has no condition, and neither has its controller', async () => {
+    const { world } = await fleet(3);
+    expect(listOf(world)).toEqual([]);
+    expect(ownList(world)).toEqual([]);
+  });
+
+  it('without a health check says only that its health is not known', async () => {
+    const { world } = await fleet(3, { health: undefined });
+    expect(listOf(world)).toEqual(['info NotProbed']);
+  });
+
+  it('has the same list in its overview as in its status, and reading either calls nothing', async () => {
+    const { world, ids } = await fleet(3);
+    await sicken(world, ids[0]);
+    const calls = world.calls.length;
+    expect(world.controller.overviews()[0].conditions).toEqual(world.status('orders').conditions);
+    expect(world.calls).toHaveLength(calls);
+  });
+});
+
+describe('instances that do not get in', () => {
+  it('are a warning when 5 of 6 fail their first probe', async () => {
+    const world = new World();
+    const ids = world.launchMany('i-', 6, { app: 'orders' });
+    for (const id of ids.slice(1)) world.booting.add(id);
+    world.declare(ORDERS);
+    await world.start(10_000);
+    expect(listOf(world)).toEqual(['warning ProbesFailing']);
+    expect(world.status('orders').conditions[0].message).toMatch(
+      /^5 instances failed .*connection refused.* and 2 more$/,
+    );
+    world.booting.clear();
+    await world.run(10_000);
+    expect(listOf(world)).toEqual([]);
+  });
+
+  it('are no trouble while one boots, and a warning once it has had five minutes', async () => {
+    const { world } = await fleet(3);
+    world.booting.add(world.launch('i-new', { app: 'orders' }).id);
+    await world.run(MINUTE);
+    expect(listOf(world)).toEqual(['info Starting']);
+    await world.run(5 * MINUTE);
+    expect(listOf(world)).toEqual(['warning ProbesFailing']);
+  });
+
+  it('are critical when none gets in', async () => {
+    const world = new World();
+    world.booting.add(world.launch('i-1', { app: 'orders' }).id);
+    world.declare(ORDERS);
+    await world.start(10_000);
+    expect(listOf(world)).toEqual(['critical NotReady', 'warning ProbesFailing']);
+  });
+
+  it('are a warning when a tag keeps one out', async () => {
+    const { world } = await fleet(2, { port_tag: 'port' });
+    world.launch('i-odd', { app: 'orders', port: 'eighty' });
+    await world.run(10_000);
+    expect(listOf(world)).toEqual(['warning UnusableInstances']);
+  });
+
+  it('leave a warning when the rest are fewer than min_ready', async () => {
+    const { world } = await fleet(2, { min_ready: { count: 3 } });
+    expect(listOf(world)).toEqual(['warning UnderFloor']);
+  });
+});
+
+describe('an empty source', () => {
+  const [main, other] = [{ tags: { app: 'orders' } }, { name: 'other', tags: { app: 'other' } }];
+  it.each([
+    ['with a share is a warning', [main, { ...other, share: 10 }], ['warning EmptySource']],
+    ['that is to get what the shares leave is a warning', [{ ...main, share: 90 }, other], ['warning EmptySource']],
+    ['whose fallback serves is a warning', [other, { ...main, priority: -1 }], ['warning EmptySource']],
+    ['that is a fallback is only info', [main, { ...other, priority: -1 }], ['info EmptySource']],
+    ['in a pool without shares is only info', [main, other], ['info EmptySource']],
+    ['with a share of 0 is no condition', [main, { ...other, share: 0 }], []],
+  ])('%s', async (_, sources, expected) => {
+    const { world } = await fleet(2, { tags: undefined, sources });
+    expect(listOf(world)).toEqual(expected);
+    expect(world.status('orders').conditions.map(({ subject }) => subject)).toEqual(expected.map(() => 'other'));
+  });
+});
+
+describe('sick nodes', () => {
+  it('are a warning while enough others serve, and critical under the floor', async () => {
+    const { world, ids } = await fleet(3, { min_ready: { count: 2 } });
+    await sicken(world, ids[0]);
+    expect(listOf(world)).toEqual(['warning UnhealthyNodes']);
+    await sicken(world, ids[1]);
+    expect(listOf(world)).toEqual(['critical Unhealthy']);
+  });
+
+  it.each([
+    ['frozen', (world) => world.command('orders', 'freeze'), ['critical Unhealthy', 'warning Frozen']],
+    ['unreadable', cutGateway, ['critical Unhealthy', 'warning GatewayError']],
+    [
+      'refused',
+      (world) => Object.assign(world.intercept, { put: () => Promise.reject(new WriteRefused('no space')) }),
+      ['critical Unhealthy', 'critical WriteRefused'],
+    ],
+    [
+      'in conflict',
+      (world) => world.declare({ ...ORDERS, port: 9000 }, 'rival'),
+      ['warning UnhealthyNodes', 'warning Conflict'],
+    ],
+    ['invalid', (world) => world.declare({ ...ORDERS, port: 'x' }), ['warning UnhealthyNodes', 'warning Invalid']],
+    [
+      'throttled',
+      (world) => Object.assign(world.intercept, { describeInstances: failWith('Throttled') }),
+      ['warning UnhealthyNodes', 'warning Throttled'],
+    ],
+  ])('show beside the other trouble of an upstream that is %s, the worse first', async (_, trouble, expected) => {
+    const { world, ids } = await fleet(3);
+    await trouble(world);
+    await sicken(world, ids[0]);
+    expect(listOf(world)).toEqual(expected);
+    expect(expected.join()).toContain(world.status('orders').reason);
+  });
+
+  it.each([
+    ['before', true, ['warning UnhealthyNodes', 'warning GatewayError', 'info Ejected']],
+    ['after', false, ['critical Unhealthy', 'critical StrayNodes', 'warning GatewayError', 'info Ejected']],
+  ])('that fell sick %s the gateway went down stay sick when they are ejected', async (_, isEarly, expected) => {
+    const { world, ids } = await fleet(3);
+    if (isEarly) await sicken(world, ids[0]);
+    await cutGateway(world);
+    await sicken(world, ids[0]);
+    await expect(world.command('orders', 'eject', ids[0])).rejects.toMatchObject({ kind: 'unconfirmed' });
+    await world.run(MINUTE);
+    const status = world.status('orders');
+    expect(shown(status.conditions)).toEqual(expected);
+    expect(status.counts.unhealthy).toBe(1);
+    expect(status.nodes.find(({ instance_id }) => instance_id === ids[0]).health).toBe('unhealthy');
+    const { instances } = await world.controller.explain('orders', ids[0], { cached: true });
+    expect(instances).toMatchObject([{ state: 'unhealthy', message: expect.stringContaining('still has it') }]);
+
+    world.intercept = {};
+    await world.run(10_000);
+    expect(listOf(world)).toEqual(['info Ejected']);
+    world.calls = [];
+    await world.run(10_000);
+    expect(world.callsOf('probe').map(({ args }) => args[0].instanceId)).not.toContain(ids[0]);
+  });
+});
+
+describe('an upstream that does not follow its fleet', () => {
+  it('is critical when it is frozen and one of its instances is terminated', async () => {
+    const { world, ids } = await fleet(3, { health: undefined });
+    await world.command('orders', 'freeze');
+    world.aws.get(ids[0]).state = 'terminated';
+    await world.run(10_000);
+    expect(listOf(world)).toEqual(['critical StrayNodes', 'warning Frozen', 'info NotProbed']);
+  });
+
+  it('shows a failing listing and an invalid edit while it is frozen', async () => {
+    const { world } = await fleet(3);
+    await world.command('orders', 'freeze');
+    world.declare({ ...ORDERS, port: 'x' });
+    world.intercept.describeInstances = failWith('AuthorizationError');
+    await world.run(20_000);
+    expect(listOf(world)).toEqual(['warning AuthorizationError', 'warning Invalid', 'warning Frozen']);
+  });
+
+  it('is critical after 15 minutes without a listing, even if the controller was restarted meanwhile', async () => {
+    const { world } = await fleet(3, { health: undefined });
+    world.intercept.describeInstances = failWith('Throttled');
+    await world.run(16 * MINUTE);
+    expect(listOf(world)).toEqual(['critical Stale', 'warning Throttled', 'info NotProbed']);
+    await world.start(16 * MINUTE);
+    expect(listOf(world)[0]).toBe('critical Stale');
+  });
+
+  it('has a warning while a listing hangs', async () => {
+    const { world } = await fleet(3);
+    world.intercept.describeInstances = never;
+    await world.run(28_000);
+    expect(listOf(world)).toEqual(['warning ListingLate']);
+  });
+
+  it('is critical when it never got a node, whatever the cause', async () => {
+    const world = new World();
+    world.intercept.describeInstances = failWith('CredentialError');
+    world.declare(ORDERS);
+    await world.start(10_000);
+    expect(listOf(world)).toEqual(['critical NoNodes', 'warning CredentialError']);
+  });
+
+  it('is only info during a hand-over, which is dated from the edit even after a restart', async () => {
+    const { world } = await fleet(3);
+    world.booting.add(world.launch('i-green', { app: 'green' }).id);
+    world.declare({ ...ORDERS, tags: { app: 'green' } });
+    await world.run(MINUTE);
+    expect(listOf(world)).toEqual(['info HandingOver', 'info Starting']);
+    expect(world.status('orders').handover).toMatchObject({ nodes: 3, ready: 0, needed: 1 });
+    await world.start(MINUTE);
+    expect(ageOf(world, find(world.status('orders'), 'HandingOver'))).toBeGreaterThan(110_000);
+    await world.run(4 * MINUTE);
+    expect(listOf(world)).toEqual(['warning ProbesFailing', 'warning Stalled']);
+  });
+});
+
+describe('failing requests', () => {
+  it('on one node name a suspect, even while the upstream is frozen', async () => {
+    const { world, ids, load } = await busyFleet(12);
+    await world.command('orders', 'freeze');
+    load.errorRatio = failing(0.3, { id: ids[0] });
+    await world.run(20_000);
+    expect(listOf(world)).toEqual(['warning Degraded', 'warning Frozen', 'info NotProbed']);
+  });
+
+  it.each([
+    [0.01, []],
+    [0.1, ['warning RequestsFailing']],
+    [0.6, ['critical RequestsFailing']],
+  ])('at a ratio of %s on all nodes alike give %j', async (ratio, expected) => {
+    const { world, load } = await busyFleet(3, { health: HEALTH });
+    load.errorRatio = () => ratio;
+    await world.run(MINUTE);
+    expect(listOf(world)).toEqual(expected);
+  });
+});
+
+describe("an operator's orders", () => {
+  it('tell whether an ejected instance still exists', async () => {
+    const { world, ids } = await fleet(3);
+    await world.command('orders', 'eject', ids[0]);
+    await world.command('orders', 'eject', ids[1]);
+    world.aws.get(ids[1]).state = 'terminated';
+    await world.run(10_000);
+    expect(world.status('orders').conditions).toMatchObject([
+      { reason: 'Ejected', subject: ids[0] },
+      { reason: 'EjectedGone', subject: ids[1] },
+    ]);
+  });
+
+  it('show an evacuation only on the upstreams that it concerns, dated from the order', async () => {
+    const world = new World({ refresh_interval: '5s' });
+    const zones = { orders: ['a', 'b'], lone: ['a'], elsewhere: ['b'] };
+    for (const [name, letters] of Object.entries(zones)) {
+      for (const letter of letters) world.launch(`i-${name}${letter}`, { app: name }, { zone: `us-east-1${letter}` });
+      world.declare({ name, tags: { app: name }, health: HEALTH });
+    }
+    await world.start(10_000);
+    await world.await(world.controller.evacuate({ zone: 'use1-az1' }));
+    await world.run(MINUTE);
+    await world.start(10_000);
+    expect(Object.keys(zones).map((name) => listOf(world, name))).toEqual([
+      ['info Evacuated'],
+      ['warning EvacuationIncomplete'],
+      [],
+    ]);
+    expect(ownList(world)).toEqual(['info ZoneEvacuated']);
+    expect(world.status('orders').conditions[0].subject).toBe('use1-az1');
+    expect(ageOf(world, world.status('orders').conditions[0])).toBeGreaterThan(MINUTE);
+  });
+});
+
+describe('since', () => {
+  it('is when the trouble began, however late someone asks, and stays while the details change', async () => {
+    const { world, ids } = await fleet(4);
+    await sicken(world, ids[0]);
+    await world.command('orders', 'freeze');
+    await world.run(10 * MINUTE);
+    const first = world.status('orders');
+    expect(find(first, 'UnhealthyNodes').since).toBe(first.nodes.find(({ demoted }) => demoted).health_since);
+    expect(Math.abs(ageOf(world, find(first, 'Frozen')) - 10 * MINUTE)).toBeLessThanOrEqual(1000);
+
+    await world.command('orders', 'unfreeze');
+    await sicken(world, ids[1]);
+    world.booting.delete(ids[0]);
+    await world.run(MINUTE);
+    expect(world.status('orders').conditions).toMatchObject([
+      { since: find(first, 'UnhealthyNodes').since, message: expect.stringContaining(ids[1]) },
+    ]);
+  });
+
+  it('starts again when a trouble that had ended comes back unseen', async () => {
+    const { world } = await fleet(2);
+    await world.command('orders', 'freeze');
+    await world.run(MINUTE);
+    await world.command('orders', 'unfreeze');
+    await world.run(3000);
+    await world.command('orders', 'freeze');
+    await world.run(5000);
+    expect(ageOf(world, find(world.status('orders'), 'Frozen'))).toBeLessThan(6000);
+  });
+});
+
+describe('the controller', () => {
+  it('says that it is still reading, and then that the gateway cannot be read', async () => {
+    const world = new World();
+    world.intercept.list = isDown;
+    await world.start(0);
+    expect(ownList(world)).toEqual(['info Scanning']);
+    await world.run(MINUTE);
+    expect(ownList(world)).toEqual(['critical GatewayUnreadable', 'info Scanning']);
+    expect(ageOf(world, world.controller.status().conditions[0])).toBeGreaterThan(55_000);
+  });
+
+  it('warns of a refused file, a history that is not stored and a declaration without a name', async () => {
+    const world = new World();
+    world.otherPorts = () => ({ host: { refusals: () => ['listen: is wrong'], historyError: () => 'disk full' } });
+    world.declare({ tags: { app: 'orders' } }, 'nameless');
+    await world.start();
+    expect(ownList(world)).toEqual(['warning ConfigRefused', 'warning UnusableResource', 'warning HistoryFailing']);
+  });
+
+  it('warns of a queue that cannot be polled', async () => {
+    const world = new World({ events: { queue_url: 'https://sqs.us-east-1.amazonaws.com/123456789012/events' } });
+    world.intercept.receive = failWith('AuthorizationError');
+    await world.start(10_000);
+    expect(ownList(world)).toEqual(['warning QueueFailing']);
+  });
+
+  it('warns for as long as the calls for a hook fail', async () => {
+    const world = new World({ refresh_interval: '5s', drain: { hooks: [{ name: 'bye' }] } });
+    const ids = world.launchMany('i-', 3, { app: 'orders' }, { group: 'web' });
+    world.declare({ ...ORDERS, auto_scaling_group: 'web' });
+    await world.start(10_000);
+    world.intercept = { heartbeat: failWith('AuthorizationError'), completeHook: failWith('AuthorizationError') };
+    world.aws.get(ids[0]).lifecycle = 'Terminating:Wait';
+    world.hooks.add(`bye/${ids[0]}`);
+    await world.run(MINUTE);
+    expect(world.controller.status().conditions).toMatchObject([{ reason: 'HookFailing', subject: 'bye' }]);
+    world.intercept = {};
+    await world.run(MINUTE);
+    expect(ownList(world)).toEqual([]);
+  });
+
+  it('keeps a bug in sight for 15 minutes', async () => {
+    const { world } = await fleet(1, { health: undefined });
+    world.controller.noteBug();
+    await world.run(14 * MINUTE);
+    expect(ownList(world)).toEqual(['warning RecentBug']);
+    await world.run(2 * MINUTE);
+    expect(ownList(world)).toEqual([]);
+  });
+});
+
+describe('a silent gateway', () => {
+  async function twoGateways() {
+    const world = new Standalone();
+    world.launch('i-1', { app: 'orders' });
+    await world.start(0);
+    const gateways = ['a', 'b'].map((id) => world.addGateway(id, [{ name: 'orders', tags: { app: 'orders' } }]));
+    await world.run(20_000);
+    expect(ownList(world)).toEqual([]);
+    return { world, gateways };
+  }
+
+  it('is a warning that fades and ends, since it may have been removed on purpose', async () => {
+    const { world, gateways } = await twoGateways();
+    gateways[0].isCut = true;
+    await world.run(MINUTE);
+    const [first] = world.controller.status().conditions;
+    expect(first).toMatchObject({ reason: 'GatewaySilent', severity: 'warning', subject: 'a' });
+    await world.run(5 * MINUTE);
+    expect(world.controller.status().conditions).toEqual([{ ...first, severity: 'info' }]);
+    await world.run(55 * MINUTE);
+    expect(ownList(world)).toEqual([]);
+  });
+
+  it('is critical when no other polls, until one does', async () => {
+    const { world, gateways } = await twoGateways();
+    for (const gateway of gateways) gateway.isCut = true;
+    await world.run(10 * MINUTE);
+    expect(ownList(world)[0]).toBe('critical NoGatewayPolls');
+    expect(listOf(world)[0]).toBe('warning DeclarerSilent');
+    for (const gateway of gateways) gateway.isCut = false;
+    await world.run(20_000);
+    expect(ownList(world)).toEqual([]);
+  });
+
+  it('that goes on polling, and only stops reporting, stays a warning', async () => {
+    const { world } = await twoGateways();
+    world.reload({ gateway_key: 'gateway-key' });
+    world.controller.report({ gateway: 'a', worker: 'http.0', traffic: [] });
+    await world.run(10 * MINUTE);
+    expect(ownList(world)).toEqual(['warning GatewaySilent', 'warning TrafficNotMeasured']);
+  });
+});
