@@ -6,19 +6,19 @@
 
 import { sleep } from '../lib/clock.js';
 import { CATCH_UP_MS, CHECK_MS } from '../model/delays.js';
-import type { Stages } from './stages.js';
+import type { Parts } from './parts.js';
 
 export class CatchUp {
-  readonly #stages: Stages;
+  readonly #parts: Parts;
   #latest: { readonly revision: string; isScanned: boolean } | undefined;
 
-  constructor(stages: Stages) {
-    this.#stages = stages;
+  constructor(parts: Parts) {
+    this.#parts = parts;
   }
 
   /** Gives why the views may still be of earlier declarations, or `undefined` if they are not. */
   async to(revision: string): Promise<string | undefined> {
-    const { scanner, reconciler, ports } = this.#stages;
+    const { scanner, reconciler, ports } = this.#parts;
     const deadline = ports.clock.now() + CATCH_UP_MS;
     const until = async (isDone: () => boolean): Promise<boolean> => {
       while (!isDone() && ports.clock.now() < deadline) await sleep(ports.clock, CHECK_MS);
@@ -42,11 +42,11 @@ export class CatchUp {
   /** Revisions are only compared for equality, since a restore of etcd takes them back. */
   #scanFor(revision: string): { readonly isScanned: boolean } {
     if (this.#latest?.revision === revision) return this.#latest;
-    const { scanner } = this.#stages;
+    const { scanner } = this.#parts;
     const scan = { revision, isScanned: false };
     this.#latest = scan;
     void scanner.scanNow().then(() => {
-      scan.isScanned = scanner.error === undefined && this.#stages.state !== 'stopped';
+      scan.isScanned = scanner.error === undefined && this.#parts.state !== 'stopped';
       if (!scan.isScanned && this.#latest === scan) this.#latest = undefined;
     });
     return scan;

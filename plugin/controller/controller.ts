@@ -23,14 +23,14 @@ import { explanationWithTraffic } from '../traffic/status.js';
 import { instancesAt } from './addresses.js';
 import { CatchUp } from './catch-up.js';
 import { explain } from './explain.js';
+import { type ControllerPorts, Parts } from './parts.js';
 import { Reporter } from './reporter.js';
 import { sightingsOf } from './sightings.js';
-import { type ControllerPorts, Stages } from './stages.js';
 
 export type { ControllerPorts };
 
 export class Controller implements Operations {
-  readonly #stages: Stages;
+  readonly #parts: Parts;
   readonly #catchUp: CatchUp;
   readonly #reporter: Reporter;
 
@@ -39,25 +39,25 @@ export class Controller implements Operations {
       ports.observe(event);
       this.#reporter.observe(event);
     };
-    this.#stages = new Stages(settings, { ...ports, observe });
-    this.#reporter = new Reporter(this.#stages);
-    this.#catchUp = new CatchUp(this.#stages);
+    this.#parts = new Parts(settings, { ...ports, observe });
+    this.#reporter = new Reporter(this.#parts);
+    this.#catchUp = new CatchUp(this.#parts);
   }
 
   start(): void {
-    this.#stages.start();
+    this.#parts.start();
     this.#reporter.start();
   }
 
   /** The owner cannot change. */
   configure(settings: ControllerSettings): void {
-    this.#stages.configure(settings);
+    this.#parts.configure(settings);
   }
 
   /** Resolves when the writes in flight have been answered. The nodes stay in place. */
   stop(): Promise<void> {
     this.#reporter.stop();
-    return this.#stages.stop();
+    return this.#parts.stop();
   }
 
   /** The process around the controller has met a bug. */
@@ -68,18 +68,18 @@ export class Controller implements Operations {
   /** etcd's watch says that a resource was written or deleted. */
   notice(hint: { readonly collection: Collection; readonly id: string; readonly revision: number }): void {
     const { collection, id, revision } = hint;
-    if (collection === 'upstreams') this.#stages.reconciler.onHint(id, revision);
-    else this.#stages.scanner.notice(collection, id);
+    if (collection === 'upstreams') this.#parts.reconciler.onHint(id, revision);
+    else this.#parts.scanner.notice(collection, id);
   }
 
   setWatching(live: boolean): void {
-    this.#stages.scanner.setWatching(live);
+    this.#parts.scanner.setWatching(live);
   }
 
   /** `undefined` until the store has been listed. Each comes with whether a lookup for its plan is on its way. */
   views(): (View & { readonly isLooking: boolean })[] | undefined {
-    if (!this.#stages.auditor.hasSucceeded) return undefined;
-    return this.#stages.visible().map((view) => ({ ...view, isLooking: this.#stages.discovery.isLooking(view.id) }));
+    if (!this.#parts.auditor.hasSucceeded) return undefined;
+    return this.#parts.visible().map((view) => ({ ...view, isLooking: this.#parts.discovery.isLooking(view.id) }));
   }
 
   status(): ControllerStatus {
@@ -99,30 +99,30 @@ export class Controller implements Operations {
   }
 
   instancesAt(address: Address, name?: string): string[] {
-    const views = this.#stages.visible().filter((view) => name === undefined || view.name === name);
+    const views = this.#parts.visible().filter((view) => name === undefined || view.name === name);
     return views.flatMap((view) => instancesAt(view, address));
   }
 
   instances(): Sighting[] {
-    return this.#stages.visible().flatMap(sightingsOf);
+    return this.#parts.visible().flatMap(sightingsOf);
   }
 
   async explain(name: string, instanceId?: string, { cached = false } = {}): Promise<Explanation> {
     const view = this.#find(name);
-    const explanation = await explain(view, cached ? undefined : this.#stages.ports.cloud, instanceId);
-    return explanationWithTraffic(explanation, view.id, this.#stages.traffic);
+    const explanation = await explain(view, cached ? undefined : this.#parts.ports.cloud, instanceId);
+    return explanationWithTraffic(explanation, view.id, this.#parts.traffic);
   }
 
   report(report: Report): Receipt {
-    const receipt = this.#stages.traffic.take(report);
-    if (this.#stages.settings.mode !== 'discovery') this.#stages.hints.hear(report);
+    const receipt = this.#parts.traffic.take(report);
+    if (this.#parts.settings.mode !== 'discovery') this.#parts.hints.hear(report);
     return receipt;
   }
 
   async scan(): Promise<void> {
-    await this.#stages.ports.gateways?.catchUp();
-    await this.#stages.scanner.scanNow();
-    const problem = this.#stages.state === 'stopped' ? 'the controller is stopping' : this.#stages.scanner.error;
+    await this.#parts.ports.gateways?.catchUp();
+    await this.#parts.scanner.scanNow();
+    const problem = this.#parts.state === 'stopped' ? 'the controller is stopping' : this.#parts.scanner.error;
     if (problem !== undefined) throw new CommandError('not-ready', `cannot read declarations: ${problem}`);
   }
 
@@ -133,44 +133,44 @@ export class Controller implements Operations {
   async refresh(name?: string): Promise<void> {
     await this.scan();
     const only = name === undefined ? undefined : this.#find(name).id;
-    await Promise.all([this.#stages.discovery.refresh(only), this.#stages.auditor.auditNow()]);
-    const ids = only ? [only] : this.#stages.visible().map(({ id }) => id);
-    for (const id of ids) this.#stages.reconciler.apply(id, (upstream) => upstream.resetBackoff());
+    await Promise.all([this.#parts.discovery.refresh(only), this.#parts.auditor.auditNow()]);
+    const ids = only ? [only] : this.#parts.visible().map(({ id }) => id);
+    for (const id of ids) this.#parts.reconciler.apply(id, (upstream) => upstream.resetBackoff());
     const isDone = (view: View | undefined): boolean =>
       !view ||
       !(
         view.plan?.reason === 'Pending' ||
         (view.plan && view.isDirty) ||
         view.isBusy ||
-        this.#stages.discovery.isLooking(view.id)
+        this.#parts.discovery.isLooking(view.id)
       );
-    await this.#stages.commands.confirm(() => ids.every((id) => isDone(this.#stages.reconciler.view(id))));
+    await this.#parts.commands.confirm(() => ids.every((id) => isDone(this.#parts.reconciler.view(id))));
   }
 
   async command(name: string, command: Command): Promise<void> {
     const view = this.#find(name);
-    const hasForgotten = command.kind === 'approve' && this.#stages.ports.gateways?.forget(view.name) === true;
-    if (hasForgotten) await this.#stages.scanner.scanNow();
-    return this.#stages.commands.run(view, command, hasForgotten);
+    const hasForgotten = command.kind === 'approve' && this.#parts.ports.gateways?.forget(view.name) === true;
+    if (hasForgotten) await this.#parts.scanner.scanNow();
+    return this.#parts.commands.run(view, command, hasForgotten);
   }
 
   async evacuate(order: EvacuationOrder): Promise<readonly string[]> {
-    if (!this.#stages.auditor.hasSucceeded) throw new CommandError('not-ready', 'the upstreams have not been read yet');
-    return this.#stages.commands.evacuate(order);
+    if (!this.#parts.auditor.hasSucceeded) throw new CommandError('not-ready', 'the upstreams have not been read yet');
+    return this.#parts.commands.evacuate(order);
   }
 
   declare(configuration: Configuration): boolean {
-    const { gateways } = this.#stages.ports;
+    const { gateways } = this.#parts.ports;
     if (gateways) return gateways.hear(configuration);
     throw new CommandError('refused', 'this controller is in admin mode, so it reads declarations from the Admin API');
   }
 
   async recover(copies: readonly Copy[]): Promise<void> {
-    const { auditor, reconciler, routing, ports } = this.#stages;
+    const { auditor, reconciler, routing, ports } = this.#parts;
     if (!auditor.hasSucceeded) throw new CommandError('not-ready', 'the upstreams have not been read yet');
     // A gateway's declarations come by another call. Without them, a copy's draining nodes would not wait for the floor.
     const areDeclared = (): boolean => copies.every(({ id }) => reconciler.view(id)?.claims.length);
-    await this.#stages.commands.confirm(areDeclared, DECLARING_MS);
+    await this.#parts.commands.confirm(areDeclared, DECLARING_MS);
     for (const { id, name, value } of copies) {
       reconciler.onCopy(id, readDocument(value), ports.followers?.haveReturned() ?? true);
       routing.addName(id, name);
@@ -178,12 +178,12 @@ export class Controller implements Operations {
   }
 
   #byName(): View[] {
-    return this.#stages.visible().sort((a, b) => compareText(a.name, b.name));
+    return this.#parts.visible().sort((a, b) => compareText(a.name, b.name));
   }
 
   #find(name: string): View {
-    if (this.#stages.state === 'new') throw new CommandError('not-ready', 'the gateway has not been scanned yet');
-    const visible = this.#stages.visible().sort((a, b) => Number(b.claims.length > 0) - Number(a.claims.length > 0));
+    if (this.#parts.state === 'new') throw new CommandError('not-ready', 'the gateway has not been scanned yet');
+    const visible = this.#parts.visible().sort((a, b) => Number(b.claims.length > 0) - Number(a.claims.length > 0));
     const found =
       visible.find(({ id, claims }) => id === upstreamIdOf(name) && claims.length > 0) ??
       visible.find((view) => view.name === name) ??

@@ -9,35 +9,35 @@ import { findingsOf, RecentEvents, statusFindings } from './conditions/controlle
 import { GatewayRoster } from './conditions/gateways.js';
 import { ConditionTracker } from './conditions/tracker.js';
 import { upstreamFindings } from './conditions/upstream.js';
+import type { Parts } from './parts.js';
 import { overviewOf, reportOf, type Surroundings } from './report.js';
-import type { Stages } from './stages.js';
 
 type Facts = Omit<ControllerStatus, 'conditions'>;
 
 export class Reporter {
-  readonly #stages: Stages;
+  readonly #parts: Parts;
   readonly #startedAt: number;
   readonly #tracker: ConditionTracker;
   readonly #roster: GatewayRoster;
   readonly #recent = new RecentEvents();
 
-  constructor(stages: Stages) {
-    const { clock } = stages.ports;
-    this.#stages = stages;
+  constructor(parts: Parts) {
+    const { clock } = parts.ports;
+    this.#parts = parts;
     this.#startedAt = clock.now();
     this.#roster = new GatewayRoster(clock.wall());
     this.#tracker = new ConditionTracker({
       clock,
-      history: stages.history,
-      views: () => stages.visible(),
+      history: parts.history,
+      views: () => parts.visible(),
       ofUpstream: (view) => upstreamFindings(view, this.#around(view)),
       ofController: () => this.#findings(this.#facts()),
-      isMeasuring: () => stages.traffic.span !== undefined,
+      isMeasuring: () => parts.traffic.span !== undefined,
     });
   }
 
   start(): void {
-    if (this.#stages.ports.dryRun === undefined) this.#tracker.start();
+    if (this.#parts.ports.dryRun === undefined) this.#tracker.start();
   }
 
   stop(): void {
@@ -45,7 +45,7 @@ export class Reporter {
   }
 
   observe(event: MetricEvent): void {
-    this.#recent.take(event, this.#stages.ports.clock.wall());
+    this.#recent.take(event, this.#parts.ports.clock.wall());
   }
 
   status(): ControllerStatus {
@@ -55,13 +55,13 @@ export class Reporter {
 
   overviewOf(view: View): Overview {
     const around = this.#around(view);
-    return overviewWithTraffic(overviewOf(view, around, this.#conditionsOf(view, around)), this.#stages.traffic);
+    return overviewWithTraffic(overviewOf(view, around, this.#conditionsOf(view, around)), this.#parts.traffic);
   }
 
   upstreamOf(view: View): UpstreamStatus {
     const around = this.#around(view);
     const status = reportOf(view, around, this.#conditionsOf(view, around));
-    return upstreamWithTraffic(status, this.#stages.traffic, around.clock);
+    return upstreamWithTraffic(status, this.#parts.traffic, around.clock);
   }
 
   #conditionsOf(view: View, around: Surroundings): readonly Condition[] {
@@ -69,7 +69,7 @@ export class Reporter {
   }
 
   #facts(): Facts {
-    const { settings, scanner, auditor, consumer, records, commands, traffic, ports } = this.#stages;
+    const { settings, scanner, auditor, consumer, records, commands, traffic, ports } = this.#parts;
     return {
       owner: settings.owner,
       ...scanner.status(),
@@ -84,12 +84,12 @@ export class Reporter {
   }
 
   #unusable(): string[] {
-    const { scanner, auditor, reconciler } = this.#stages;
+    const { scanner, auditor, reconciler } = this.#parts;
     return [...scanner.problems, ...auditor.gaps, ...reconciler.copies];
   }
 
   #findings(facts: Facts): Finding[] {
-    const { settings, auditor, ports } = this.#stages;
+    const { settings, auditor, ports } = this.#parts;
     const { host, followers, clock } = ports;
     const [wall, refusal] = [clock.wall(), followers?.refusal()];
     return [
@@ -107,7 +107,7 @@ export class Reporter {
 
   #around(view: View): Surroundings {
     const { id, claims } = view;
-    const { settings, discovery, routing, traffic, evacuations, cloudWatch, ports } = this.#stages;
+    const { settings, discovery, routing, traffic, evacuations, cloudWatch, ports } = this.#parts;
     const { sources, probes } = discovery.evidence(id);
     const { refreshIntervalMs, hooks } = settings;
     return {

@@ -55,7 +55,7 @@ export interface ControllerPorts {
   readonly dryRun?: { amend(scan: Scan): Scan; includes(view: View): boolean };
 }
 
-export class Stages {
+export class Parts {
   readonly ports: ControllerPorts;
   readonly hints: GatewayHints;
   readonly scanner: Scanner;
@@ -70,7 +70,7 @@ export class Stages {
   readonly traffic: Traffic;
   readonly cloudWatch: CloudWatch;
   readonly evacuations: Evacuations;
-  readonly #parts: readonly { stop(): void }[];
+  readonly #stoppable: readonly { stop(): void }[];
   readonly #judging = new InstanceIndex();
   #settings: ControllerSettings;
   #state: 'new' | 'scanned' | 'stopped' = 'new';
@@ -205,7 +205,7 @@ export class Stages {
       views: () => this.visible(),
       fleetOf: (view) => fleetOf(view, isLeaving),
     });
-    this.#parts = [
+    this.#stoppable = [
       this.cloudWatch,
       this.traffic,
       this.scanner,
@@ -246,7 +246,7 @@ export class Stages {
 
   stop(): Promise<void> {
     this.#state = 'stopped';
-    for (const part of this.#parts) part.stop();
+    for (const part of this.#stoppable) part.stop();
     this.ports.gateways?.stop();
     return this.reconciler.stop();
   }
