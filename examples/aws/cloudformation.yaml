@@ -1,15 +1,21 @@
-# For the account and region of the instances. docs/aws.md says how to deploy it.
+# For the account and region of the instances. docs/guide.md says how to deploy it.
+# Because of the transform, create-stack and update-stack need CAPABILITY_AUTO_EXPAND, and an update needs the template
+# itself in place of --use-previous-template. `aws cloudformation deploy` needs neither.
 AWSTemplateFormatVersion: "2010-09-09"
 Transform: AWS::LanguageExtensions
 Description: The event queue, its rules, the lifecycle hooks and the IAM policy for apisix-ec2
 
 Parameters:
   AutoScalingGroupNames:
-    Description: Existing groups to put the hooks on, with commas between them, or the word none.
+    Description: >-
+      Existing groups to put the hooks on, with commas between them, or the word none. Their names must differ in more
+      than punctuation.
     Type: CommaDelimitedList
     Default: none
   AutoScalingGroupName:
-    Description: One more such group, whose name may have any character. Empty for none.
+    Description: >-
+      One more such group, whose name may have any character. Empty for none. Do not move it into the list later,
+      because CloudFormation would delete its hooks.
     Type: String
     Default: ""
   GroupNamePattern:
@@ -204,8 +210,8 @@ Resources:
               - ec2:DescribeInstances
               - autoscaling:DescribeAutoScalingGroups
               - autoscaling:DescribeAutoScalingInstances
-              # Only doctor reads the hooks.
               - autoscaling:DescribeInstanceRefreshes
+              # Only doctor reads the hooks.
               - autoscaling:DescribeLifecycleHooks
             Resource: "*"
           # Used only for declarations with `cloudwatch: true`.

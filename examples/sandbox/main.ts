@@ -64,7 +64,7 @@ The commands work too:
   await tour(sandbox);
   console.log(`
 The sandbox is done. \`npm start -- --stay\` keeps one running, and shows it on a page.
-To run against your own gateway and AWS account (docs/install.md):
+To run against your own gateway and AWS account (docs/guide.md):
 
   npm run build
   APISIX_ADMIN_URL=http://127.0.0.1:9180 APISIX_ADMIN_KEY=... node dist/plugin/cli/main.js run`);

@@ -1,6 +1,6 @@
 /**
  * The labels on our upstreams, which are all that survives a restart. Every later release must read them, and
- * docs/guarantees.md lists them. What cannot be read is treated as absent.
+ * docs/formats.md lists them. What cannot be read is treated as absent.
  */
 import { isJsonObject, type JsonObject } from '../../admin-client/wire.js';
 import { type Declaration, upstreamIdOf } from '../declarations/declaration.js';

@@ -1,6 +1,6 @@
 /**
  * The record of one instance that is entering or leaving service, and the pure function that advances it.
- * An instance without a record is `active`. docs/guarantees.md has a diagram of the states.
+ * An instance without a record is `active`. docs/aws.md has a diagram of the states.
  */
 import type { HookResult, Lifecycle } from '../model/cloud.js';
 import { CLOCK_ERROR_MS, GROUP_LAG_MS, LEAVING_MS, RETIRED_MS, SELDOM_MS } from '../model/delays.js';

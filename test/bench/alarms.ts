@@ -1,4 +1,4 @@
-/** How often the test names a suspect in a healthy fleet. It needs no gateway, and about four CPU minutes. See docs/traffic.md. */
+/** How often the test names a suspect in a healthy fleet. It needs no gateway, and about four CPU minutes. See docs/performance.md. */
 import { Random } from '../simulation/world/random.js';
 import { membersOf, trafficTo } from '../unit/traffic/seconds.js';
 import { benchmark, printTable } from './support/run.js';

@@ -1,4 +1,4 @@
-/** What counting costs a gateway for each request, and what the reports cost the controller. See docs/traffic.md. */
+/** What counting costs a gateway for each request, and what the reports cost the controller. See docs/performance.md. */
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Client } from 'undici';
 import { discovered, startFollower } from '../gateway/follower.js';

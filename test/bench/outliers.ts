@@ -1,6 +1,6 @@
 /**
  * Six faults that only traffic shows, under `outliers` and under its peers. Each pair of a peer and a fault is a lane
- * with its own nodes and its own requests, and several peers' lanes run side by side. See docs/traffic.md.
+ * with its own nodes and its own requests, and several peers' lanes run side by side. See docs/performance.md.
  */
 import { setTimeout as sleep } from 'node:timers/promises';
 import { startNode as startGateway } from '../gateway/node.js';

@@ -15,7 +15,7 @@ const UPGRADE = 'helm upgrade --install apisix-ec2 examples/helm/apisix-ec2';
 /** The commands under a heading, but for those that need APISIX's own chart or its custom resources. */
 function documented(heading) {
   const [, block] = read('docs/install.md')
-    .split(`#### ${heading}\n`)[1]
+    .split(`### ${heading}\n`)[1]
     .split(/```(?:sh)?\n/);
   return block.replaceAll('\\\n', '').replace(/^.*(apisix\/apisix|apisix-upstream\.yaml|kubectl exec).*\n/gm, '');
 }

@@ -46,7 +46,7 @@ async function eventually(look, limitMs = 30_000) {
  * configuration last. Always end with `await stop()`.
  */
 export async function startNode({ attr, rules, trustedCertificate, workers = 1, adjust = () => {} } = {}) {
-  if (!APISIX_COMMAND) throw new Error('set APISIX_COMMAND and APISIX_ETCD_URL: see docs/gateway.md');
+  if (!APISIX_COMMAND) throw new Error('set APISIX_COMMAND and APISIX_ETCD_URL: see docs/architecture.md');
   const [proxy, admin, stream] = await freePorts(3);
 
   const home = mkdtempSync(join(tmpdir(), 'apisix-'));

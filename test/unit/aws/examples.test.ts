@@ -29,11 +29,11 @@ function matches(pattern, value) {
   return Object.entries(pattern).every(([key, inner]) => matches(inner, value?.[key]));
 }
 
-it('iam-policy.json grants what discovery by tags needs, and no more', async () => {
+it('iam-policy.json grants what discovery needs, and no more', async () => {
   const { cloud } = await setUp();
   const policy = JSON.parse(readFileSync(join(ROOT, 'examples/aws/iam-policy.json'), 'utf8'));
 
-  expect(granted(policy)).toEqual(await actionsFor(cloud, [{ kind: 'instances' }]));
+  expect(granted(policy)).toEqual(await actionsFor(cloud, [{ kind: 'instances' }, { kind: 'members' }]));
 });
 
 describe('cloudformation.yaml', () => {
