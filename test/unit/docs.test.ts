@@ -1,8 +1,12 @@
-/** Links into the docs, from other pages and from messages, alerts and comments, lead to a file and a heading that exist. */
+/** Every link into the docs leads somewhere, and the files that the guide writes are valid. */
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { expect, it } from 'vitest';
+import { parse } from 'yaml';
+import { validate } from '../../plugin/app/validate.js';
 import { ROOT } from '../support/process.js';
+import { recipes } from '../support/recipes.js';
+import { temporaryFile } from './cli/invoke.js';
 
 const read = (path) => readFileSync(join(ROOT, path), 'utf8');
 const filesIn = (folder) =>
@@ -61,4 +65,26 @@ it('the README links to every page', () => {
   const linked = new Set(linksIn('README.md').map(({ path }) => path));
 
   expect(PAGES.filter((page) => page !== 'README.md' && !linked.has(page))).toEqual([]);
+});
+
+it("the guide's files are valid, and use only the variables and hooks that its earlier steps create", async () => {
+  const step = (heading) => recipes('guide.md', heading, 'sh')[0];
+  const fileOf = (heading) => /END'?\n(.*?)^END$/ms.exec(step(heading))[1];
+  const variables = fileOf('3. Create the keys')
+    .replace('YOUR_QUEUE_URL', 'https://sqs.us-east-1.amazonaws.com/123456789012/events')
+    .replace(/^(\w+)=\$\(openssl.*/gm, '$1=a-secret-for-$1');
+  const env = Object.fromEntries([...variables.matchAll(/^(\w+)=(.*)/gm)].map(([, name, value]) => [name, value]));
+  const controller = fileOf('5. Start the controller');
+  const paths = [
+    temporaryFile('controller.yaml', controller),
+    temporaryFile('route.json', fileOf('6. Declare a route')),
+  ];
+
+  const { files } = await validate(paths, { env });
+
+  expect(files).toMatchObject(paths.map(() => ({ problems: [], warnings: [] })));
+  const { drain, launch } = parse(controller);
+  const { Parameters } = parse(read('examples/aws/cloudformation.yaml'), { logLevel: 'error' });
+  expect(drain.hooks).toEqual([{ name: Parameters.HookName.Default }]);
+  expect(step('1. Prepare AWS')).toContain(`LaunchHookName=${launch.hooks[0].name} `);
 });
