@@ -164,6 +164,62 @@ it('a follower gets each event of this process once, and ends with it', async ()
   expect(seen).toEqual(['before', 'after']);
 });
 
+/** history-v1.jsonl was written by release 0.1.0. Every later release must read it whole, so it never changes. */
+it('the history of release 0.1.0 is read whole, and its events keep the ids that they get', async () => {
+  const text = fs.readFileSync(new URL('../../cases/history-v1.jsonl', import.meta.url), 'utf8');
+  const written = text
+    .trim()
+    .split('\n')
+    .slice(1)
+    .map((line) => JSON.parse(line));
+  const folder = dirname(temporaryFile('history.jsonl', text));
+  const clock = new TestClock();
+  clock.stepWall(Date.parse(written.at(-1).at) - clock.wall());
+  const first = await open(folder, clock);
+  const events = first.history.read({ limit: 100 });
+  expect(events).toMatchObject(written);
+  expect(first.history.error).toBeUndefined();
+  expect(new Set(events.map(({ id }) => id)).size).toBe(written.length);
+  expect(first.history.latest('orders', 'i-00000000000000001')).toMatchObject({
+    address: '127.0.0.1:38533',
+    reason: 'Ejected',
+  });
+  await first.close();
+  expect((await open(folder, clock)).history.read({ limit: 100 })).toEqual(events);
+});
+
+describe('measured traffic', () => {
+  /** Ten seconds in which each upstream has 100 tries, in each of five zones too. */
+  function sample(from, upstreams) {
+    const parts = (name) => [`upstream ${name}`, ...[1, 2, 3, 4, 5].map((zone) => `zone z${zone}`)];
+    const keys = Array.from({ length: upstreams }, (_, n) => parts(`u${n}`).map((part) => `u${n} ${part}`)).flat();
+    const values = Float32Array.from(keys.flatMap(() => [100, 1, 20, 40]));
+    return { from, to: from + 10_000, measuredMs: 10_000, keys, values };
+  }
+
+  it.each([
+    [1, 3000],
+    [1000, 60],
+  ])('of %i upstreams keeps its rates and its gaps when it is merged and stored', async (upstreams, amount) => {
+    const folder = newFolder();
+    const first = await open(folder);
+    const start = first.clock.wall();
+    for (let n = 0; n < amount; n++)
+      if (n < 20 || n >= 30) first.history.addSample(sample(start + n * 10_000, upstreams));
+    await first.close();
+    expect(fs.statSync(first.file).size).toBeLessThan(3 * MIB);
+    for (const { history } of [first, await open(folder)]) {
+      const [whole] = history.traffic('u0', start, 100_000, amount / 10);
+      expect(whole.requests_per_second).toEqual(
+        Array(amount / 10)
+          .fill(10)
+          .with(2, null),
+      );
+      expect([whole.error_ratio[0], whole.p50_ms[0], whole.p99_ms[0]]).toEqual([0.01, 20, 40]);
+    }
+  });
+});
+
 it('a file from an earlier release is read without the secrets that it stored', async () => {
   const folder = newFolder();
   const first = await open(folder);
