@@ -5,10 +5,11 @@ import type { MetricEvent } from '../model/events.js';
 import type { Condition, ControllerStatus, Overview, UpstreamStatus } from '../model/status.js';
 import type { View } from '../sync/view.js';
 import { overviewWithTraffic, upstreamWithTraffic } from '../traffic/status.js';
-import { findingsOf, RecentEvents, statusFindings } from './conditions/controller.js';
+import { RecentEvents, statusFindings } from './conditions/controller.js';
 import { GatewayRoster } from './conditions/gateways.js';
 import { ConditionTracker } from './conditions/tracker.js';
 import { upstreamFindings } from './conditions/upstream.js';
+import { findingsOf } from './conditions/words.js';
 import type { Parts } from './parts.js';
 import { overviewOf, reportOf, type Surroundings } from './report.js';
 
@@ -91,15 +92,15 @@ export class Reporter {
   #findings(facts: Facts): Finding[] {
     const { settings, auditor, ports } = this.#parts;
     const { host, followers, clock } = ports;
-    const [wall, refusal] = [clock.wall(), followers?.refusal()];
+    const wall = clock.wall();
     return [
       ...findingsOf('Scanning', auditor.hasSucceeded ? [] : ['not all declarations and upstreams have been read yet']),
       ...statusFindings(facts, wall),
       ...this.#roster.findings(facts, settings.mode === 'discovery', wall),
       ...this.#recent.findings(wall),
       ...findingsOf('UnusableResource', this.#unusable()),
-      ...findingsOf('GatewayKeyRefused', [refusal]),
-      ...findingsOf('GatewayProblem', followers?.problems().filter((problem) => problem !== refusal) ?? []),
+      ...findingsOf('GatewayKeyRefused', [followers?.refusal()]),
+      ...findingsOf('GatewayProblem', followers?.complaints() ?? []),
       ...findingsOf('ConfigRefused', host?.refusals() ?? []),
       ...findingsOf('HistoryFailing', [host?.historyError()]),
     ];

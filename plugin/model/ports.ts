@@ -101,6 +101,8 @@ export interface Followers {
   gateways(): ControllerStatus['gateways'];
   /** Gives a message if polls have lately been refused because of a wrong key. */
   refusal(): string | undefined;
-  /** Gives that message, one for each gateway that lags too long, and the problems that gateways report. */
+  /** The problems that gateways report. */
+  complaints(): string[];
+  /** The refusal, a message for each gateway that lags too long, and the complaints. */
   problems(): string[];
 }

@@ -74,14 +74,16 @@ export class Pollers {
     this.#position = undefined;
   }
 
-  problems(): string[] {
-    const since = this.#clock.now() - LAG_MS;
-    const sentences = [...this.#pollers.values()].flatMap(({ gateway, problem, behindSince = Infinity }) => [
-      ...(behindSince <= since
-        ? [`gateway ${gateway} is over ${LAG_MS / 1000} s behind, so nothing waits for it`]
-        : []),
-      ...(problem ? [`gateway ${gateway} says: ${problem}`] : []),
-    ]);
+  /** A sentence for each gateway that lags too long. */
+  laggards(): string[] {
+    const late = this.gateways().filter(({ lag_ms }) => lag_ms >= LAG_MS);
+    return late.map(({ id }) => `gateway ${id} is over ${LAG_MS / 1000} s behind, so nothing waits for it`);
+  }
+
+  complaints(): string[] {
+    const sentences = [...this.#pollers.values()].flatMap(({ gateway, problem }) =>
+      problem ? `gateway ${gateway} says: ${problem}` : [],
+    );
     return [...new Set(sentences)];
   }
 

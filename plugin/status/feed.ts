@@ -83,7 +83,11 @@ export class Feed implements Followers {
   }
 
   problems(): string[] {
-    return [this.refusal() ?? [], this.#pollers.problems().slice(0, MAX_PROBLEMS)].flat();
+    return [this.refusal() ?? [], this.#pollers.laggards().slice(0, MAX_PROBLEMS), this.complaints()].flat();
+  }
+
+  complaints(): string[] {
+    return this.#pollers.complaints().slice(0, MAX_PROBLEMS);
   }
 
   publish(upstreamId: string, publication: Publication | undefined): void {

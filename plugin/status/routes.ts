@@ -90,7 +90,11 @@ export const routes: readonly Route[] = [
     summary: 'Returns every upstream, with its nodes.',
     input: nothing,
     reply: wire.upstreamsSchema,
-    answer: (call) => asOf(call, (mark) => ({ upstreams: call.operations.upstreams().map(mark) })),
+    answer: (call) =>
+      asOf(call, (mark) => ({
+        upstreams: call.operations.upstreams().map(mark),
+        controller_conditions: call.operations.status().conditions,
+      })),
   }),
   route({
     id: 'getUpstream',

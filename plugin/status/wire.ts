@@ -2,8 +2,7 @@
 import { z } from 'zod';
 import { parseAddress } from '../lib/address.js';
 import { durationMs, durationSchema } from '../lib/duration.js';
-import { historyEventSchema } from '../model/history.js';
-import { controllerSchema, overviewSchema, upstreamSchema } from '../model/status.js';
+import { conditionSchema, controllerSchema, overviewSchema, upstreamSchema } from '../model/status.js';
 
 export const statusSchema = controllerSchema.extend({
   history_error: z.string().nullable().default(null).describe('Why the history on disk is incomplete.'),
@@ -11,9 +10,10 @@ export const statusSchema = controllerSchema.extend({
 
 export const overviewsSchema = z.object({ controller: statusSchema, upstreams: z.array(overviewSchema).readonly() });
 
-export const upstreamsSchema = z.object({ upstreams: z.array(upstreamSchema).readonly() });
-
-export const historySchema = z.object({ events: z.array(historyEventSchema).readonly().describe('Oldest first.') });
+export const upstreamsSchema = z.object({
+  upstreams: z.array(upstreamSchema).readonly(),
+  controller_conditions: z.array(conditionSchema).readonly().optional().describe("The controller's own, worst first."),
+});
 
 export const outcomeSchema = z.object({
   upstream: upstreamSchema.nullable().describe('Null when it is gone, as after an approved deletion.'),

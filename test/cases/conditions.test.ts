@@ -1,4 +1,6 @@
 import { describe, expect, it } from 'vitest';
+import { History } from '../../plugin/adapters/history/history.js';
+import { silentLog } from '../../plugin/lib/log.js';
 import { WriteRefused } from '../../plugin/model/ports.js';
 import { busyFleet, failing } from './load.js';
 import { Standalone } from './standalone.js';
@@ -220,6 +222,17 @@ describe('an upstream that does not follow its fleet', () => {
     expect(listOf(world)).toEqual(['critical NoNodes', 'warning CredentialError']);
   });
 
+  it('shows sick nodes beside someone who keeps overwriting it', async () => {
+    const { world, ids } = await fleet(3);
+    const theirs = world.stored('orders');
+    world.booting.add(ids[0]);
+    for (let second = 0; second < 90; second++) {
+      world.edit('orders', theirs);
+      await world.run(1000);
+    }
+    expect(listOf(world)).toEqual(['critical Unhealthy', 'warning Conflict']);
+  });
+
   it('is only info during a hand-over, which is dated from the edit even after a restart', async () => {
     const { world } = await fleet(3);
     world.booting.add(world.launch('i-green', { app: 'green' }).id);
@@ -266,6 +279,9 @@ describe("an operator's orders", () => {
       { reason: 'Ejected', subject: ids[0] },
       { reason: 'EjectedGone', subject: ids[1] },
     ]);
+    for (const id of ids.slice(0, 2)) await world.command('orders', 'restore', id);
+    await world.run(5000);
+    expect(listOf(world)).toEqual([]);
   });
 
   it('show an evacuation only on the upstreams that it concerns, dated from the order', async () => {
@@ -309,6 +325,31 @@ describe('since', () => {
     ]);
   });
 
+  it('outlasts a restart, and the history has each condition once, with its end', async () => {
+    const world = new World({ refresh_interval: '5s' });
+    const history = new History(undefined, world.clock, silentLog);
+    const { record, latest, states, addSample } = history;
+    world.otherPorts = () => ({ record, past: { opened: Promise.resolve(), latest, states, addSample } });
+    const ids = world.launchMany('i-', 4, { app: 'orders' });
+    world.declare(ORDERS);
+    await world.start(10_000);
+    await world.command('orders', 'eject', ids[0]);
+    await sicken(world, ids[1]);
+    world.intercept.describeInstances = failWith('Throttled');
+    await world.command('orders', 'freeze');
+    await world.run(MINUTE);
+    const before = world.status('orders').conditions;
+    expect(shown(before)).toEqual(['warning UnhealthyNodes', 'warning Throttled', 'warning Frozen', 'info Ejected']);
+
+    world.intercept = {};
+    await world.start(2 * MINUTE);
+    expect(world.status('orders').conditions).toEqual(before.filter(({ reason }) => reason !== 'Throttled'));
+    const told = history.read({ limit: 1000 }).filter(({ kind }) => kind === 'condition');
+    expect(told.map(({ reason, ended }) => (ended ? `${reason} ended` : reason)).sort()).toEqual([
+      ...['Ejected', 'Frozen', 'Throttled', 'Throttled ended', 'UnhealthyNodes'],
+    ]);
+  });
+
   it('starts again when a trouble that had ended comes back unseen', async () => {
     const { world } = await fleet(2);
     await world.command('orders', 'freeze');
@@ -338,6 +379,14 @@ describe('the controller', () => {
     world.declare({ tags: { app: 'orders' } }, 'nameless');
     await world.start();
     expect(ownList(world)).toEqual(['warning ConfigRefused', 'warning UnusableResource', 'warning HistoryFailing']);
+  });
+
+  it('keeps the message short when hundreds of declarations have no name', async () => {
+    const world = new World();
+    for (let n = 0; n < 200; n++) world.declare({ tags: { app: 'orders' } }, `nameless-${n}`);
+    await world.start();
+    const { conditions, problems } = world.controller.status();
+    expect(conditions).toMatchObject([{ message: expect.stringMatching(`; and ${problems.length - 20} more$`) }]);
   });
 
   it('warns of a queue that cannot be polled', async () => {
@@ -393,6 +442,29 @@ describe('a silent gateway', () => {
     expect(world.controller.status().conditions).toEqual([{ ...first, severity: 'info' }]);
     await world.run(55 * MINUTE);
     expect(ownList(world)).toEqual([]);
+  });
+
+  it('is not taken for one that lags, when the nodes change as it goes', async () => {
+    const { world, gateways } = await twoGateways();
+    gateways[0].isCut = true;
+    world.launch('i-2', { app: 'orders' });
+    const seen = new Set();
+    for (let step = 0; step < 240; step++) {
+      await world.run(250);
+      for (const each of ownList(world)) seen.add(each);
+    }
+    expect([...seen]).toEqual(['warning GatewaySilent']);
+  });
+
+  it('differs from one that polls and applies nothing, complains, or has a wrong key', async () => {
+    const { world } = await twoGateways();
+    for (let second = 0; second < 70; second++) {
+      void world.feed.poll({ gateway: 'stuck', problem: 'no shared dict' });
+      world.feed.refuse('127.0.0.9');
+      await world.run(1000);
+    }
+    expect(ownList(world)).toEqual(['critical GatewayLagging', 'critical GatewayKeyRefused', 'warning GatewayProblem']);
+    expect(find(world.controller.status(), 'GatewayProblem').message).toBe('gateway stuck says: no shared dict');
   });
 
   it('is critical when no other polls, until one does', async () => {

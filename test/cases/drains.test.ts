@@ -217,7 +217,7 @@ describe('drains among neighbours', () => {
     let [isApplied, tell] = [true, (_id) => {}];
     world.followers = {
       ...{ publish() {}, open() {}, gateways: () => [], haveReturned: () => true, haveApplied: () => isApplied },
-      ...{ refusal() {}, problems: () => [] },
+      ...{ refusal() {}, problems: () => [], complaints: () => [] },
       onChange(listener) {
         tell = listener;
       },

@@ -66,6 +66,7 @@ describe.runIf(CAN_START_NODES)('live status (needs APISIX_COMMAND)', () => {
     for (const key of [ADMIN, VIEWER]) {
       const { body, headers } = await gateway.ask(`ec2-${id}/status`, key);
       expect(body).toMatchObject({ name: id, reason: 'Discovered', ejected: [] });
+      expect(body.conditions).toMatchObject([{ reason: 'NotProbed', severity: 'info' }]);
       expect(headers.get('X-EC2-Link')).toBe('ok');
       for (const path of [`explain?instance_id=${instance.id}`, 'history']) {
         const { status, text } = await gateway.ask(`ec2-${id}/${path}`, key);
@@ -89,7 +90,7 @@ describe.runIf(CAN_START_NODES)('live status (needs APISIX_COMMAND)', () => {
     await launch('b', { app: 'billing' });
     const controller = await run({ read_key: READ_KEY, scan_interval: '1h' });
     const gateway = await linkedTo(controller.url);
-    expect((await gateway.ask('ec2/status')).body).toEqual({ upstreams: [] });
+    expect((await gateway.ask('ec2/status')).body).toEqual({ upstreams: [], controller_conditions: [] });
     expect((await gateway.ask('ec2/status', {})).status).toBe(401);
 
     for (const [round, app] of ['orders', 'billing', 'orders', 'nothing', 'billing', 'orders'].entries()) {

@@ -31,7 +31,12 @@ async function statusOfAll(context: Context): Promise<readonly Condition[]> {
   const controller = isOlder ? controllerOf(reply) : reply;
   const upstreams = isOlder ? all.upstreams.map(upstreamOf) : all.upstreams;
   if (context.json) {
-    terminal.json({ url: client.url, controller: client.asSent(reply), ...client.asSent(all) });
+    terminal.json({
+      url: client.url,
+      controller: client.asSent(reply),
+      ...client.asSent(all),
+      controller_conditions: undefined,
+    });
   } else {
     printController(terminal, client.url, controller, Date.now());
     terminal.line();

@@ -10,14 +10,18 @@ function trafficText({ traffic: { enabled, gateways } }: StatusReply): string {
   return reporting === 0 ? 'not measured, since no gateway reports' : `reported by ${count(reporting, 'gateway')}`;
 }
 
+function queueText({ healthy, polled_at }: NonNullable<StatusReply['queue']>, now: number): string {
+  if (healthy && polled_at === null) return 'the first poll of the queue is under way';
+  return `queue ${healthy ? '' : 'down, '}polled ${age(polled_at, now)}`;
+}
+
 export function printController(terminal: Terminal, url: string, status: StatusReply, now: number): void {
   const { queue } = status;
   const rows: Row[] = [
     ['Controller', `leader at ${url}, owner ${status.owner}`],
     ['Gateway', `scanned ${age(status.scanned_at, now)}, etcd watch ${status.watching ? 'live' : 'off'}`],
   ];
-  if (queue !== null)
-    rows.push(['Events', `queue ${queue.healthy ? '' : 'down, '}polled ${age(queue.polled_at, now)}`]);
+  if (queue !== null) rows.push(['Events', queueText(queue, now)]);
   terminal.table([...rows, ['Traffic', trafficText(status)]]);
   printConditions(terminal, status.conditions, now);
   section(

@@ -1,10 +1,10 @@
 /** Finds the conditions of the controller itself, apart from those of the gateways. */
 import { groupBy } from '../../lib/collections.js';
 import { count } from '../../lib/words.js';
-import type { ConditionReason, Finding } from '../../model/conditions.js';
+import type { Finding } from '../../model/conditions.js';
 import type { MetricEvent } from '../../model/events.js';
 import type { ControllerStatus } from '../../model/status.js';
-import { some } from './words.js';
+import { findingsOf, some } from './words.js';
 
 /** A drain that has waited this long for a successor is reported. */
 const DRAIN_WAITING_MS = 600_000;
@@ -16,10 +16,6 @@ export interface Host {
   /** Why the controller's file, as it is now, is not in effect. */
   refusals(): readonly string[];
   historyError(): string | undefined;
-}
-
-export function findingsOf(reason: ConditionReason, messages: readonly (string | null | undefined)[]): Finding[] {
-  return messages.flatMap((message) => (message ? { reason, message } : []));
 }
 
 export function statusFindings(status: Omit<ControllerStatus, 'conditions'>, wall: number): Finding[] {

@@ -94,8 +94,9 @@ export class GatewayRoster {
 }
 
 function laggards({ gateways }: Status, wall: number): Finding[] {
+  // A gateway that has stopped polling falls behind too, until it is dropped from the list. That is silence, not lag.
   return gateways
-    .filter(({ lag_ms }) => lag_ms > LAG_MS)
+    .filter(({ lag_ms, polled_at }) => lag_ms > LAG_MS && wall - Date.parse(polled_at) < LAG_MS / 2)
     .map(({ id, lag_ms }) => ({
       reason: 'GatewayLagging',
       subject: id,

@@ -8,6 +8,8 @@ import { type Condition, timestampOf } from '../../model/status.js';
 
 /** A new process needs time to list and probe. A condition that it has not found again by then has ended. */
 const REDISCOVERY_MS = 60_000;
+/** A condition's message has at most so many parts. */
+const MAX_PARTS = 20;
 const NONE: readonly Condition[] = [];
 
 export interface ConditionChange {
@@ -72,12 +74,15 @@ function conditionOf(findings: readonly Finding[], before: Condition | undefined
   const [first] = findings;
   if (first === undefined) return [];
   const severity = severityOf(first);
-  // An upstream's own message may be one of its troubles with more words at the end.
-  const messages = [...new Set(findings.map(({ message }) => message))];
-  const message = messages
-    .filter((one) => !messages.some((other) => other !== one && other.startsWith(one)))
-    .join('; ');
+  const message = joined([...new Set(findings.map(({ message }) => message))]);
   if (before?.severity === severity && before.message === message) return before;
-  const since = before?.since ?? timestampOf(Math.min(wall, ...findings.map((each) => each.since ?? wall)));
+  const since = before?.since ?? timestampOf(findings.reduce((at, { since = at }) => Math.min(at, since), wall));
   return { reason: first.reason, severity, message, since, subject: first.subject ?? null };
+}
+
+function joined(messages: readonly string[]): string {
+  const shown = messages.slice(0, MAX_PARTS);
+  // An upstream's own message may be one of its troubles with more words at the end.
+  const parts = shown.filter((one) => !shown.some((other) => other.startsWith(`${one};`)));
+  return [...parts, ...(messages.length > MAX_PARTS ? [`and ${messages.length - MAX_PARTS} more`] : [])].join('; ');
 }

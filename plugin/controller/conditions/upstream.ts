@@ -4,11 +4,11 @@ import { count, percent } from '../../lib/words.js';
 import type { Finding } from '../../model/conditions.js';
 import type { Plan } from '../../planning/plan.js';
 import type { View } from '../../sync/view.js';
-import type { Span, UpstreamTraffic } from '../../traffic/upstream.js';
 import { suspectOf } from '../../traffic/words.js';
 import { isFresh, isSynced, type Surroundings, UNHEARD } from '../report.js';
 import { cannotBeWritten, nodeFindings, servingNodes } from './nodes.js';
 import { sourceFindings } from './sources.js';
+import { findingsOf } from './words.js';
 
 /** A listing that is this old is `Stale`. */
 const STALE_MS = 15 * 60_000;
@@ -17,10 +17,9 @@ const FAILING = { warning: 0.05, critical: 0.25, errors: 10 };
 
 export function upstreamFindings(view: View, around: Surroundings): Finding[] {
   const { plan, summary, trouble } = view;
-  const findings = [
-    ...(summary.reason === 'Discovered' ? [] : [{ ...summary, reason: summary.reason }]),
-    ...(trouble && trouble.reason !== 'Discovered' ? [{ ...trouble, reason: trouble.reason }] : []),
-  ];
+  const findings = [summary, trouble ?? summary].flatMap(({ reason, message }): Finding | [] =>
+    reason === 'Discovered' ? [] : { reason, message },
+  );
   if (plan === undefined || plan.reason === 'NotOwned') return findings;
   return [
     ...[...findings, ...troublesOf(view, plan)].map((finding) => whileAdopting(finding, view)),
@@ -28,9 +27,10 @@ export function upstreamFindings(view: View, around: Surroundings): Finding[] {
     ...sourceFindings(view, plan, around),
     ...listingFindings(view, around),
     ...syncFindings(view, plan, around),
-    ...(around.traffic ? trafficFindings(around.traffic, around.span, view) : []),
-    ...plan.advisories.map((message): Finding => ({ reason: 'Advisory', message })),
-    ...around.warnings.map((message): Finding => ({ reason: 'CloudWatchFailing', message })),
+    ...suspectFindings(view, around),
+    ...requestFindings(around),
+    ...findingsOf('Advisory', plan.advisories),
+    ...findingsOf('CloudWatchFailing', around.warnings),
   ];
 }
 
@@ -83,20 +83,20 @@ function syncFindings(view: View, plan: Plan, around: Surroundings): Finding[] {
   return [...findings, { reason: 'Syncing', message }];
 }
 
-function trafficFindings(traffic: UpstreamTraffic, span: Span | undefined, { stored }: View): Finding[] {
-  const findings = traffic.suspects.map((each): Finding => ({ reason: 'Degraded', message: suspectOf(each).message }));
+function suspectFindings({ stored }: View, { traffic }: Surroundings): Finding[] {
+  const messages = traffic?.suspects.map((standing) => suspectOf(standing).message) ?? [];
   // After a restart, nodes can be demoted as outliers though their suspect is forgotten.
   const demoted = stored?.nodes.filter(({ demotion }) => demotion?.cause === 'outlier').length ?? 0;
-  if (findings.length === 0 && demoted > 0) {
-    findings.push({ reason: 'Degraded', message: `${count(demoted, 'node')} demoted for failing requests` });
-  }
-  if (span === undefined) return findings;
+  if (messages.length === 0 && demoted > 0) messages.push(`${count(demoted, 'node')} demoted for failing requests`);
+  return findingsOf('Degraded', messages);
+}
+
+/** A fault that hits all nodes alike makes no suspect, so the upstream's own error ratio is judged too. */
+function requestFindings({ traffic, span }: Surroundings): Finding[] {
+  if (traffic === undefined || span === undefined) return [];
   const { requests_per_second: rate, error_ratio } = traffic.figures(span);
   const ratio = error_ratio ?? 0;
-  if (ratio < FAILING.warning || ratio * rate * Math.min(60, span.to - span.from) < FAILING.errors) return findings;
+  if (ratio < FAILING.warning || ratio * rate * Math.min(60, span.to - span.from) < FAILING.errors) return [];
   const message = `${percent(ratio)} of the requests of the last minute failed`;
-  return [
-    ...findings,
-    { reason: 'RequestsFailing', message, severity: ratio < FAILING.critical ? 'warning' : undefined },
-  ];
+  return [{ reason: 'RequestsFailing', message, severity: ratio < FAILING.critical ? 'warning' : undefined }];
 }
