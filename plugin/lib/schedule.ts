@@ -4,6 +4,7 @@
  * and a slow item does not delay the others.
  */
 import { Alarm, type Clock } from './clock.js';
+import { getOrInsert } from './collections.js';
 import { reportBug } from './guard.js';
 
 /** A task that threw has not requested its next run, so it gets one after this long. */
@@ -22,6 +23,8 @@ export class Schedule<Item> {
   readonly #run: (items: [Item, ...Item[]]) => Promise<void>;
   readonly #jobs: (due: Item[]) => readonly (readonly Item[])[];
   readonly #entries = new Map<Item, Entry>();
+  /** The items that are not running, by when they are due. Thousands of items share a few times, so this is quick to search. */
+  readonly #byTime = new Map<number, Set<Item>>();
 
   /** `run` must request the next run of its items. `jobs` groups the items that run together; by default each runs alone. */
   constructor(
@@ -40,6 +43,7 @@ export class Schedule<Item> {
   }
 
   add(item: Item, at = this.#clock.now()): void {
+    this.#unlist(item);
     this.#entries.set(item, { dueAt: Infinity, running: false });
     this.request(item, at);
   }
@@ -48,8 +52,11 @@ export class Schedule<Item> {
   request(item: Item, at = this.#clock.now()): void {
     const entry = this.#entries.get(item);
     if (entry === undefined) return;
+    if (at < entry.dueAt) this.#unlist(item);
     entry.dueAt = Math.min(entry.dueAt, at);
-    if (!entry.running) this.#alarm.advance(entry.dueAt);
+    if (entry.running || entry.dueAt === Infinity) return;
+    getOrInsert(this.#byTime, entry.dueAt, () => new Set()).add(item);
+    this.#alarm.advance(entry.dueAt);
   }
 
   /** Resolves at the end of a run that begins after this call, or when the item is deleted before that run. */
@@ -65,27 +72,38 @@ export class Schedule<Item> {
 
   delete(item: Item): void {
     for (const resolve of this.#entries.get(item)?.waiting ?? []) resolve();
+    this.#unlist(item);
     this.#entries.delete(item);
     if (this.#entries.size === 0) this.#alarm.set(Infinity);
+  }
+
+  #unlist(item: Item): void {
+    const dueAt = this.#entries.get(item)?.dueAt ?? Infinity;
+    const items = this.#byTime.get(dueAt);
+    if (items?.delete(item) && items.size === 0) this.#byTime.delete(dueAt);
   }
 
   #startDue(): void {
     const now = this.#clock.now();
     const due: Item[] = [];
     let nextAt = Infinity;
-    this.#entries.forEach(({ dueAt, running }, item) => {
-      if (running) return;
-      if (dueAt <= now) due.push(item);
-      else nextAt = Math.min(nextAt, dueAt);
-    });
+    for (const [dueAt, items] of this.#byTime) {
+      if (dueAt > now) nextAt = Math.min(nextAt, dueAt);
+      else for (const item of items) due.push(item);
+    }
     this.#alarm.set(nextAt);
     for (const [first, ...others] of this.#jobs(due)) if (first !== undefined) void this.#start([first, ...others]);
   }
 
   async #start(items: [Item, ...Item[]]): Promise<void> {
-    const entries = items.flatMap((item) => this.#entries.get(item) ?? []);
-    const waiting = entries.flatMap((entry) => entry.waiting?.splice(0) ?? []);
-    for (const entry of entries) {
+    const entries: Entry[] = [];
+    const waiting: (() => void)[] = [];
+    for (const item of items) {
+      const entry = this.#entries.get(item);
+      if (entry === undefined) continue;
+      this.#unlist(item);
+      entries.push(entry);
+      if (entry.waiting) waiting.push(...entry.waiting.splice(0));
       entry.running = true;
       entry.dueAt = Infinity;
     }

@@ -10,6 +10,7 @@ import type { Exchange } from './attempt.js';
 /** The same limit as curl's. */
 const MAX_HEADER_BYTES = 300 * 1024;
 const STATUS_LINE = /^HTTP\/\d(?:\.\d)?[ \t]+(\d{3})(?!\d)/i;
+const NOT_HTTP = { code: 'NOT_HTTP' };
 
 export const askHttp: Exchange = async (socket, { host, port, check }) => {
   const { path, statuses, hostHeader = `${host}:${port}` } = check;
@@ -23,26 +24,32 @@ export const askHttp: Exchange = async (socket, { host, port, check }) => {
 };
 
 /** Reads until the headers or the connection end. It keeps only the start of each line. */
-async function readStatus(socket: Socket): Promise<number> {
-  let status: number | undefined;
-  let line = '';
-  for await (const chunk of socket.setEncoding('latin1')) {
-    for (const piece of String(chunk).split(/(?<=\n)/)) {
-      line = (line + piece).slice(0, 64);
-      if (status === undefined && !'HTTP/'.startsWith(line.slice(0, 5).toUpperCase())) throw { code: 'NOT_HTTP' };
-      if (!piece.endsWith('\n')) continue;
-      if (status === undefined) {
-        status = Number(STATUS_LINE.exec(line)?.[1]);
-        if (Number.isNaN(status)) throw { code: 'NOT_HTTP' };
-      } else if (line.trim() === '') {
-        // The real reply follows an interim one, such as 103 Early Hints.
-        if (status >= 200 || status === 101) return status;
-        status = undefined;
+function readStatus(socket: Socket): Promise<number> {
+  return new Promise((resolve, reject) => {
+    let status: number | undefined;
+    let line = '';
+    let bytes = 0;
+    // Leaving a `for await` over the socket would make an error with a stack trace, which costs more than all of this.
+    socket.on('data', (chunk: Buffer) => {
+      const text = chunk.toString('latin1');
+      for (let from = 0, to = 0; from < text.length; from = to) {
+        to = text.indexOf('\n', from) + 1 || text.length;
+        line = (line + text.slice(from, to)).slice(0, 64);
+        if (status === undefined && !'HTTP/'.startsWith(line.slice(0, 5).toUpperCase())) return reject(NOT_HTTP);
+        if (text[to - 1] !== '\n') break;
+        if (status === undefined) {
+          status = Number(STATUS_LINE.exec(line)?.[1]);
+          if (Number.isNaN(status)) return reject(NOT_HTTP);
+        } else if (line.trim() === '') {
+          // The real reply follows an interim one, such as 103 Early Hints.
+          if (status >= 200 || status === 101) return resolve(status);
+          status = undefined;
+        }
+        line = '';
       }
-      line = '';
-    }
-    if (socket.bytesRead > MAX_HEADER_BYTES) throw { code: 'HEADERS_TOO_LARGE' };
-  }
-  if (status === undefined) throw { code: 'ECONNRESET' };
-  return status;
+      bytes += chunk.length;
+      if (bytes > MAX_HEADER_BYTES) reject({ code: 'HEADERS_TOO_LARGE' });
+    });
+    socket.on('end', () => (status === undefined ? reject({ code: 'ECONNRESET' }) : resolve(status)));
+  });
 }

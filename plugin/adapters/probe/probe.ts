@@ -3,7 +3,7 @@
  * proxy. It follows no redirect, reads no body, and has a deadline. Only a fixed node can have a name to resolve.
  */
 import { lookup } from 'node:dns/promises';
-import { BlockList, connect, isIP, type Socket } from 'node:net';
+import { BlockList, connect, isIP, isIPv4, type Socket } from 'node:net';
 import { type ConnectionOptions, connect as connectTls, createSecureContext } from 'node:tls';
 import type { Check, Probe, ProbeTarget } from '../../model/probe.js';
 import type { TlsSettings } from '../../model/settings.js';
@@ -21,7 +21,8 @@ FORBIDDEN.addSubnet('fe80::', 10, 'ipv6');
 FORBIDDEN.addSubnet('fd00:ec2::', 32, 'ipv6');
 
 export function isForbidden(address: string): boolean {
-  return FORBIDDEN.check(address, isIP(address) === 6 ? 'ipv6' : 'ipv4');
+  // The list is slow to ask, and an IPv4 address has only one spelling. An IPv6 address can also stand for one.
+  return isIPv4(address) ? address.startsWith('169.254.') : FORBIDDEN.check(address, 'ipv6');
 }
 
 /** `settings` is asked for each TLS probe, so a renewed certificate is used at once. */
