@@ -5,13 +5,16 @@ import { addressOf, identityOf } from '../planning/model.js';
 import type { View } from '../sync/view.js';
 import type { Fleet, Member } from '../traffic/fleet.js';
 
-/** A view never changes, so neither does its fleet. */
-const fleets = new WeakMap<View, Fleet>();
+/** By an upstream's choice of declaration, the last fleet and what it was made from. */
+const fleets = new WeakMap<View['choice'], { view: View; readonly fleet: Fleet }>();
 
 /** A fleet consists of the stored nodes, since those get the requests. Their other details come from the plan. */
 export function fleetOf(view: View, isLeaving: (instanceId: string) => boolean): Fleet {
-  const known = fleets.get(view);
-  if (known) return known;
+  const known = fleets.get(view.choice);
+  if (known && (known.view === view || isSameFleet(known.view, view))) {
+    known.view = view;
+    return known.fleet;
+  }
   const { declaration } = view.choice;
   const desired = new Map(view.plan?.desired?.nodes.map((node) => [identityOf(node), node]));
   const nodes = view.stored?.nodes ?? [];
@@ -39,6 +42,11 @@ export function fleetOf(view: View, isLeaving: (instanceId: string) => boolean):
   const sourcesKey = declaration?.sources.map(({ selectorHash }) => selectorHash).join() ?? '';
   const { outliers, zoneAffinity } = declaration ?? {};
   const fleet = { id: view.id, name: view.name, sourcesKey, members, outliers, zoneAffinity };
-  fleets.set(view, fleet);
+  fleets.set(view.choice, { view, fleet });
   return fleet;
+}
+
+/** Each audit makes a new view of every upstream, which at rest has the same plan and the same stored document. */
+function isSameFleet(before: View, { id, name, plan, stored, isDirty }: View): boolean {
+  return !isDirty && id === before.id && name === before.name && plan === before.plan && stored === before.stored;
 }

@@ -5,7 +5,7 @@ import { type Evidence, HALF_EVIDENCE, LIMIT, NO_EVIDENCE, strengthOf, weigh } f
 import { type Cohort, type Count, cohortsOf, type Member, sumOf } from './fleet.js';
 
 /** Error ratios are taken over this many seconds at most. */
-const MEMORY = 60;
+export const MEMORY = 60;
 
 /** One node's count in the present second, and its running totals at the end of each earlier one. */
 class Track {
@@ -46,6 +46,10 @@ export class Detector {
   #tracks = new Map<string, Track>();
   #watches: Watch[] = [];
   #second = MEMORY;
+
+  get hasEvidence(): boolean {
+    return this.#watches.some(({ evidence }) => evidence !== NO_EVIDENCE);
+  }
 
   /** Sets the nodes to compare. A cohort that is new to them starts at half the limit if its nodes are `returning`. */
   follow(members: readonly Member[], returning: ReadonlySet<string> = new Set()): void {

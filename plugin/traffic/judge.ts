@@ -1,7 +1,7 @@
 /** Turns one upstream's counts into its suspects, and into what the planner is to do about them. It has no clock. */
 import { isDeepStrictEqual } from 'node:util';
 import { NO_TRAFFIC, type Outlier, type TrafficEvidence } from '../model/traffic.js';
-import { Detector } from './detector.js';
+import { Detector, MEMORY } from './detector.js';
 import { type Cohort, type Count, cohortsOf, type Fleet, type Member, sumOf } from './fleet.js';
 import { type Case, type Measure, Outliers, type Standing, type Suspicion } from './outliers.js';
 import { failureOf } from './words.js';
@@ -12,6 +12,10 @@ const UNREACHABLE = { errors: 1.5, decay: 0.9, forgotten: 0.5 };
 export interface JudgedCount extends Count {
   readonly member: Member;
   readonly slow: number;
+}
+
+export function hasFaults({ errors, slow }: JudgedCount): boolean {
+  return errors + slow > 0;
 }
 
 export class Judge {
@@ -27,6 +31,8 @@ export class Judge {
   readonly #ends = new WeakMap<Case, number>();
   #standings: readonly Standing[] = [];
   #evidence = NO_TRAFFIC;
+  /** How many seconds in a row have had no error and no slow response. */
+  #calmSeconds = 0;
 
   /** A demoted cohort gets no requests, so it stays a suspect until it has passed its trial. */
   get standings(): readonly Standing[] {
@@ -36,6 +42,13 @@ export class Judge {
   /** The same object until something in it changes. */
   get evidence(): TrafficEvidence {
     return this.#evidence;
+  }
+
+  /** Whether it knows nothing that a new judge would not, and has had nothing to do for a minute. */
+  get isIdle(): boolean {
+    if (this.#calmSeconds < MEMORY || this.#evidence !== NO_TRAFFIC || !this.#outliers.isEmpty) return false;
+    const { errors, slow } = this.#detectors;
+    return this.#demoted.size + this.#recent.size === 0 && !errors.hasEvidence && !slow.hasEvidence;
   }
 
   follow(fleet: Fleet): void {
@@ -52,6 +65,7 @@ export class Judge {
 
   /** Ends the second `now`, at which the wall clock shows `wall`. */
   step(counts: readonly JudgedCount[], now: number, wall: number, zoneParts: TrafficEvidence['zoneParts']): void {
+    this.#calmSeconds = counts.some(hasFaults) ? 0 : this.#calmSeconds + 1;
     for (const { member, tries, errors, slow } of counts) {
       this.#detectors.errors.count(member.id, tries, errors);
       // A node under slow_start is expected to be slow.

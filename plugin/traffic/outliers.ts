@@ -77,6 +77,11 @@ export class Outliers {
     return this.#undone?.cohort;
   }
 
+  /** Whether it has a case, or remembers one. */
+  get isEmpty(): boolean {
+    return this.#cases.size + this.#cleared.size === 0 && this.#undone === undefined;
+  }
+
   step(second: Second): void {
     const { now, suspicions, cohorts } = second;
     if (this.#undone && now >= this.#undone.at + PAUSE_SECONDS) this.#undone = undefined;

@@ -38,6 +38,8 @@ export class Traffic {
   readonly #reporters: Reporters;
   readonly #alarm: Alarm;
   readonly #listeners: SecondListener[] = [];
+  /** Those that the two maps were last made from. */
+  #fleets: readonly Fleet[] = [];
   #upstreams = new Map<string, UpstreamTraffic>();
   #idsByName = new Map<string, string>();
   #isStopped = false;
@@ -108,6 +110,8 @@ export class Traffic {
 
   #followAll(): void {
     const [fleets, second] = [this.#ports.fleets(), this.#second];
+    if (fleets.length === this.#fleets.length && fleets.every((fleet, at) => fleet === this.#fleets[at])) return;
+    this.#fleets = [...fleets];
     this.#upstreams = new Map(fleets.map((fleet) => [fleet.id, this.#follow(fleet, second)]));
     this.#idsByName = new Map(fleets.map(({ name, id }) => [name, id]));
   }
@@ -141,14 +145,16 @@ export class Traffic {
         this.#ports.onEvidence(id);
       }
       this.#upstreams.clear();
+      this.#fleets = [];
       return;
     }
     this.#alarm.set((this.#second + 1) * 1000);
     this.#followAll();
     const listeners = this.span ? this.#listeners : [];
+    const [second, wall] = [this.#second, this.#ports.clock.wall()];
     for (const upstream of this.#upstreams.values()) {
       const { suspects, evidence, fleet } = upstream;
-      upstream.step(this.#second, this.#ports.clock.wall(), (counts) => {
+      upstream.step(second, wall, (counts) => {
         for (const listener of listeners) listener(fleet, counts);
       });
       this.#tellChanges(upstream, suspects, upstream.suspects, true);

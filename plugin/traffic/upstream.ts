@@ -2,9 +2,9 @@
 import { getOrInsert } from '../lib/collections.js';
 import { BUCKETS_PER_DOUBLING, type Row, triesOf } from '../model/report.js';
 import type { CohortStatus, TrafficFigures } from '../model/status.js';
-import type { TrafficEvidence } from '../model/traffic.js';
+import { NO_TRAFFIC, type TrafficEvidence } from '../model/traffic.js';
 import { type Cohort, type Count, cohortsOf, type Fleet, type Member } from './fleet.js';
-import { Judge } from './judge.js';
+import { hasFaults, Judge } from './judge.js';
 import type { Standing } from './outliers.js';
 import { Window } from './window.js';
 import { ZoneParts } from './zones.js';
@@ -49,10 +49,13 @@ export interface Span {
 
 export class UpstreamTraffic {
   readonly #since: number;
-  readonly #judge = new Judge();
   readonly #zones = new ZoneParts();
   readonly #cells = new Map<string, Cell>();
   #fleet: Fleet;
+  /** Tries without faults are no evidence, so an upstream has a judge only while there is something to judge. */
+  #judge: Judge | undefined;
+  /** The nodes that have had tries in the present second. */
+  #busy: Node[] = [];
   #byAddress = new Map<string, Node>();
   #byId = new Map<string, Node>();
   #totals = new Map<string, Total>();
@@ -70,11 +73,11 @@ export class UpstreamTraffic {
   }
 
   get suspects(): readonly Standing[] {
-    return this.#judge.standings;
+    return this.#judge?.standings ?? [];
   }
 
   get evidence(): TrafficEvidence {
-    return this.#judge.evidence;
+    return this.#judge?.evidence ?? NO_TRAFFIC;
   }
 
   follow(fleet: Fleet, second: number): void {
@@ -88,9 +91,11 @@ export class UpstreamTraffic {
     for (const row of rows) {
       const node = this.#byAddress.get(row[0]);
       if (node === undefined) continue;
-      node.tries += triesOf(row);
+      const tries = triesOf(row);
+      if (node.tries === 0 && tries > 0) this.#busy.push(node);
+      node.tries += tries;
       if (this.#slowAbove !== undefined) node.slow += triesOf(row, this.#slowAbove);
-      if (zone !== undefined && this.#fleet.zoneAffinity) this.#zones.count(zone, triesOf(row));
+      if (zone !== undefined && this.#fleet.zoneAffinity) this.#zones.count(zone, tries);
       node.errors += row[1];
       node.unanswered += row[2];
       node.totalMs += row[3];
@@ -101,9 +106,11 @@ export class UpstreamTraffic {
 
   /** Ends a second. `tell` must not keep the counts, which are used again. */
   step(second: number, wall: number, tell: (counts: readonly NodeCount[]) => void): void {
-    const busy = [...this.#byId.values()].filter(({ tries }) => tries > 0);
+    const busy = this.#busy.splice(0);
     if (this.#fleet.zoneAffinity) this.#zones.step(this.#fleet.members);
-    this.#judge.step(busy, second, wall, this.#zones.parts);
+    if (busy.some(hasFaults) || this.#zones.parts) this.#appointJudge();
+    this.#judge?.step(busy, second, wall, this.#zones.parts);
+    if (this.#judge?.isIdle) this.#judge = undefined;
     if (this.#slowAbove === undefined || second % SLOW_EVERY === 0) this.#slowAbove = this.#slowAboveAt(second);
     for (const total of busy.length > 0 ? this.#totals.values() : []) {
       for (const id of total.cohort.nodes) {
@@ -189,6 +196,7 @@ export class UpstreamTraffic {
     });
     this.#byId = new Map(nodes.map((node) => [node.member.id, node]));
     this.#byAddress = new Map(nodes.map((node) => [node.member.address, node]));
+    this.#busy = nodes.filter(({ tries }) => tries > 0);
     const used = new Set(nodes.map(({ cell }) => cell));
     for (const [key, cell] of this.#cells)
       if (!used.has(cell) && cell.window.isEmptyAt(second)) this.#cells.delete(key);
@@ -198,6 +206,14 @@ export class UpstreamTraffic {
         { tries: 0, errors: 0, since: second, ...this.#totals.get(cohort.key), cohort },
       ]),
     );
+    this.#judge?.follow(this.#fleet);
+    // A judge must have seen a node demoted, to be stricter with it when it returns.
+    if (members.some(({ demotion }) => demotion)) this.#appointJudge();
+  }
+
+  #appointJudge(): void {
+    if (this.#judge) return;
+    this.#judge = new Judge();
     this.#judge.follow(this.#fleet);
   }
 }
