@@ -5,8 +5,8 @@ import { matchesPattern, type Pattern } from '../model/selector.js';
 
 export interface Known {
   readonly member: Member;
-  /** When the call started. */
-  readonly at: number;
+  /** When the latest call that showed it started. */
+  at: number;
 }
 
 export class Members {
@@ -66,6 +66,11 @@ export class Members {
       const { instanceId, group, lifecycle } = member;
       const before = this.#byId.get(instanceId);
       if (before && before.at > at) continue;
+      // Keeping the old objects lets the new ones be collected while that is still cheap.
+      if (before && isUnchanged(before.member, member)) {
+        before.at = at;
+        continue;
+      }
       if (before && before.member.group !== group && this.delete(before.member)) changed.push(before.member);
       if (
         before?.member.group !== group ||
@@ -90,6 +95,12 @@ export class Members {
 /** A read of groups leaves these out, so only a read by id tells of them. */
 export function isInWarmPool({ phase }: Member): boolean {
   return phase === 'warm';
+}
+
+/** A member's other fields follow from these. */
+function isUnchanged(a: Member, b: Member): boolean {
+  const isInSamePlace = a.group === b.group && a.zone === b.zone;
+  return isInSamePlace && a.lifecycle === b.lifecycle && a.weight === b.weight && a.vacancies === b.vacancies;
 }
 
 function namesIn(groups: ReadonlyMap<string, unknown>, pattern: Pattern): string[] {

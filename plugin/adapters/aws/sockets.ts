@@ -3,7 +3,7 @@
  * metadata service, a container's credentials, probes and the gateway never come this way.
  */
 import { unescape as percentDecoded } from 'node:querystring';
-import { Readable } from 'node:stream';
+import { PassThrough, pipeline, Readable } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
 import type { HttpRequest, HttpResponse } from '@smithy/core/protocols';
 import { buildConnector, type Dispatcher, EnvHttpProxyAgent, Pool } from 'undici';
@@ -26,9 +26,10 @@ export interface Reader {
   read(body: AsyncIterable<Buffer>, head: Head): Promise<unknown>;
 }
 
-async function* bounded(body: AsyncIterable<Buffer>, maxBytes: number): AsyncGenerator<Buffer> {
+/** Gives the chunks as they came. Iterating over the stream itself would copy them together, and double the garbage. */
+async function* bounded(body: Readable, maxBytes: number): AsyncGenerator<Buffer> {
   let bytes = 0;
-  for await (const chunk of body) {
+  for await (const chunk of pipeline(body, new PassThrough({ objectMode: true, highWaterMark: 2 }), () => {})) {
     bytes += chunk.length;
     if (bytes > maxBytes) throw new BadReply(`is over the limit of ${maxBytes} bytes`);
     yield chunk;
