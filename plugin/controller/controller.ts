@@ -140,7 +140,7 @@ export class Controller implements Operations {
       !view ||
       !(
         view.plan?.reason === 'Pending' ||
-        (view.plan && view.isDirty) ||
+        (view.readAt !== undefined && view.isDirty) ||
         view.isBusy ||
         this.#parts.discovery.isLooking(view.id)
       );

@@ -173,8 +173,9 @@ export class Parts {
     this.auditor = new Auditor({
       ...shared,
       hasRecheckOverflow: () => this.reconciler.hasRecheckOverflow,
-      onAudit: ({ items, gaps }, startedAt) => {
-        this.reconciler.onAudit(items, gaps.length > 0, startedAt);
+      onAudit: async ({ items, gaps }, startedAt) => {
+        await this.reconciler.onAudit(items, gaps.length > 0, startedAt);
+        if (this.#state === 'stopped') return;
         this.routing.open();
         // We read no events before we know our upstreams, since we would delete them without acting on them.
         this.consumer.consume(this.#settings.queue);

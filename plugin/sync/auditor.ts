@@ -15,7 +15,7 @@ interface Ports {
   refreshIntervalMs(): number;
   /** Whether more upstreams await late writes than can be read one by one. */
   hasRecheckOverflow(): boolean;
-  onAudit(listed: Listed<StoredUpstream>, startedAt: number): void;
+  onAudit(listed: Listed<StoredUpstream>, startedAt: number): Promise<void>;
   onFailure(error: string): void;
 }
 
@@ -97,15 +97,15 @@ export class Auditor {
       return clock.now() + backoffMs(clock, this.#failures, 250, RECHECK_MS);
     }
     budget.auditCost.add(clock.now() - this.#startedAt);
-    // Parsing a long list has held the event loop, and comparing it takes as long again.
+    // Parsing a long list has held the event loop, so other work gets a turn before it is compared.
     await sleep(clock, 0);
     if (this.#stopped) return Infinity;
     this.#error = undefined;
     this.#failures = 0;
-    this.#recheckUntil ??= clock.now() + RECHECK_WINDOW_MS;
     for (const gap of listed.gaps) if (!this.#gaps.includes(gap)) log.warn({ problem: gap }, 'passed over');
     this.#gaps = listed.gaps;
-    this.#ports.onAudit(listed, this.#startedAt);
+    await this.#ports.onAudit(listed, this.#startedAt);
+    this.#recheckUntil ??= clock.now() + RECHECK_WINDOW_MS;
     return this.#dueAt();
   }
 }

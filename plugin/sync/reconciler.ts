@@ -5,13 +5,13 @@
 
 import type { Scan } from '../declarations/catalog.js';
 import type { Discovery } from '../discovery/discovery.js';
-import { Alarm } from '../lib/clock.js';
+import { Alarm, sleep } from '../lib/clock.js';
 import { getOrInsert } from '../lib/collections.js';
 import { FairQueue } from '../lib/fair.js';
 import type { OnBug } from '../lib/guard.js';
 import { WorkQueue } from '../lib/queue.js';
 import { RECHECK_MS } from '../model/delays.js';
-import type { Evidence } from '../model/evidence.js';
+import type { SourceEvidence } from '../model/evidence.js';
 import type { StoredUpstream } from '../model/ports.js';
 import { timestampOf } from '../model/status.js';
 import type { Document } from '../planning/document.js';
@@ -23,12 +23,14 @@ import { Upstream } from './upstream.js';
 import type { View } from './view.js';
 
 /** One turn of the event loop plans for about this many instances, and a plan costs as much as `PLAN_COST` more. */
-const SLICE = 240;
+const SLICE = 600;
 const PLAN_COST = 20;
+/** One turn of the event loop compares this many upstreams with an audit's list. */
+const AUDIT_SLICE = 100;
 /** Between routine plans, a large upstream rests this long for each instance, so that its changes are batched. */
 const REST_MS = 0.025;
 /** New upstreams share their calls to AWS. So for each of them, all wait this much longer for their first answers. */
-const FIRST_ANSWERS_MS = 20;
+const ANSWERS_MS = 20;
 /** Each second, this many of the upstreams that await a late write are read (G2). Audits cover any others. */
 const MAX_RECHECKS = 8;
 
@@ -51,8 +53,6 @@ interface Entry {
   readonly wake: Alarm;
   view: View;
   plannedAt: number;
-  /** For a new upstream, when it is planned again even though AWS has not answered. */
-  answersDueAt: number;
 }
 
 export class Reconciler {
@@ -60,13 +60,13 @@ export class Reconciler {
   readonly #entries = new Map<string, Entry>();
   readonly #queue: WorkQueue;
   readonly #dirty = new FairQueue<Entry>();
-  /** The upstreams that are declared, and have no document yet. */
-  readonly #new = new Set<Entry>();
   readonly #planning: Alarm;
   readonly #rechecks: Alarm;
   readonly #writes = new Set<Promise<unknown>>();
   #scan: Scan | undefined;
   #copies: readonly string[] = [];
+  /** From this time on, new upstreams are planned even if AWS has not answered. */
+  #answersDueAt = -Infinity;
   /** Passes wait for the first audit, which reads all upstreams with one call. */
   #state: 'starting' | 'running' | 'stopped' = 'starting';
 
@@ -111,7 +111,7 @@ export class Reconciler {
   }
 
   /** If some keys could not be read (`hasGaps`), an upstream that the list lacks may still exist. */
-  onAudit(items: readonly StoredUpstream[], hasGaps: boolean, startedAt: number): void {
+  async onAudit(items: readonly StoredUpstream[], hasGaps: boolean, startedAt: number): Promise<void> {
     const ours = items.filter(({ value }) => ownership(labelsOf(value), this.#ports.owner) === 'ours');
     this.#copies = ours.flatMap(({ id, value }) => {
       const original = this.#scan?.claims.has(id) ? undefined : originalOf(labelsOf(value), id);
@@ -121,18 +121,29 @@ export class Reconciler {
         : [];
     });
     const byId = new Map(items.map((item) => [item.id, item]));
-    for (const [id, entry] of this.#entries) {
+    const isFirst = this.#state === 'starting';
+    await this.#inSlices((entry) => {
+      const { upstream } = entry;
       // Before the first pass, the audit is our newest read. If a watch event came meanwhile, the upstream is read again.
-      if (this.#state === 'starting' && (byId.has(id) || !hasGaps)) entry.upstream.observe(byId.get(id), 1);
-      else entry.upstream.audited(byId.get(id), startedAt);
+      if (isFirst && (byId.has(upstream.id) || !hasGaps)) upstream.observe(byId.get(upstream.id), 1);
+      else upstream.audited(byId.get(upstream.id), startedAt);
+      // No pass starts before every view is published, since one upstream's labels can keep a node out of another.
+      if (isFirst) this.#publish(entry);
+      else this.#schedule(entry);
+    });
+    if (this.#state === 'starting') {
+      this.#state = 'running';
+      await this.#inSlices((entry) => this.#schedule(entry));
     }
-    this.#run();
     this.#reviewOrphans();
   }
 
   onAuditFailure(error: string): void {
-    for (const { upstream } of this.#entries.values()) upstream.unreadable(error);
-    this.#run();
+    this.#state = 'running';
+    for (const entry of this.#entries.values()) {
+      entry.upstream.unreadable(error);
+      this.#schedule(entry);
+    }
   }
 
   onCopy(id: string, copy: Document, haveGatewaysReturned: boolean): void {
@@ -165,10 +176,12 @@ export class Reconciler {
     entry.upstream.invalidate();
     if (urgent || !entry.view.isDirty) this.#publish(entry);
     const { clock } = this.#ports;
-    const restsUntil = this.#restsUntil(entry);
+    const { view, plannedAt } = entry;
+    const restMs = Math.floor((view.plan?.targets.length ?? 0) / 200) * 200 * REST_MS;
+    const restsUntil = this.#awaitsAnswers(view) ? this.#answersDueAt : plannedAt + restMs;
     if (urgent || restsUntil <= clock.now()) {
       // New upstreams share one turn, so thousands of them delay another upstream's plan only as much as one does.
-      this.#dirty.add(entry, { owner: this.#new.has(entry) ? '' : id, urgent: urgent || !entry.view.plan?.built });
+      this.#dirty.add(entry, { owner: isNew(view) ? '' : id, urgent: urgent || !view.plan?.built });
       this.#planning.advance(clock.now());
     } else {
       entry.wake.advance(restsUntil);
@@ -189,30 +202,32 @@ export class Reconciler {
     return getOrInsert(this.#entries, id, () => {
       const { clock, owner, isStamped } = this.#ports;
       const upstream = new Upstream(id, owner, clock, isStamped);
-      const wake = new Alarm(clock, () => this.touch(id));
-      return { upstream, view: upstream.view(), wake, plannedAt: -Infinity, answersDueAt: -Infinity };
+      return { upstream, view: upstream.view(), wake: new Alarm(clock, () => this.touch(id)), plannedAt: -Infinity };
     });
   }
 
-  /** Routine news waits until this time, so that one plan can take in the news that follows it too. */
-  #restsUntil(entry: Entry): number {
-    const { id, plan } = entry.view;
-    // Until AWS has answered, a new upstream has no node to add or to remove, and could only be written empty.
-    if (this.#new.has(entry) && awaitsFirstAnswers(this.#ports.discovery.evidence(id))) return entry.answersDueAt;
-    return entry.plannedAt + Math.floor((plan?.targets.length ?? 0) / 200) * 200 * REST_MS;
+  /** Until AWS answers, a new upstream has no node to add or to remove, and a plan could only create it empty. */
+  #awaitsAnswers(view: View): boolean {
+    const { clock, discovery, only } = this.#ports;
+    // A preview writes nothing, and does its own waiting.
+    if (only || !isNew(view) || clock.now() >= this.#answersDueAt) return false;
+    return discovery.evidence(view.id).sources.every(isUnanswered);
   }
 
-  #run(): void {
-    this.#state = 'running';
-    for (const entry of this.#entries.values()) this.#schedule(entry);
+  /** Visits every upstream, and lets other work run in between. */
+  async #inSlices(visit: (entry: Entry) => void): Promise<void> {
+    let visited = 0;
+    for (const entry of this.#entries.values()) {
+      visit(entry);
+      if (++visited % AUDIT_SLICE === 0) await sleep(this.#ports.clock, 0);
+    }
   }
 
   #publish(entry: Entry): void {
-    const { discovery, only, onView } = this.#ports;
+    const { clock, discovery, only, onView } = this.#ports;
     const [before, view] = [entry.view, entry.upstream.view()];
     entry.view = view;
-    if (view.routed.length === 0 && view.claims.length > 0 && !view.stored) this.#new.add(entry);
-    else this.#new.delete(entry);
+    if (isNew(view) && !isNew(before)) this.#answersDueAt = Math.max(this.#answersDueAt, clock.now()) + ANSWERS_MS;
     if (view.choice !== before.choice && this.#state !== 'stopped' && (only?.(view) ?? true)) {
       discovery.subscribe(view.id, view.choice.declaration?.sources ?? []);
     }
@@ -258,11 +273,10 @@ export class Reconciler {
     try {
       // The first read can bring an operator's orders from the labels, or change which declaration is in effect.
       this.#publish(entry);
-      if (!entry.view.isDirty || only?.(entry.view) === false) return;
+      if (!entry.view.isDirty || only?.(entry.view) === false || this.#awaitsAnswers(entry.view)) return;
       const plan = upstream.replan(discovery.evidence(id), orders(id), this.#scan);
       if (plan === undefined) return;
       entry.plannedAt = clock.now();
-      entry.answersDueAt = entry.plannedAt + this.#new.size * FIRST_ANSWERS_MS;
       this.#dirty.delete(entry);
       this.#publish(entry);
       const { deletion, isSettled } = entry.view;
@@ -314,7 +328,7 @@ export class Reconciler {
       ...this.#ports,
       publish: () => this.#publish(entry),
       isStopping: () => !isCurrent(),
-      hasBacklog: () => this.#queue.hasBacklog,
+      hasBacklog: () => this.#dirty.size > 0 || this.#queue.hasBacklog,
       awaited: (write) => {
         this.#writes.add(write);
         return write.finally(() => this.#writes.delete(write));
@@ -343,9 +357,12 @@ export class Reconciler {
   }
 }
 
-/** Whether every source still lacks its first listing, or the first read of its Auto Scaling groups. A failure is an answer. */
-function awaitsFirstAnswers({ sources }: Evidence): boolean {
-  return sources.every(
-    ({ listing, failure, members }) => !failure && (!listing || (members?.complete === false && !members.failure)),
-  );
+/** It is declared, the store does not hold it, and no document has been planned for it. */
+function isNew({ claims, readAt, stored, routed }: View): boolean {
+  return claims.length > 0 && readAt !== undefined && stored === undefined && routed.length === 0;
+}
+
+/** The source lacks its first listing, or the first read of its Auto Scaling groups. A failure counts as an answer. */
+function isUnanswered({ listing, failure, members }: SourceEvidence): boolean {
+  return !failure && (!listing || (members?.complete === false && !members.failure));
 }

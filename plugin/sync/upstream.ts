@@ -96,7 +96,7 @@ export class Upstream {
         readError === undefined &&
         this.#isAsDesired(),
       isBusy: sending !== undefined || this.needsPass() || (this.#pacing.isDeferring && !this.#isAsDesired()),
-      summary: summaryOf({ plan, trouble, deletion, flags }, this.#pacing.hasRival),
+      summary: summaryOf({ plan, trouble, deletion, flags, readAt }, this.#pacing.hasRival),
       trouble,
       readAt,
       since: this.#journal.since,

@@ -14,7 +14,7 @@ export interface View {
   /** Empty for an orphan. */
   readonly claims: readonly Claim[];
   readonly choice: Choice;
-  /** `undefined` until the store has been read. */
+  /** `undefined` until the store has been read, and while a new upstream waits for its first answers from AWS. */
   readonly plan: Plan | undefined;
   /** Something has happened that `plan` does not take in yet. */
   readonly isDirty: boolean;
@@ -52,11 +52,13 @@ export interface View {
 }
 
 export function summaryOf(
-  { plan, trouble, deletion, flags }: Pick<View, 'plan' | 'trouble' | 'deletion' | 'flags'>,
+  { plan, trouble, deletion, flags, readAt }: Pick<View, 'plan' | 'trouble' | 'deletion' | 'flags' | 'readAt'>,
   hasRival: boolean,
 ): Summary {
   if (plan === undefined || trouble?.reason === 'InternalError') {
-    return trouble ?? { reason: 'Pending', message: 'the gateway has not been read yet' };
+    const message =
+      readAt === undefined ? 'the gateway has not been read yet' : 'waiting for the first answers about its instances';
+    return trouble ?? { reason: 'Pending', message };
   }
   const { reason, message } = plan;
   if (reason === 'NotOwned' || reason === 'Frozen' || reason === 'Invalid') return { reason, message };

@@ -20,7 +20,7 @@ function delay(world, method, delayMs) {
 }
 
 describe('many new upstreams', () => {
-  it('are each planned twice and written once, even if EC2 and Auto Scaling are slow', async () => {
+  it('are each planned once and written once, even if EC2 and Auto Scaling are slow', async () => {
     const world = new World(CONFIG);
     const names = declareMany(world, 500);
     world.debug = [];
@@ -28,7 +28,7 @@ describe('many new upstreams', () => {
     delay(world, 'describeMembers', 2000);
     await world.start(10_000);
     expect(world.writes.map(({ instances }) => instances.length)).toEqual(names.map(() => 1));
-    expect(world.debug.filter((message) => message === 'planned')).toHaveLength(2 * names.length);
+    expect(world.debug.filter((message) => message === 'planned')).toHaveLength(names.length);
     expect(names.filter((name) => !world.status(name).synced)).toEqual([]);
   });
 
