@@ -24,7 +24,7 @@ export interface AdminClientOptions {
   readonly urls: readonly string[];
   readonly key: string;
   readonly tls?: AdminTls;
-  /** For a whole read, over all the URLs that it tries. Default: 10 s. */
+  /** The time limit for a whole read, over all the URLs that it tries. Default: 10 s. */
   readonly readTimeoutMs?: number;
   /** Default: 150 s, which outlasts the gateway's own wait for etcd. An abandoned write can still land. */
   readonly writeTimeoutMs?: number;
@@ -35,7 +35,7 @@ export interface AdminClientOptions {
 /** The gateway's own limit on a request body. */
 const MAX_DOCUMENT_BYTES = 1.5 * 1024 * 1024;
 
-/** Answers about the request itself, which another node of the cluster would repeat. */
+/** These errors are about the request itself, so another node of the cluster would give the same answer. */
 const SAME_ON_EVERY_NODE: ReadonlySet<AdminErrorKind> = new Set([
   'refused',
   'in-use',
@@ -103,7 +103,7 @@ export class AdminClient implements AdminApi {
     return this.#write({ method: 'DELETE', path: pathOf(collection, id) }, readDelete);
   }
 
-  /** What the gateway's schema has against a document, in its words. Nothing is stored. On 3.18 a viewer may not ask. */
+  /** Gives the gateway's reason for finding a document invalid, if it does. Nothing is stored. On 3.18 a viewer may not ask. */
   validate(collection: Collection, document: JsonObject): Promise<string | undefined> {
     const body = JSON.stringify(document);
     return this.#read({ method: 'POST', path: `schema/validate/${collection}`, body }, readVerdict);
@@ -232,7 +232,7 @@ function positive(name: string, value: number): number {
   throw new TypeError(`${name}: expected a number above 0 and below 2^31, got ${value}`);
 }
 
-/** Escaping would not do: nginx decodes `%2F` and resolves `..` before APISIX reads the path. */
+/** Escaping an id would not be safe, since nginx decodes `%2F` and resolves `..` before APISIX reads the path. */
 function pathOf(collection: Collection, id: string): string {
   if (/^[a-zA-Z0-9._-]{1,64}$/.test(id) && id !== '.' && id !== '..') return `${collection}/${id}`;
   const expected = 'expected 1 to 64 letters, digits, dots, dashes or underscores, other than "." and ".."';

@@ -1,5 +1,5 @@
 export type AdminErrorKind =
-  /** No connection, or it broke. */
+  /** The connection could not be made, or it broke. */
   | 'unreachable'
   | 'timeout'
   | 'tls'
@@ -18,7 +18,7 @@ export type AdminErrorKind =
   | 'stream-disabled'
   /** A 200 that is not a whole list, or not the resource asked for. */
   | 'incomplete'
-  /** The gateway judged the document and said no. The message has its words. */
+  /** The gateway found the document invalid. The message quotes its reason. */
   | 'refused'
   | 'in-use'
   | 'document-too-large'

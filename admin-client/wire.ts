@@ -19,11 +19,11 @@ export interface Entry {
 
 /** Every failure is an `AdminError`. Nothing that writes is ever sent twice. */
 export interface AdminApi {
-  /** The whole collection, or an error. With `onUnreadable`, a key whose value is no object is told to it instead. */
+  /** Gives the whole collection, or throws. A key whose value is not an object is an error, unless `onUnreadable` takes it. */
   list(collection: Collection, onUnreadable?: (id: string) => void): Promise<readonly Entry[]>;
   /** `undefined` only when the gateway says that the key is not there. */
   get(collection: Collection, id: string): Promise<Entry | undefined>;
   put(collection: Collection, id: string, document: JsonObject): Promise<void>;
-  /** Never by force. Resolves also when it was already gone. */
+  /** It never forces the deletion, and it also resolves if the resource was already gone. */
   delete(collection: Collection, id: string): Promise<void>;
 }

@@ -1,18 +1,19 @@
 /**
- * Whose turn it is, wherever upstreams share something (G11). Urgent work goes before routine work. Within each, the
- * owners take turns, so one with a thousand items delays another by one; and an owner's items keep their order.
+ * A queue for anything that upstreams share, so that none delays the others (G11). Urgent work goes before routine work.
+ * Within each class the owners take turns, so an owner with a thousand items delays another owner by only one item.
+ * Each owner's items keep their order.
  */
 import { getOrInsert } from './collections.js';
 
 export interface Turn {
-  /** Such as an upstream's id. */
+  /** For example, an upstream's id. */
   readonly owner: string;
-  /** Traffic waits for it. */
+  /** Requests are affected until the work is done. */
   readonly urgent: boolean;
 }
 
 export class FairQueue<Item> {
-  /** Urgent, then routine. A map's order is that of the owners' turns, and no owner has an empty set. */
+  /** The urgent class comes first, then the routine one. Each map is in the order of the owners' turns, and no set is empty. */
   readonly #classes = [new Map<string, Set<Item>>(), new Map<string, Set<Item>>()] as const;
   readonly #turns = new Map<Item, Turn>();
 
@@ -38,7 +39,7 @@ export class FairQueue<Item> {
     if (items?.delete(item) && items.size === 0) owners.delete(turn.owner);
   }
 
-  /** The next item. An owner that `may` refuses keeps its place. */
+  /** Takes the next item. An owner that `may` refuses keeps its place. */
   take(may: (turn: Turn) => boolean = () => true): Item | undefined {
     for (const owners of this.#classes) {
       for (const [owner, items] of owners) {
@@ -52,7 +53,7 @@ export class FairQueue<Item> {
     return undefined;
   }
 
-  /** A further item of an owner whose turn it has just been. */
+  /** Takes a further item from an owner who has just had a turn. */
   takeMore(turn: Turn): Item | undefined {
     const [item] = this.#classOf(turn).get(turn.owner) ?? [];
     if (item !== undefined) this.delete(item);

@@ -4,9 +4,9 @@
  */
 import type { Clock } from './clock.js';
 
-/** Enough for etcd to sync many writes at once. */
+/** This many names run at once, which lets etcd sync many writes to disk together. */
 export const SLOTS = 48;
-/** A run that takes longer gives up its slot, so that it delays no other (G11). It keeps its name. */
+/** A run that takes longer gives up its slot, so that it delays no other (G11). Its name stays locked. */
 const SLOW_MS = 1000;
 
 /** A free slot goes to the first of these that has a name waiting. */

@@ -1,4 +1,4 @@
-/** The zones that an operator has taken out. Every upstream carries them all as labels, so any one outlasts a restart. */
+/** The zones that an operator has evacuated. Every upstream has them all as labels, so any one restores them after a restart. */
 
 import { Alarm, type Clock } from '../lib/clock.js';
 import { WAITING_MS } from '../model/delays.js';

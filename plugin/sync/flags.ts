@@ -27,7 +27,7 @@ export class FlagMemory {
     this.#flags = { ...this.current, ...change };
   }
 
-  /** For a document that replaces the one they were read from. */
+  /** Call this when another document replaces the one that the flags were read from. */
   reread(): void {
     this.#hasBeenRead = false;
   }
@@ -37,14 +37,14 @@ export class FlagMemory {
     this.#flags = undefined;
   }
 
-  /** Its routes may have gone back to their own upstreams, which must then serve until this has nodes again. */
+  /** While it was undeclared, routes may have gone back to their own upstreams. Those must serve until ours has nodes again. */
   redeclared(): void {
     if (this.#flags === undefined) return;
     this.set({ served: false });
     this.#isReborn = true;
   }
 
-  /** A document that was built from the declaration is stored. */
+  /** Call this when the store holds a document that was built from the declaration. */
   rebuilt(): void {
     this.#isReborn = false;
   }

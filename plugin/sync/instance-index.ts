@@ -1,4 +1,4 @@
-/** From an instance to the upstreams that have to do with it, so that news of one costs nothing for the others. */
+/** Maps each instance to the upstreams that it concerns, so that news of an instance costs other upstreams nothing. */
 import { getOrInsert } from '../lib/collections.js';
 
 type Instances = Pick<ReadonlySet<string>, 'has'> & { keys(): Iterable<string> };

@@ -1,4 +1,4 @@
-/** What is remembered only for status and logs: why nodes come and go, since when, and the last writes. */
+/** The journal is kept only for status and logs. It says why nodes join and leave, since when, and what the last writes were. */
 import type { Change } from '../model/status.js';
 import type { Document } from '../planning/document.js';
 import { identityOf } from '../planning/model.js';

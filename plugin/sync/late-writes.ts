@@ -8,7 +8,7 @@ export class LateWrites {
   readonly #doubtful = new Map<string, number>();
   #sent = 0;
   #confirmed = 0;
-  /** `Infinity` until the first good read after a doubtful write. */
+  /** After a write that failed or was slow, this is `Infinity` until a read succeeds. */
   #recheckUntil = -Infinity;
 
   sent(fingerprint: string, failed: boolean, durationMs: number): void {

@@ -7,24 +7,24 @@ export function fingerprintOrAbsent(document: Document | undefined): string {
   return document?.fingerprint ?? 'absent';
 }
 
-/** A deletion has no document. */
+/** A write without a document is a deletion. */
 export interface Write {
   readonly document: Document | undefined;
 }
 
 export interface Known {
-  /** As last read; `undefined` if it is absent, or was never read. */
+  /** The document as we last read it. It is `undefined` if the upstream is absent, or was never read. */
   readonly stored?: Document;
-  /** The same, unless a newer document is known: one that a late write or a backup replaced, or a gateway's copy. */
+  /** This is `stored`, unless we know a newer document: one that a late write or a backup replaced, or a gateway's copy. */
   readonly trusted?: Document;
   readonly readAt?: number;
-  /** Of the latest attempt to read it, alone or in a list. */
+  /** The error of the latest attempt to read the upstream, alone or in a list. */
   readonly readError?: string;
-  /** Who changed it since it last was as desired. */
+  /** What has changed the upstream since it was last as desired: a late write of ours, or someone else. */
   readonly drift?: 'late-write' | 'rival';
   /** The write in flight. */
   readonly sending?: Write;
-  /** What the store may hold in place of `stored`, until a read follows: our last write, and what an audit showed. */
+  /** Until the next read, the store may hold our last write (`unread`) or what an audit showed (`listed`) instead. */
   readonly unread?: Document;
   readonly listed?: Document;
 }
@@ -36,11 +36,11 @@ export class Mirror {
   #known: Known = {};
   #version: string | undefined;
   #revision: number | undefined;
-  /** Counts the reasons to think that it has changed, so that a read answers only those from before it began. */
+  /** This rises whenever the upstream may have changed. A read clears only the doubts that arose before it began. */
   #generation = 1;
   #observedGeneration = 0;
   #hintedRevision: number | undefined;
-  /** Of the last write, until it is read back. */
+  /** This describes the last write, until it is read back. */
   #unconfirmed: { readonly fingerprint: string; readonly accepted: boolean } | undefined;
 
   constructor(owns: (document: Document | undefined) => boolean, isStamped: boolean) {
@@ -61,17 +61,17 @@ export class Mirror {
     return this.#isStamped && this.#known.trusted !== this.#known.stored;
   }
 
-  /** To be taken before a read, and given to `observe` after it. */
+  /** Take this before a read, and pass it to `observe` afterwards. */
   get generation(): number {
     return this.#generation;
   }
 
-  /** Whether a write may yet land late, so that it is to be read every second. */
+  /** Whether a write may still land late. If so, the upstream is read every second. */
   inRecheck(now: number): boolean {
     return this.#lateWrites.inRecheck(now);
   }
 
-  /** A watch has told of a write. */
+  /** The etcd watch has reported a write. */
   hint(revision: number): void {
     if (revision === this.#revision) return;
     this.#generation += 1;
@@ -120,7 +120,7 @@ export class Mirror {
     const before = readAt === undefined ? undefined : fingerprintOrAbsent(stored);
     const read = entry && readDocument(entry.value);
     const fingerprint = fingerprintOrAbsent(read);
-    // The same object for the same document, so that a pass can tell that it found nothing new.
+    // An unchanged document keeps its object, so that a pass can tell that it found nothing new.
     if (entry?.version !== this.#version || fingerprint !== before) stored = read;
     this.#version = entry?.version;
     this.#revision = entry?.revision;
@@ -148,7 +148,7 @@ export class Mirror {
   }
 
   #update(change: Known): void {
-    // Not a spread: V8 would make a hidden class for each copy that gains a key.
+    // With a spread, V8 would make a hidden class for each copy that gains a key.
     this.#known = Object.assign({}, this.#known, change);
   }
 }

@@ -19,14 +19,14 @@ export class Pacing {
   #retryAt = -Infinity;
   #failures = 0;
   #failure: Summary | undefined;
-  /** By fingerprint, documents that are not sent before a time. Any other is sent at once. */
+  /** For each blocked document's fingerprint, the time from which it may be sent. Any other document is sent at once. */
   readonly #blocked = new Map<string, number>();
   #refusals = 0;
   #refusal: Summary | undefined;
   #repairs = 0;
   /** The fingerprints of what those repairs replaced. */
   readonly #edits = new Set<string>();
-  /** If the last repair stands until then, the rival has given up. */
+  /** If nobody undoes our last repair before this time, we assume that the other writer has stopped. */
   #peaceAt = -Infinity;
   #batchUntil = -Infinity;
   /** When the next write that only demotes or returns nodes may go out. */
@@ -120,7 +120,7 @@ export class Pacing {
     this.#block(fingerprint, backoffMs(this.#clock, this.#refusals, 1000, refreshIntervalMs));
   }
 
-  /** The gateway holds what is desired. */
+  /** Call this when the gateway holds the desired document. */
   settled(): void {
     this.#crashes = 0;
     this.#refusals = 0;

@@ -21,10 +21,10 @@ export interface PassPorts {
   refreshIntervalMs(): number;
   /** Brings the plan up to date, if it is not. */
   replan(): void;
-  /** Lets others see a transition. */
+  /** Publishes the upstream's current view. */
   publish(): void;
   isStopping(): boolean;
-  /** Whether other passes wait for a slot. */
+  /** Whether other upstreams are waiting to be planned or written. */
   hasBacklog(): boolean;
   /** Gives the same promise, and makes a stop wait for it. */
   awaited<T>(write: Promise<T>): Promise<T>;
@@ -32,12 +32,12 @@ export interface PassPorts {
 
 export async function pass(upstream: Upstream, ports: PassPorts): Promise<void> {
   if ((await read(upstream, ports)) === 'failed' || ports.isStopping()) return;
-  // No await between planning and sending: the document is the newest we know.
+  // Nothing is awaited between planning and sending, so the document is the newest that we know.
   ports.replan();
   const write = upstream.nextWrite();
   const isNew = write && upstream.view().stored === undefined;
   const sent = write && (await ports.awaited(send(upstream, write, ports)));
-  // Traffic waits for the others' writes, and not for the read-back of a new upstream. Its next pass begins with that.
+  // Requests depend on the other upstreams' writes, but not on reading a new upstream back, so a later pass does that.
   const isPutOff = ports.isStopping() || (isNew && ports.hasBacklog());
   const readBack = sent === 'accepted' && !isPutOff ? await read(upstream, ports) : undefined;
   if (readBack === 'read') {

@@ -22,12 +22,12 @@ import { type PassPorts, pass } from './pass.js';
 import { Upstream } from './upstream.js';
 import type { View } from './view.js';
 
-/** One turn of the event loop plans for about this many instances, and a plan costs as much as `PLAN_COST` more. */
+/** One turn of the event loop plans for about this many instances. Each plan counts as `PLAN_COST` further instances. */
 const SLICE = 600;
 const PLAN_COST = 20;
 /** One turn of the event loop compares this many upstreams with an audit's list. */
 const AUDIT_SLICE = 100;
-/** Between routine plans, a large upstream rests this long for each instance, so that its changes are batched. */
+/** After a plan, a large upstream waits this long per instance before a routine plan, so that changes are batched. */
 const REST_MS = 0.025;
 /** New upstreams share their calls to AWS. So for each of them, all wait this much longer for their first answers. */
 const ANSWERS_MS = 20;
@@ -36,11 +36,11 @@ const MAX_RECHECKS = 8;
 
 interface Ports extends Pick<PassPorts, 'clock' | 'log' | 'observe' | 'store' | 'refreshIntervalMs'> {
   readonly owner: string;
-  /** In discovery mode the gateways' copies are the store of last resort, so writes are stamped. */
+  /** In discovery mode each write carries its time, so that a gateway's copy can be compared with the stored document. */
   readonly isStamped: boolean;
   readonly discovery: Discovery;
   readonly onBug: OnBug;
-  /** For a preview: only these upstreams are planned, and none is read again or written. */
+  /** This is set for a preview, which plans only these upstreams, and never reads one again or writes one. */
   readonly only?: (view: View) => boolean;
   orders(upstreamId: string): Orders;
   requestScan(at: number): void;
@@ -81,7 +81,7 @@ export class Reconciler {
     return Array.from(this.#entries.values(), ({ view }) => view);
   }
 
-  /** A sentence for each upstream that only has our labels because someone copied it. */
+  /** Gives a sentence for each upstream that only has our labels because someone copied it. */
   get copies(): readonly string[] {
     return this.#copies;
   }
@@ -162,14 +162,14 @@ export class Reconciler {
     if (entry) this.#schedule(entry);
   }
 
-  /** Makes a transition that the plan must follow at once. */
+  /** Changes an upstream's state, and has it planned again at once. */
   apply(id: string, transition: (upstream: Upstream) => void): void {
     const entry = this.#entries.get(id);
     if (entry) transition(entry.upstream);
     this.touch(id, true);
   }
 
-  /** Something that its plan depends on has changed. `urgent`: traffic waits for it. */
+  /** Call this when an input of an upstream's plan has changed. Pass `urgent` if requests are affected until it is planned. */
   touch(id: string, urgent = false): void {
     const entry = this.#entries.get(id);
     if (entry === undefined || this.#state === 'stopped') return;
@@ -357,7 +357,7 @@ export class Reconciler {
   }
 }
 
-/** It is declared, the store does not hold it, and no document has been planned for it. */
+/** An upstream is new while it is declared, is not in the store, and has had no document planned. */
 function isNew({ claims, readAt, stored, routed }: View): boolean {
   return claims.length > 0 && readAt !== undefined && stored === undefined && routed.length === 0;
 }

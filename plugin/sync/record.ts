@@ -14,7 +14,7 @@ export type State = 'launching' | 'active' | 'leaving' | 'removing' | 'draining'
 interface Notice extends Pick<Retirement, 'cause' | 'announcedAt' | 'heardAt'> {
   /** Until this time it may be old news, so it keeps the instance out but removes no node. */
   readonly believedAt: number;
-  /** The group shows the instance on its way back, or may. */
+  /** Auto Scaling shows the instance on its way back into service, or may do so at the next read. */
   readonly returning: boolean;
 }
 
@@ -24,7 +24,7 @@ export interface InstanceRecord {
   /** The notice as the planner needs it. */
   readonly retirement?: Retirement;
   readonly waits: readonly Wait[];
-  /** The time of the newest event, by AWS's clock. An older or repeated message is no news. */
+  /** The time of the newest event, by AWS's clock. An older or repeated message is ignored. */
   readonly eventAt: number;
   /** When the newest read began. */
   readonly readAt: number;
@@ -71,7 +71,7 @@ export const ACTIVE: InstanceRecord = {
   expiresAt: 0,
 };
 
-/** `now` is of the steady clock. */
+/** `now` is a time of the steady clock. */
 export function step(record: InstanceRecord, input: Input, now: number): Step {
   return settle(take(record, input, now), now);
 }
@@ -91,7 +91,7 @@ function take(record: InstanceRecord, input: Input, now: number): InstanceRecord
       if (record.eventAt > -Infinity || (notice && !(notice.believedAt > now && notice.announcedAt < input.at))) {
         return record;
       }
-      // Its age rests on the wall clock, which may be wrong.
+      // The age was worked out from the wall clock, which may be wrong.
       const heardAt = now - Math.max(0, input.ageMs - CLOCK_ERROR_MS);
       const recalled = { cause: input.cause, announcedAt: input.at, heardAt, believedAt: Infinity, returning: true };
       return input.ageMs < lastingOf(recalled) ? { ...record, notice: recalled } : record;

@@ -1,6 +1,6 @@
 /**
- * Which upstreams send traffic to each instance, or may, or are about to. A node that has left the store still counts
- * until every gateway that follows the feed has said so.
+ * Tracks which upstreams send requests to each instance, might do so, or are about to. A node that has left the store
+ * still counts until every gateway that follows the feed has confirmed that it has dropped the node.
  */
 import type { Cancel } from '../lib/clock.js';
 import { getOrInsert } from '../lib/collections.js';
@@ -11,7 +11,7 @@ import { InstanceIndex, NONE } from './instance-index.js';
 import { isBlank } from './stamps.js';
 import type { View } from './view.js';
 
-/** What a standby can tell of the stored upstreams, with no declarations at hand. */
+/** Gives what a standby can publish from the stored upstreams alone, since it has no declarations. */
 export function publicationsOf(items: readonly StoredUpstream[], owner: string): Publication[] {
   return items.flatMap(({ id, value }) => {
     const document = readDocument(value);
@@ -20,7 +20,7 @@ export function publicationsOf(items: readonly StoredUpstream[], owner: string):
   });
 }
 
-/** The other fields come from the declaration, and may hold secrets. */
+/** A copy leaves out the document's other fields, since they come from the declaration and may contain secrets. */
 function copyOf(id: string, { body, labels, writtenAt = 0 }: Document): Publication['copy'] {
   const ours = Object.fromEntries(Object.entries(labels).filter(([key]) => isOurs(key)));
   return { id, scheme: body.scheme, labels: withStamp(ours, writtenAt) };
@@ -61,7 +61,7 @@ export class Routing {
     return this.#followers?.haveApplied(upstreamId) ?? true;
   }
 
-  /** Every stored upstream of ours has been taken in. */
+  /** Call this once every stored upstream of ours has been passed to `take`. */
   open(): void {
     if (this.#inherited) return;
     this.#followers?.open();
@@ -84,7 +84,7 @@ export class Routing {
       const copy = this.#givesCopies ? copyOf(id, newest) : undefined;
       this.#publish(id, { name, formerNames, nodes: nodesOf(newest), copy, orphan });
     }
-    // That a read finds none is no deletion: the store may have been lost.
+    // Only our own deletion is published. If a read merely finds no upstream, the store may have been lost.
     if (!newest && before.newest && (before.deletion ?? deletion)?.kind === 'due') this.#publish(id, undefined);
     this.#index(id, view.routed, false);
   }

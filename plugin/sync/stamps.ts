@@ -5,13 +5,13 @@
 import type { Document } from '../planning/document.js';
 import { readFlags } from '../planning/labels.js';
 
-/** It has never had a node, as when it was made from nothing while AWS was down. So it knows less than any copy. */
+/** A blank document has never had a node, for example because it was created while AWS was down. Any copy is better. */
 export function isBlank({ nodes, labels }: Document): boolean {
   return nodes.length === 0 && !readFlags(labels).served;
 }
 
 export class Stamps {
-  /** Of this process's first and last write. */
+  /** The stamps of this process's first and last write. */
   #first = Infinity;
   #last = -Infinity;
 
@@ -28,7 +28,7 @@ export class Stamps {
     return !rival || (isBlank(rival) && !isBlank(copy)) || writtenAt > (rival.writtenAt ?? 0);
   }
 
-  /** The stamp under which a copy outranks all that this process has read or sent, though a write may be in flight. */
+  /** Gives a stamp that makes a copy newer than all that this process has read or sent, even a write that is in flight. */
   above(copy: Document, newest: Document | undefined): number {
     return Math.max(copy.writtenAt ?? 0, this.#last + 1, (newest?.writtenAt ?? 0) + 1);
   }

@@ -31,17 +31,17 @@ export class Upstream {
   readonly #clock: Clock;
   readonly #owner: string;
   readonly #mirror: Mirror;
-  /** Only in discovery mode, where gateways hold copies. */
+  /** This is set only in discovery mode, where gateways hold copies. */
   readonly #stamps: Stamps | undefined;
   readonly #pacing: Pacing;
   readonly #flags = new FlagMemory();
-  /** What an earlier process left: the first read, or a gateway's newer copy. */
+  /** The document that an earlier process left. It comes from the first read, or from a gateway's newer copy. */
   #inherited: Document | undefined;
   #hasOrders = false;
   #claims: readonly Claim[] = [];
   #choice: Choice = choose([]);
   #declaredAt: number;
-  /** Set while no declaration names this upstream. */
+  /** This is set while no declaration names this upstream. */
   #orphan: Orphan | undefined;
   #deletion: Deletion | undefined;
   #plan: Plan | undefined;
@@ -201,7 +201,7 @@ export class Upstream {
     if (!isCurrent && !this.#isAsDesired()) this.invalidate();
   }
 
-  /** Gives `undefined` while it cannot be planned. */
+  /** Gives `undefined` before the first read, and during the pause after a bug. */
   replan(evidence: Evidence, orders: Orders, scan: Scan | undefined): Plan | undefined {
     const { stored, trusted, readAt, sending, unread } = this.#mirror.known;
     if (readAt === undefined || !this.#pacing.mayPlan()) return undefined;
@@ -267,7 +267,7 @@ export class Upstream {
     return this.#mirror.generation;
   }
 
-  /** Tells whether it is the first of a run of failures. */
+  /** Tells whether the read before this one had succeeded. */
   readFailed(error: string): boolean {
     const isFirst = this.#mirror.known.readError === undefined;
     this.#mirror.unreadable(error);
@@ -314,7 +314,7 @@ export class Upstream {
 
   // Writing.
 
-  /** What to send for a document. */
+  /** Gives the body of the PUT for a document. */
   bodyOf({ body, labels }: Document): JsonObject {
     const stamp = this.#stamps?.next(this.#mirror.known.trusted, this.#clock.wall());
     return stamp === undefined || ownership(labels, this.#owner) !== 'ours'
@@ -349,7 +349,7 @@ export class Upstream {
     this.#mirror.sent('refused', 0);
   }
 
-  /** It may still land. */
+  /** A write that failed may still land. */
   writeFailed(change: Change, error: string): void {
     this.#mirror.sent('failed', 0);
     this.#change = change;

@@ -1,4 +1,4 @@
-/** All that others may know of an upstream. It never changes: a transition makes a new one. */
+/** A view is all that other modules may know of an upstream. It is immutable, so each change makes a new one. */
 import type { Claim } from '../declarations/catalog.js';
 import type { Choice } from '../declarations/choice.js';
 import type { Summary } from '../model/reasons.js';
@@ -11,7 +11,7 @@ import type { Deletion } from './deletion.js';
 export interface View {
   readonly id: string;
   readonly name: string;
-  /** Empty for an orphan. */
+  /** This is empty if nothing declares the upstream. */
   readonly claims: readonly Claim[];
   readonly choice: Choice;
   /** `undefined` until the store has been read, and while a new upstream waits for its first answers from AWS. */
@@ -19,32 +19,32 @@ export interface View {
   /** Something has happened that `plan` does not take in yet. */
   readonly isDirty: boolean;
   readonly flags: Flags;
-  /** For each instance that the plan judges, since when its reason has been the same, by the wall clock. */
+  /** For each instance in the plan, its reason and the wall-clock time since which that has been the same. */
   readonly since: ReadonlyMap<string, { readonly reason: string; readonly at: number }>;
-  /** Why each node comes or goes. The plan that drops a node is the last to know, and its write may come later. */
+  /** Why each node joins or leaves. Later plans no longer know why a node was dropped, and the write may follow them. */
   readonly why: ReadonlyMap<string, string>;
   readonly deletion: Deletion | undefined;
-  /** As last read. */
+  /** The document as we last read it. */
   readonly stored: Document | undefined;
   /** The newest document of ours. It is the stored one, unless that is a late write or comes from a backup. */
   readonly newest: Document | undefined;
-  /** What an earlier process left: the first read, or a gateway's newer copy. */
+  /** The document that an earlier process left. It comes from the first read, or from a gateway's newer copy. */
   readonly inherited: Document | undefined;
-  /** The documents of ours that the gateway serves from, may serve from, or is about to. */
+  /** Our documents that the gateway is using, may be using, or is about to use. */
   readonly routed: readonly Document[];
-  /** Whether the store holds it, under our labels. */
+  /** Whether the store holds the upstream, with our labels. */
   readonly isOurs: boolean;
-  /** Nothing has cast doubt on the last read. */
+  /** Nothing suggests that the upstream has changed since the last read. */
   readonly isSure: boolean;
-  /** That, and it shows what is desired. */
+  /** The last read is still current, and it shows the desired document. */
   readonly isSettled: boolean;
   /** A read or a write is due or under way. */
   readonly isBusy: boolean;
-  /** The plan's reason, unless the store has a more pressing one. */
+  /** The plan's reason, unless a problem with the store matters more. */
   readonly summary: Summary;
   /** What keeps the store from holding the desired document. */
   readonly trouble: Summary | undefined;
-  /** Of the steady clock. */
+  /** This time and the next are by the steady clock. */
   readonly readAt: number | undefined;
   readonly writtenAt: number | undefined;
   /** Confirmed writes, newest first. */

@@ -13,7 +13,7 @@ export interface Sighting {
   readonly hook: Hook;
   readonly group: string;
   readonly action: Action;
-  /** Only an event that names this hook has one. */
+  /** There is a token only if an event named this hook. */
   readonly token?: string;
 }
 
@@ -28,7 +28,7 @@ export interface Wait extends Sighting {
   /** For a launch hook: how the probes say that it should end, and why. */
   readonly verdict?: HookResult;
   readonly message?: string;
-  /** Set once the wait is over. */
+  /** This is set once the wait is over. */
   readonly outcome?: Outcome;
   /** What to send to AWS. After the wait is over, a heartbeat asks whether the hook has begun to wait again. */
   readonly call?: Call;

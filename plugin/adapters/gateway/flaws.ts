@@ -1,4 +1,4 @@
-/** Finds what only a write past the Admin API can store: an object or a list where text or a number belongs. */
+/** Finds what only a direct write to etcd can store: an object or a list where text or a number belongs. */
 import type { JsonObject } from '../../../admin-client/wire.js';
 
 /** `true` is a plain value, and `*` stands for every item or key. */
@@ -22,7 +22,7 @@ const RESOURCE: Shape = {
   plugins: { 'traffic-split': { rules: { '*': { weighted_upstreams: { '*': plain('upstream_id') } } } } },
 };
 
-/** Of a route, service, plugin config or upstream. */
+/** Gives the first such flaw of a route, service, plugin config or upstream. */
 export function flawOf(resource: JsonObject): string | undefined {
   const path = misfit(resource, RESOURCE);
   return path && `${path.join('.')} is an object or a list, where text or a number belongs`;
