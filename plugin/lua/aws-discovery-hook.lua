@@ -1,6 +1,6 @@
 -- Adds to APISIX what no setting can: the plugin ec2-upstream beside every other one (`plugins:` in config.yaml would
--- replace the default list), slow_start and zone_affinity in its balancers, reports of traffic, and live status in
--- its Admin API.
+-- replace the default list), shares, slow_start and zone_affinity in its balancers, sticky sessions, reports to the
+-- controller, and live status in its Admin API.
 --
 -- It is loaded by `lua_module_hook`, whose value may hold no digit: hence this file's name.
 local file = require("apisix.cli.file")
@@ -56,6 +56,7 @@ end
 install("balancing")
 install("reporting")
 if ngx.config.subsystem == "http" then
+    install("shortcut")
     install("sticky")
     install("live")
 end

@@ -143,6 +143,18 @@ describeGateway('a declaration', () => {
     await serves('static', { apikey: id });
   });
 
+  it('is off for such a consumer too when it is the only plugin, and a global rule finds the consumer', async () => {
+    const { id, put, putRoute, plugins, upstream, serves } = await setUp();
+    const username = id.replace('-', '_');
+    await put(`consumers/${username}`, { username, plugins: { 'key-auth': { key: id }, ...disabled } });
+    await putRoute({ plugins, upstream });
+    await serves('fleet', { apikey: id });
+    // The filter keeps the rule away from the requests of other tests.
+    await put(`global_rules/${id}`, { plugins: { 'key-auth': { _meta: { filter: [['http_apikey', '==', id]] } } } });
+    await serves('static', { apikey: id });
+    await serves('fleet');
+  });
+
   it('applies only to the requests that _meta.filter lets through', async () => {
     const { putRoute, plugins, upstream, serves } = await setUp();
     const _meta = { filter: [['http_x_fleet', '==', 'yes']] };

@@ -55,9 +55,9 @@ describeGateway('sticky', () => {
   describe.each(BALANCERS)('under %s', (type) => {
     it('spreads new sessions, and keeps each on its node without setting the cookie again', async () => {
       const { send, sessionOn, nodesOf } = await setUpSticky(THREE, { upstream: balancer(type) });
-      // ewma is free to avoid the slowest node.
-      for (const node of type === 'ewma' ? [(await send()).node] : ['a', 'b', 'c']) {
-        const cookie = await sessionOn(node);
+      // ewma is free to avoid any node that once was slow.
+      const sessions = type === 'ewma' ? [await send()] : ['a', 'b', 'c'].map((node) => ({ node }));
+      for (const { node, cookie = await sessionOn(node) } of sessions) {
         expect(await nodesOf(cookie)).toEqual([node]);
         expect((await send(cookie)).set).toEqual([]);
       }
@@ -143,6 +143,8 @@ describeGateway('sticky', () => {
     for (const bad of [
       extended,
       cookie.slice(0, -1),
+      cookie.replace('=', '=0'),
+      `${cookie}0`,
       cookie + '~'.repeat(600),
       ofGone,
       other,

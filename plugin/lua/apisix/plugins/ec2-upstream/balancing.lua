@@ -64,11 +64,16 @@ end
 -- What this worker remembers of each upstream from one write to the next: its ramps, and whose turn it is.
 local histories = lrucache.new(MAX_HISTORIES)
 
-local function history_of(key)
-    local history = histories:get(key)
+-- The same by the upstream's table, which spares each request the making of a key.
+local histories_in_use = setmetatable({}, { __mode = "k" })
+
+local function history_of(upstream, ctx)
+    local history = histories_in_use[upstream]
     if not history then
-        history = {}
+        local key = tostring(ctx.upstream_key) .. "/" .. (upstream.service_name or "")
+        history = histories:get(key) or {}
         histories:set(key, history)
+        histories_in_use[upstream] = history
     end
     return history
 end
@@ -101,15 +106,16 @@ function _M.install()
 
     local balancer = require("apisix.balancer")
     local pick_server = balancer.pick_server
-    function balancer.pick_server(route, ctx, ...)
+    -- Wrappers that run for each request name their arguments, since LuaJIT does not compile one that passes on `...`.
+    function balancer.pick_server(route, ctx)
         local upstream = ctx.upstream_conf
         -- This is taken now because, by the time that a request is logged, discovery may have replaced the nodes.
         ctx.ec2_instances = index_of(upstream)
         if ctx.ec2_instances then
-            ctx.ec2_history = history_of(tostring(ctx.upstream_key) .. "/" .. (upstream.service_name or ""))
+            ctx.ec2_history = history_of(upstream, ctx)
             ramps.observe(ctx.ec2_history, upstream, ngx.now())
         end
-        return pick_server(route, ctx, ...)
+        return pick_server(route, ctx)
     end
     -- Not cached, since a retry changes it.
     core.ctx.register_var("ec2_instance_id", instance_id, { no_cacheable = true })

@@ -6,6 +6,8 @@
 -- session, and a hash of those three. Nothing in it is secret. The check only makes an altered session count as none.
 local MAX_SESSIONS = 8
 local MAX_BYTES = 512
+local NODE_LENGTH, CHECK_LENGTH = 16, 8
+local DOT, TILDE = (".~"):byte(1, 2)
 
 local function digest(text, length)
     return ngx.md5(text):sub(1, length)
@@ -13,47 +15,70 @@ end
 
 local function encode(session)
     local text = ("%s.%s.%d"):format(session.scope, session.node, session.expiry)
-    return text .. "." .. digest(text, 8)
+    return text .. "." .. digest(text, CHECK_LENGTH)
+end
+
+local function is_live(expiry, now)
+    return expiry == 0 or (expiry > now and expiry < 2 ^ 53)
 end
 
 local _M = {}
 
 -- identity: an instance id, or the address of a node that has none.
 function _M.node_hash(scope, identity)
-    return digest(scope .. "/" .. identity, 16)
+    return digest(scope .. "/" .. identity, NODE_LENGTH)
 end
 
--- Gives the session { scope, node, expiry } of this scope, if there is a valid one, and a list of the other valid ones.
+-- Gives the node and the expiry of this scope's session, if the cookie has a valid one. It runs for every request, so
+-- it uses no pattern, which LuaJIT would not compile.
 function _M.read(value, scope, now)
-    local own, others = nil, {}
-    for text in (value and #value <= MAX_BYTES and value or ""):gmatch("[^~]+") do
+    local first = value and #value <= MAX_BYTES and value:find(scope, 1, true)
+    if not first or (first > 1 and value:byte(first - 1) ~= TILDE) then
+        return nil
+    end
+    local last = (value:find("~", first, true) or #value + 1) - 1
+    local node_at, dot_at = first + #scope + 1, last - CHECK_LENGTH
+    local expiry = tonumber(value:sub(node_at + NODE_LENGTH + 1, dot_at - 1))
+    if not (expiry and is_live(expiry, now) and value:byte(dot_at) == DOT) then
+        return nil
+    end
+    if digest(value:sub(first, dot_at - 1), CHECK_LENGTH) == value:sub(dot_at + 1, last) then
+        return value:sub(node_at, node_at + NODE_LENGTH - 1), expiry
+    end
+end
+
+-- Gives a list of the valid sessions { scope, node, expiry } of all other scopes.
+function _M.others(value, scope, now)
+    local others = {}
+    if not value or #value > MAX_BYTES then
+        return others
+    end
+    for text in value:gmatch("[^~]+") do
         local its_scope, node, expiry = text:match("^(%x+)%.(%x+)%.(%d+)%.%x+$")
         local session = its_scope and { scope = its_scope, node = node, expiry = tonumber(expiry) }
-        if session and encode(session) == text and (session.expiry == 0 or session.expiry > now) then
-            if its_scope == scope then
-                own = session
-            elseif #others < MAX_SESSIONS - 1 then
-                table.insert(others, session)
-            end
+        local is_valid = session and encode(session) == text and is_live(session.expiry, now)
+        if is_valid and its_scope ~= scope and #others < MAX_SESSIONS - 1 then
+            table.insert(others, session)
         end
     end
-    return own, others
+    return others
 end
 
 -- Gives a Set-Cookie header that holds these sessions for as long as any of them lasts. With none, it ends the cookie.
 function _M.header(name, sessions, now, same_site, is_secure)
-    local texts, expiry = {}, 0
-    for index, session in ipairs(sessions) do
-        texts[index], expiry = encode(session), math.max(expiry, session.expiry)
+    local first = sessions[1]
+    local value, expiry = first and encode(first) or "", first and first.expiry or 0
+    for index = 2, #sessions do
+        value, expiry = value .. "~" .. encode(sessions[index]), math.max(expiry, sessions[index].expiry)
     end
     local lifetime = ""
     if expiry > 0 or #sessions == 0 then
         lifetime = ("; Max-Age=%d"):format(math.max(0, expiry - now))
     end
     -- Browsers refuse these cookies unless they are marked as secure.
-    is_secure = is_secure or same_site:lower() == "none" or name:find("^__Secure%-") or name:find("^__Host%-")
+    is_secure = is_secure or same_site:lower() == "none" or name:sub(1, 9) == "__Secure-" or name:sub(1, 7) == "__Host-"
     return ("%s=%s; Path=/%s; HttpOnly; SameSite=%s%s"):format(
-        name, table.concat(texts, "~"), lifetime, same_site, is_secure and "; Secure" or "")
+        name, value, lifetime, same_site, is_secure and "; Secure" or "")
 end
 
 -- Reads one of the application's Set-Cookie headers. Gives its name, its expiry as a session has it, and its SameSite.
