@@ -36,6 +36,8 @@ export class Mirror {
   #known: Known = {};
   #version: string | undefined;
   #revision: number | undefined;
+  /** The version of the document in `listed`. */
+  #listedVersion: string | undefined;
   /** This rises whenever the upstream may have changed. A read clears only the doubts that arose before it began. */
   #generation = 1;
   #observedGeneration = 0;
@@ -80,10 +82,15 @@ export class Mirror {
 
   /** A list is read outside the mutex and may be older than what we know, so it can only ask for a read. */
   compare(entry: StoredUpstream | undefined, listedAt: number): void {
-    const { readAt } = this.#known;
+    const { readAt, listed } = this.#known;
     const isSame = readAt !== undefined && entry?.version === this.#version;
     if (!isSame) this.#generation += 1;
-    const news = isSame ? { readAt: Math.max(readAt, listedAt) } : { listed: entry && readDocument(entry.value) };
+    // While the read waits for its turn, each audit shows the same version again, and it need not be parsed again.
+    const parsed = entry?.version === this.#listedVersion ? listed : undefined;
+    if (!isSame) this.#listedVersion = entry?.version;
+    const news = isSame
+      ? { readAt: Math.max(readAt, listedAt) }
+      : { listed: entry && (parsed ?? readDocument(entry.value)) };
     this.#update({ readError: undefined, ...news });
   }
 
