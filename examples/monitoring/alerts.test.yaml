@@ -91,6 +91,19 @@ tests:
               runbook: docs/reference/conditions.md#addedlater
       - { alertname: ApisixEc2Critical, eval_time: 18m }
 
+  - name: a controller that never hears from a gateway is reported
+    interval: 1m
+    input_series:
+      - { series: 'apisix_ec2_condition{reason="NoGatewayPolls",severity="info"}', values: 1x20 }
+    alert_rule_test:
+      - alertname: ApisixEc2Warning
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: { severity: warning, reason: NoGatewayPolls }
+            exp_annotations:
+              summary: The controller has the condition NoGatewayPolls. Run apisix-ec2 status.
+              runbook: docs/reference/conditions.md#nogatewaypolls
+
   - name: a failing deploy is reported early, and only once
     interval: 1m
     input_series:

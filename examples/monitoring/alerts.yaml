@@ -14,7 +14,12 @@ groups:
           runbook: docs/reference/conditions.md#{{ $labels.reason | toLower }}
 
       - alert: ApisixEc2Warning
-        expr: max by (job, name, reason) (apisix_ec2_condition{severity="warning", reason!~"Degraded|Stalled|Frozen"})
+        # A controller that has heard from no gateway since it started gives that only as info, but it should not last.
+        expr: |
+          max by (job, name, reason) (
+            apisix_ec2_condition{severity="warning", reason!~"Degraded|Stalled|Frozen"}
+              or apisix_ec2_condition{severity="info", reason=~"NoGatewayPolls|TrafficNotMeasured"}
+          )
         for: 10m
         labels: { severity: warning }
         annotations: *condition

@@ -192,7 +192,7 @@ export class Replica {
       cloud: lease ? fenceCloud(cloud, lease) : cloud,
       probe: createProbe(() => this.#config.settings.probeTls),
       followers: feed,
-      host: { refusals: () => this.#config.refusals, historyError: () => this.#history.error },
+      host: { refusals: () => this.#config.refusals, history: this.#history },
     });
     this.#term = { controller, cloud, feed, lease };
     controller.start();

@@ -5,7 +5,7 @@ import type { MetricEvent } from '../model/events.js';
 import type { Condition, ControllerStatus, Overview, UpstreamStatus } from '../model/status.js';
 import type { View } from '../sync/view.js';
 import { overviewWithTraffic, upstreamWithTraffic } from '../traffic/status.js';
-import { RecentEvents, statusFindings } from './conditions/controller.js';
+import { hostFindings, RecentEvents, statusFindings } from './conditions/controller.js';
 import { GatewayRoster } from './conditions/gateways.js';
 import { ConditionTracker } from './conditions/tracker.js';
 import { upstreamFindings } from './conditions/upstream.js';
@@ -101,8 +101,7 @@ export class Reporter {
       ...findingsOf('UnusableResource', this.#unusable()),
       ...findingsOf('GatewayKeyRefused', [followers?.refusal()]),
       ...findingsOf('GatewayProblem', followers?.complaints() ?? []),
-      ...findingsOf('ConfigRefused', host?.refusals() ?? []),
-      ...findingsOf('HistoryFailing', [host?.historyError()]),
+      ...(host ? hostFindings(host) : []),
     ];
   }
 

@@ -264,12 +264,12 @@ export const CONTROLLER_CONDITIONS = {
     'Fix or delete the resource that the message names.',
   ),
   TrafficNotMeasured: warning(
-    'There is a gateway_key, but no gateway reports its traffic, so nothing finds a node that fails real requests.',
+    'There is a gateway_key, but no gateway reports its traffic, so nothing finds a node that fails real requests. It is only info while none has reported to this controller yet.',
     "Check that key in each gateway's plugin_attr is the gateway_key, and that the gateway has this release's Lua.",
     'doctor',
   ),
   HistoryFailing: warning(
-    'The history cannot be stored. Upstreams still follow their fleets.',
+    'The history cannot be stored. Upstreams still follow their fleets. It is only info if damaged lines were skipped, and new events are stored.',
     'Make room in state_dir, or make it writable.',
   ),
   RecentBug: warning(

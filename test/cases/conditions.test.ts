@@ -375,10 +375,20 @@ describe('the controller', () => {
 
   it('warns of a refused file, a history that is not stored and a declaration without a name', async () => {
     const world = new World();
-    world.otherPorts = () => ({ host: { refusals: () => ['listen: is wrong'], historyError: () => 'disk full' } });
+    world.otherPorts = () => ({
+      host: { refusals: () => ['listen: is wrong'], history: { error: 'disk full', isFailing: true } },
+    });
     world.declare({ tags: { app: 'orders' } }, 'nameless');
     await world.start();
     expect(ownList(world)).toEqual(['warning ConfigRefused', 'warning UnusableResource', 'warning HistoryFailing']);
+  });
+
+  it('has only info for a history that lost a line, and for gateways that have not been heard from yet', async () => {
+    const world = new Standalone({ gateway_key: 'gateway-key' });
+    const host = { refusals: () => [], history: { error: 'passed over 1 damaged line', isFailing: false } };
+    world.otherPorts = (ports) => ({ ...Standalone.prototype.otherPorts.call(world, ports), host });
+    await world.start(MINUTE);
+    expect(ownList(world)).toEqual(['info NoGatewayPolls', 'info TrafficNotMeasured', 'info HistoryFailing']);
   });
 
   it('keeps the message short when hundreds of declarations have no name', async () => {

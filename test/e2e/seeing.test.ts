@@ -50,14 +50,14 @@ describe('the history', () => {
       { kind: 'leave' },
     ]);
     expect((await cli('history orders')).stdout).toContain('port: 8080 -> 8081');
-    expect((await cli('status')).stdout).toMatch(/^History +passed over 1 damaged line/m);
+    expect((await cli('status')).stdout).toMatch(/^info +HistoryFailing .* passed over 1 damaged line/m);
   });
 
   it('that cannot be written is reported, and stops no sync', async () => {
     const { run, serves, cli, history } = await stageWith('state_dir: key/state\n');
     const service = await run();
     await serves(8080);
-    expect((await cli('status')).stdout).toMatch(/^History +cannot /m);
+    expect((await cli('status')).stdout).toMatch(/^warning +HistoryFailing .* cannot /m);
     expect((await service.get('/metrics')).body).toContain('apisix_ec2_history_failing 1');
     expect(await history()).toContainEqual(expect.objectContaining({ kind: 'join' }));
   });

@@ -15,7 +15,16 @@ const RECENT_MS = 15 * 60_000;
 export interface Host {
   /** Why the controller's file, as it is now, is not in effect. */
   refusals(): readonly string[];
-  historyError(): string | undefined;
+  /** `error` is also set when the history is stored again, but has lost something. */
+  readonly history: { readonly error: string | undefined; readonly isFailing: boolean };
+}
+
+export function hostFindings({ refusals, history: { error, isFailing } }: Host): Finding[] {
+  const severity = isFailing ? undefined : 'info';
+  return [
+    ...findingsOf('ConfigRefused', refusals()),
+    ...findingsOf('HistoryFailing', [error]).map((finding): Finding => ({ ...finding, severity })),
+  ];
 }
 
 export function statusFindings(status: Omit<ControllerStatus, 'conditions'>, wall: number): Finding[] {

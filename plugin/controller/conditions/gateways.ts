@@ -44,7 +44,7 @@ export class GatewayRoster {
       ...laggards(status, wall).slice(0, MAX_NAMED),
       ...this.#silent(polling, status.traffic.enabled ? reporting : undefined, wall).slice(-MAX_NAMED),
     ];
-    const { polledAt, reportedAt = this.#startedAt } = this.#last;
+    const { polledAt, reportedAt } = this.#last;
     const haveHadTime = wall >= this.#startedAt + GREETING_MS;
     if (polling.size === 0 && polledAt !== undefined && (needsFeed || wall < polledAt + FORGOTTEN_MS)) {
       findings.push({ reason: 'NoGatewayPolls', message: 'no gateway polls the feed any more', since: polledAt });
@@ -53,7 +53,8 @@ export class GatewayRoster {
       findings.push({ reason: 'NoGatewayPolls', severity: 'info', message, since: this.#startedAt });
     }
     if (status.traffic.enabled && reporting.size === 0 && haveHadTime) {
-      findings.push({ reason: 'TrafficNotMeasured', message: 'no gateway reports its traffic', since: reportedAt });
+      const [severity, since] = [reportedAt === undefined ? 'info' : undefined, reportedAt ?? this.#startedAt] as const;
+      findings.push({ reason: 'TrafficNotMeasured', severity, message: 'no gateway reports its traffic', since });
     }
     return findings;
   }
