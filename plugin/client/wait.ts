@@ -11,7 +11,7 @@ import { ControllerError } from './error.js';
 const POLL_MS = 200;
 const POLL_MS_PER_NODE = 0.2;
 export const MAX_WAIT_MS = 24 * 3_600_000;
-/** Failures that no amount of waiting mends. */
+/** Failures that waiting cannot fix. */
 const HOPELESS = [
   ...['unauthorized', 'forbidden', 'untrusted', 'bad-request', 'no-such-path'],
   ...['too-old', 'not-measured', 'worse'],
@@ -76,7 +76,7 @@ export async function waitFor(client: Controller, name: string, options: WaitOpt
       pollMs = Math.max(POLL_MS, POLL_MS_PER_NODE * upstream.nodes.length);
     } catch (error) {
       if (!(error instanceof ControllerError) || HOPELESS.includes(error.kind)) throw error;
-      // The call that our own deadline cut short says less than the one before it.
+      // If our own deadline cut the call short, the previous obstacle says more than this error.
       if (!signal.aborted) obstacle = error.message;
       // A scan is work for the gateway, so a name that is missing is left to the controller's regular scans.
       if (error.kind !== 'not-found') scannedBy = undefined;

@@ -49,7 +49,7 @@ export class Controller implements Operations {
     this.#reporter.start();
   }
 
-  /** The owner cannot change. */
+  /** Applies new settings, except for `owner`, which cannot change. */
   configure(settings: ControllerSettings): void {
     this.#parts.configure(settings);
   }
@@ -76,7 +76,7 @@ export class Controller implements Operations {
     this.#parts.scanner.setWatching(live);
   }
 
-  /** `undefined` until the store has been listed. Each comes with whether a lookup for its plan is on its way. */
+  /** Gives `undefined` until the store has been listed. `isLooking` says that the plan still waits for a lookup. */
   views(): (View & { readonly isLooking: boolean })[] | undefined {
     if (!this.#parts.auditor.hasSucceeded) return undefined;
     return this.#parts.visible().map((view) => ({ ...view, isLooking: this.#parts.discovery.isLooking(view.id) }));

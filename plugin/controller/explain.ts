@@ -1,4 +1,6 @@
-/** Why each instance is in an upstream or out of it: the target table, and what AWS says of instances that it lacks. */
+/**
+ * Says why each instance is in or out of an upstream, from the target table and by asking AWS about other instances.
+ */
 
 import { describeMismatch, findNearMisses, isNearMiss } from '../discovery/near-misses.js';
 import { suggestionsFor } from '../discovery/suggestions.js';
@@ -15,7 +17,7 @@ import { shownDemotion } from './report.js';
 
 const UNUSED = { state: 'unused', address: null, source: 0 } as const;
 
-/** Without `cloud`, only what the plan knows is told. */
+/** Without `cloud`, AWS is not asked, and only the instances that the plan knows are explained. */
 export async function explain(view: View, cloud: Cloud | undefined, instanceId?: string): Promise<Explanation> {
   const known = verdictsOf(view).filter((verdict) => (instanceId ?? verdict.instance_id) === verdict.instance_id);
   const knownIds = new Set(known.map((verdict) => verdict.instance_id));
@@ -49,7 +51,9 @@ export async function explain(view: View, cloud: Cloud | undefined, instanceId?:
   return { name: view.name, ...view.summary, instances, notes };
 }
 
-/** Where the stored document is left as it is, that document says who is in, whatever the table would have. */
+/**
+ * While the stored document is left as it is, as under a freeze, that document decides who is in, and not the table.
+ */
 export function verdictsOf(view: View): InstanceVerdict[] {
   const { plan, flags, since, choice } = view;
   if (plan === undefined) return [];

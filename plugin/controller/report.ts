@@ -27,9 +27,9 @@ export const UNHEARD =
 export interface Surroundings {
   readonly clock: Clock;
   readonly refreshIntervalMs: number;
-  /** For a declaration without `drain_time`. */
+  /** The drain time of a declaration that has no `drain_time`. */
   readonly drainMs: number;
-  /** Of the declaration's sources, as of now. */
+  /** What discovery knows of each source now, which may be newer than the plan. */
   readonly sources: readonly SourceEvidence[];
   readonly probes: Evidence['probes'];
   readonly evacuations: Evacuations;
@@ -42,7 +42,7 @@ export interface Surroundings {
   readonly isApplied: boolean;
   /** Only silent gateways declare it, so the declaration may have been edited since. */
   readonly isUnheard: boolean;
-  /** Says that gateways' polls are being refused. */
+  /** Set while gateways' polls are being refused for their key. */
   readonly refusal: string | undefined;
   /** Why figures do not reach CloudWatch. */
   readonly warnings: readonly string[];
@@ -143,7 +143,7 @@ export function heldOf({ plan, deletion }: View): Overview['held'] {
   return { kind: 'handover', instances: [...instances, ...outgoing].sort() };
 }
 
-/** Running instances that match, and nodes, for each source. A plan never changes, so neither do these. */
+/** Each source's numbers of matching instances and of nodes. A plan never changes, so they are counted once. */
 const tallies = new WeakMap<Plan, { instances: number | null; nodes: number }[]>();
 
 function talliesOf(plan: Plan): { instances: number | null; nodes: number }[] {
@@ -184,7 +184,7 @@ export function shownDemotion({ cause, message, until }: Demotion): NonNullable<
   return { cause, message, ...(until !== undefined && { until: timestampOf(until) }) };
 }
 
-/** `demoted` are the plan's demotions, which know more than a stored one does. */
+/** `demoted` has the plan's demotions, since a stored one lacks its message. */
 function nodeStatus(node: Placed, plan: Plan | undefined, demoted: ReadonlyMap<string, Demotion>): NodeStatus {
   const state = plan?.health.get(identityOf(node));
   const isKnown = state !== undefined && state.health !== 'unknown';

@@ -2,29 +2,22 @@
 
 export type CloudReason = 'CredentialError' | 'AuthorizationError' | 'Throttled' | 'DiscoveryError';
 
+/** An upstream's most pressing state. All but `Discovered` are conditions too, and conditions.ts explains them. */
 export type Reason =
   | 'Discovered'
   | 'NoMatchingInstances'
-  /** Instances match, but none is ready or in service yet. */
   | 'NotReady'
-  /** After an edit, the old nodes serve until their successors can. */
   | 'HandingOver'
-  /** The same, for over five minutes. */
   | 'Stalled'
-  /** Sick nodes have taken it under its floor. */
   | 'Unhealthy'
-  /** A node, a zone, a source or a version fails far more requests than the rest. */
   | 'Degraded'
-  /** The first listing has not come back yet. */
   | 'Pending'
   | CloudReason
   | 'GatewayError'
-  /** A bug of ours. The log has the stack. */
   | 'InternalError'
   | 'Invalid'
   | 'Conflict'
   | 'NotOwned'
-  /** Its declaration is gone, and it will be deleted. */
   | 'Undeclared'
   | 'InUse'
   | 'WriteRefused'

@@ -8,7 +8,7 @@ import type { DemotionCause, Reason, TargetState, VerdictReason } from './reason
 
 export const list = <Item extends z.ZodType>(item: Item) => z.array(item).readonly();
 
-/** A union to the compiler, and any text on the wire, so that an older command can read a newer controller. */
+/** The compiler sees a union, but any text is accepted, so that an older command can read a newer controller. */
 export function openSet<Value extends string>(description: string): z.ZodType<Value> {
   return z.string().describe(description) as z.ZodType as z.ZodType<Value>;
 }

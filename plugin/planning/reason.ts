@@ -83,7 +83,7 @@ function handoverOf(table: Table, failure: Trouble | undefined, wall: number): T
   const stallsAt = Math.min(...outgoing.map(({ handover }) => handover?.stallsAt ?? Infinity));
   return wall < stallsAt
     ? { reason: 'HandingOver', message, since: stallsAt - STALL_MS }
-    : { reason: 'Stalled', message: `${message}; mend or undo the edit, or approve`, since: stallsAt };
+    : { reason: 'Stalled', message: `${message}; fix or undo the edit, or approve`, since: stallsAt };
 }
 
 function heldRemovalOf({ groups }: Table): Trouble | undefined {

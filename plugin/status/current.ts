@@ -1,4 +1,4 @@
-/** Keeps a status that the gateway asks for from passing off an earlier declaration's state as the present one's. */
+/** Keeps the Admin API from showing the state of an earlier declaration as if it were that of the present one. */
 import { worstFirst } from '../model/conditions.js';
 import { CommandError, type Operations } from '../model/operations.js';
 import type { Summary } from '../model/reasons.js';

@@ -1,5 +1,5 @@
 /**
- * Prometheus metrics. What happens is counted as it happens; what is, is read from the controller at each scrape, so
+ * Prometheus metrics. Events are counted as they happen. States are read from the controller at each scrape, so
  * no series outlives its upstream or this replica's leadership.
  */
 import { setImmediate as nextTurn } from 'node:timers/promises';
@@ -80,8 +80,8 @@ export function createMetrics(view: View, historyFails: () => boolean): Metrics 
 }
 
 /**
- * `identities` has the labels of each subject. Not by prom-client, which checks, hashes and escapes the labels of every
- * sample anew.
+ * `identities` has the labels of each subject. prom-client is not used here, because it checks, hashes and escapes
+ * the labels of every sample again, which is slow with thousands of upstreams.
  */
 function format<Subject>(
   families: readonly Family<Subject>[],

@@ -44,7 +44,7 @@ function trafficText({ traffic }: UpstreamStatus): string {
   return `${rate} requests a second, ${errors} errors, p50 ${p50}, p99 ${p99}`;
 }
 
-/** What EC2 says, over all sources. Unknown is not 0. */
+/** The number of matching instances over all sources, or `?` if a source has not been listed. */
 function listedCount({ sources }: UpstreamStatus): string {
   if (sources.length === 0 || sources.some((source) => source.instances === null)) return '?';
   return `${sources.reduce((sum, source) => sum + (source.instances ?? 0), 0)}`;

@@ -7,7 +7,10 @@ interface Weighted {
   readonly priority: number;
 }
 
-/** Gives the words that follow "the gateway lacks our Lua, so". Only the highest priority counts, since it serves. */
+/**
+ * Gives the end of the sentence "the gateway lacks our Lua, so ...". Only the nodes of the highest priority count,
+ * since only they get requests.
+ */
 export function biasOf({ upstream, sources, sticky }: Declaration, nodes: readonly Weighted[]): string | undefined {
   if (sticky) return 'it ignores sticky, and sessions are not kept';
   const top = nodes.reduce((highest, { priority }) => Math.max(highest, priority), -Infinity);

@@ -12,7 +12,7 @@ import { addressOf } from '../../planning/model.js';
 import type { Subject } from '../preview.js';
 import type { Traffic } from './traffic.js';
 
-/** These do not bear on a request. */
+/** These fields have no effect on requests. */
 const DESCRIPTIVE = /^(labels|name|desc|service_name|discovery_\w+)$/;
 /** Shares become whole weights, which are this close to the exact proportion. */
 const PART_TOLERANCE = 0.01;
@@ -40,7 +40,7 @@ export function migrationWarnings(
       const cure = before ? 'declare the new name elsewhere first' : 'keep its old upstream beside the plugin';
       warnings.push(`requests to ${place} would fail until ${declaration.upstreamId} has nodes; ${cure}`);
     }
-    // A place that has the plugin moved over when its upstream first had nodes.
+    // A route that already has the plugin moved to our upstream when that first had nodes.
     if (before && (served || before !== declaration.upstreamId)) continue;
     replaced.push({ what: `the upstream of ${place}`, old: traffic.staticAt(place) ?? (served ? undefined : kept) });
     for (const heir of traffic.heirsOf(place))
@@ -64,7 +64,7 @@ export function migrationWarnings(
 function fieldDifferences(old: Document, next: Document): string[] {
   const { fields } = differenceOf(old, next, new Map());
   return [...groupBy(fields, ({ path }) => path.split('.')[0] ?? path)].flatMap(([field, changes]) => {
-    // Checks where there were none take nothing away.
+    // Adding health checks to an upstream that had none loses nothing.
     if (DESCRIPTIVE.test(field) || (field === 'checks' && old.body.checks === undefined)) return [];
     const shown = (value: unknown): string => (value === null ? 'the default' : abridged(JSON.stringify(value)));
     const details = changes.map(({ path, from, to }) => `${path}: ${shown(from)} -> ${shown(to)}`).join(', ');
@@ -95,7 +95,7 @@ function* nodeDifferences(old: Document, next: Document): Iterable<string> {
     yield `has the node ${addressOf(node)}, which would ${moved ? `move to port ${moved.port}` : 'leave'}`;
   }
   for (const node of joining.values()) yield `lacks the node ${addressOf(node)} (${node.instanceId}), which would join`;
-  // Weights count only against each other.
+  // Only the ratios between the weights matter.
   const [oldTotal, newTotal] = [sum(staying.map(({ was }) => was)), sum(staying.map(({ is }) => is))];
   for (const { was, is } of staying) {
     const [from, to] = [was.scaledWeight / oldTotal, is.scaledWeight / newTotal];

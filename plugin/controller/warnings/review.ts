@@ -28,7 +28,7 @@ const BY_REASON: Partial<Record<Reason, string>> = {
   Frozen: 'it is frozen, so no change takes effect',
 };
 
-/** It needs no declaration, unlike the review. */
+/** Unlike the rest of the review, this also applies to an upstream that nothing declares. */
 export function reasonWarnings({ reason }: Preview): string[] {
   return [BY_REASON[reason] ?? []].flat();
 }
@@ -42,7 +42,7 @@ interface ReviewOptions {
   readonly hasLua: () => Promise<boolean>;
 }
 
-/** For one preview: its upstreams share what is worked out of the gateway, and what is asked of AWS. */
+/** One review serves a whole preview, so that its upstreams share what is learnt from the gateway and from AWS. */
 export function reviewer({
   cloud,
   probe,
@@ -89,7 +89,7 @@ export function reviewer({
   };
 }
 
-/** Nodes that others replace are no loss. */
+/** Nodes that are replaced by others do not count as lost. */
 function removalWarnings({ status }: Subject): string[] {
   const [stored, desired] = [status.nodes.length, status.desired_nodes.length];
   if (desired * 2 >= stored) return [];
@@ -124,7 +124,7 @@ async function sourceWarnings({ view, status, verdicts }: Subject, cloud: Review
         ),
       ];
     }
-    // A list may name a group that is yet to come. But where nodes leave, it is more likely misspelt.
+    // A list may name a group that does not exist yet. But if nodes would leave, the name is more likely misspelt.
     return countLeaving(status) > 0 ? idleAlternatives(source, running).map(unmatched) : [];
   });
   return Promise.all(warnings);
@@ -173,7 +173,7 @@ function floorWarnings({ status: { desired_nodes: nodes, floor } }: Subject): st
   ];
 }
 
-/** The preview takes some of the live claims as replaced, though the file does not say where it will stand. */
+/** The previewed file does not say which routes it replaces, so the preview assumes that, and says so here. */
 function rivalWarnings({ view, live }: Subject, { hash }: Declaration): string[] {
   const kept = new Set(view.claims.map(({ place }) => place));
   const assumed = live.filter(

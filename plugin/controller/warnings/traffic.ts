@@ -22,7 +22,7 @@ export class Traffic {
     }
   }
 
-  /** A route's file need not have its id. Then it is known by what it matches. */
+  /** A route in a file may have no id. It is then recognised by the requests that it matches. */
   placeOf({ place, resource }: FileDeclaration): string {
     if (resource === undefined || !place.startsWith('file:') || !(resource.uri ?? resource.uris)) return place;
     const matches = ({ uri, uris, host, hosts }: JsonObject): string => JSON.stringify([uri, uris, host, hosts]);
@@ -34,7 +34,7 @@ export class Traffic {
     return (this.#heirs.get(place) ?? []).filter((heir) => this.#runsPlugins(heir));
   }
 
-  /** Of the live routes that a declaration at these places does not reach, and that have nothing else to go to. */
+  /** Warns of the live routes that a declaration at these places does not reach, and that have no other upstream. */
   bypassesOf(places: readonly string[], upstreamId: string): string[] {
     return places.flatMap((place) => {
       const valueAt = (at: string): JsonObject => this.#resources.get(at)?.value ?? {};
@@ -58,7 +58,7 @@ export class Traffic {
     return upstreamIdOf(String(declaration.name));
   }
 
-  /** The upstream that serves a live resource, plugins aside. */
+  /** The upstream that a live resource would use without its plugins. */
   staticAt(place: string): JsonObject | undefined {
     const resource = this.#resources.get(place)?.value;
     return resource && !isDisabled(resource) ? this.staticOf(resource) : undefined;
@@ -68,7 +68,7 @@ export class Traffic {
     const { upstream, upstream_id: id, service_id: service } = resource;
     if (!hasUpstream(resource)) return isId(service) ? this.staticAt(`services/${service}`) : undefined;
     const found = isId(id) ? this.#upstreams.get(String(id))?.value : upstream;
-    // ADC wants an upstream beside the plugin, so one without nodes stands for none.
+    // ADC requires an upstream beside the plugin, so an upstream without nodes is taken as a placeholder.
     return isJsonObject(found) && (found.discovery_type || readDocument(found).nodes.length > 0) ? found : undefined;
   }
 }
