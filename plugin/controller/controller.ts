@@ -12,7 +12,7 @@ import { didYouMean } from '../lib/problems.js';
 import type { Configuration } from '../model/configuration.js';
 import { DECLARING_MS } from '../model/delays.js';
 import type { Observer } from '../model/events.js';
-import type { Sighting } from '../model/history.js';
+import type { Roster } from '../model/history.js';
 import { type Command, CommandError, type EvacuationOrder, type Operations } from '../model/operations.js';
 import type { Copy } from '../model/ports.js';
 import type { Receipt, Report } from '../model/report.js';
@@ -25,7 +25,7 @@ import { CatchUp } from './catch-up.js';
 import { explain } from './explain.js';
 import { type ControllerPorts, Parts } from './parts.js';
 import { Reporter } from './reporter.js';
-import { sightingsOf } from './sightings.js';
+import { rosterOf } from './sightings.js';
 
 export type { ControllerPorts };
 
@@ -103,8 +103,8 @@ export class Controller implements Operations {
     return views.flatMap((view) => instancesAt(view, address));
   }
 
-  instances(): Sighting[] {
-    return this.#parts.visible().flatMap(sightingsOf);
+  rosters(): Roster[] {
+    return this.#parts.visible().map(rosterOf);
   }
 
   async explain(name: string, instanceId?: string, { cached = false } = {}): Promise<Explanation> {

@@ -1,6 +1,7 @@
 /** Turns what happens into the events of the history. It is a record only, and no plan depends on it. */
 import type { Clock } from '../lib/clock.js';
 import { reportBug } from '../lib/guard.js';
+import { count } from '../lib/words.js';
 import type { Recorder } from '../model/events.js';
 import { type HistoryEvent, type Past, PLACE_KINDS } from '../model/history.js';
 import type { Attribution } from '../model/operations.js';
@@ -40,15 +41,7 @@ export class History {
     past?.opened
       .then((aliveAt) => {
         this.#hasPast = true;
-        if (aliveAt !== undefined) {
-          const [at, since] = [timestampOf(startedAt), timestampOf(Math.min(aliveAt, startedAt))];
-          this.#add({
-            kind: 'downtime',
-            at,
-            down_since: since,
-            message: `no controller is known to have run since ${since}`,
-          });
-        }
+        if (aliveAt !== undefined) this.#add(downtimeOf(Math.min(aliveAt, startedAt), startedAt));
         for (const view of views()) this.#addStates(undefined, view);
       })
       .catch((error: unknown) => reportBug(clock, error));
@@ -111,12 +104,15 @@ export class History {
 
   #addAll(events: readonly Event[], before: View, view: View): void {
     if (events.length === 0) return;
+    const { past } = this.#ports;
     const counts = countsOf(view);
     const ids = new Set(events.flatMap(({ instance_id: id }) => id ?? []));
     const [was, is] = ids.size > 0 ? [knownIn(before, ids), knownIn(view, ids)] : [];
     for (const event of events) {
       const id = event.instance_id ?? '';
-      const facts = { ...factsOf(before, was?.get(id)), ...factsOf(view, is?.get(id)) };
+      // AWS gives no address for a terminated instance, but a search must still find it by that.
+      const { address, zone } = past?.latest(view.name, id) ?? {};
+      const facts = { address, zone, ...factsOf(before, was?.get(id)), ...factsOf(view, is?.get(id)) };
       const shown = PLACE_KINDS.includes(event.kind) ? facts : { address: facts.address, zone: facts.zone };
       // An instance that is not a node changes no count.
       const isCounted = event.kind !== 'out' && event.kind !== 'gone';
@@ -134,4 +130,12 @@ export class History {
     const { clock, record } = this.#ports;
     record?.({ at: timestampOf(clock.wall()), name: null, instance_id: null, ...event });
   }
+}
+
+/** A killed controller may have run on for a moment after its last heartbeat. */
+function downtimeOf(from: number, to: number): Event {
+  const seconds = Math.ceil((to - from) / 1000);
+  const length = seconds < 120 ? count(seconds, 'second') : count(Math.ceil(seconds / 60), 'minute');
+  const message = `a controller leads again, after none did for up to ${length}`;
+  return { kind: 'downtime', at: timestampOf(to), down_since: timestampOf(from), message };
 }

@@ -114,9 +114,23 @@ export type Story = z.infer<typeof storySchema>;
 export type Found = z.infer<typeof foundSchema>;
 export type Series = z.infer<typeof seriesSchema>;
 
-/** An instance that an upstream selects or serves now. */
-export type Sighting = z.infer<typeof sightingSchema> &
-  InstanceFacts & { readonly instance_id: string; readonly zoneId: string | undefined };
+/** What an instance is found by. */
+export interface Sighting {
+  readonly instance_id: string;
+  readonly address?: string | undefined;
+  readonly zone?: string | undefined;
+  readonly zoneId?: string | undefined;
+  readonly gone: boolean;
+}
+
+/** The instances that an upstream lists or serves now. It is cheap to make, since most are never asked about. */
+export interface Roster {
+  readonly name: string;
+  readonly upstreamId: string;
+  readonly sightings: readonly Sighting[];
+  /** Gives what else is known of those among `ids`, by id. */
+  describe(ids: ReadonlySet<string>): ReadonlyMap<string, InstanceFacts & Record<'state' | 'message', string>>;
+}
 
 /** The kinds of event that say where an instance stands in an upstream. */
 export const PLACE_KINDS: readonly EventKind[] = ['join', 'leave', 'out', 'gone'];

@@ -1,7 +1,7 @@
 /** What an operator can ask of the running controller. */
 import type { Address } from '../lib/address.js';
 import type { Configuration } from './configuration.js';
-import type { Sighting } from './history.js';
+import type { Roster } from './history.js';
 import type { Copy } from './ports.js';
 import type { Receipt, Report } from './report.js';
 import type { ControllerStatus, Explanation, Overview, UpstreamStatus } from './status.js';
@@ -46,8 +46,7 @@ export interface Operations {
   upstreams(): readonly UpstreamStatus[];
   /** The ids of the instances at an address, in the upstream of exactly this name, or in all. */
   instancesAt(address: Address, name?: string): readonly string[];
-  /** Each instance, once for each upstream that selects it or has it as a node. */
-  instances(): readonly Sighting[];
+  rosters(): readonly Roster[];
   /** This and those below throw `CommandError`. */
   upstream(name: string): UpstreamStatus;
   /** With `cached`, AWS is not asked about instances that the listings lack. */

@@ -11,7 +11,7 @@ import {
   storySchema,
 } from '../model/history.js';
 import { CommandError } from '../model/operations.js';
-import type { Explanation } from '../model/status.js';
+import type { Explanation, UpstreamStatus } from '../model/status.js';
 import { idsAt, instanceIdOf } from './instances.js';
 import { type Call, type Route, route } from './route.js';
 import { search, storyOf } from './search.js';
@@ -83,6 +83,20 @@ export function withRecordedTimes(explanation: Explanation, { history }: Call): 
     return event && isSame ? { ...verdict, since: event.at } : verdict;
   });
   return { ...explanation, instances };
+}
+
+/** The same for the nodes' health. A node with no recorded change of health has been healthy since it joined. */
+export function withRecordedHealth(upstream: UpstreamStatus, { history }: Call): UpstreamStatus {
+  const nodes = upstream.nodes.map((node) => {
+    if (node.health === 'unknown') return node;
+    const id = node.instance_id ?? `${node.host}:${node.port}`;
+    const [place, change] = [history.latest(upstream.name, id), history.latest(upstream.name, `health ${id}`)];
+    const join = place?.kind === 'join' ? place : undefined;
+    const event = change && change.at >= (join?.at ?? '') ? change : join;
+    const health = event === change ? change?.message.split(':')[0] : 'healthy';
+    return event && health === node.health ? { ...node, health_since: event.at } : node;
+  });
+  return { ...upstream, nodes };
 }
 
 export const historyRoutes: readonly Route[] = [

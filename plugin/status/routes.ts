@@ -7,7 +7,7 @@ import { MAX_REPORT_BYTES, receiptSchema, reportSchema } from '../model/report.j
 import { explanationSchema, upstreamSchema } from '../model/status.js';
 import { asOf } from './current.js';
 import { heldEntrySchema, MAX_COPIES_BYTES } from './feed-format.js';
-import { historyRoutes, withRecordedTimes } from './history.js';
+import { historyRoutes, withRecordedHealth, withRecordedTimes } from './history.js';
 import { instanceIdOf } from './instances.js';
 import { type Call, type Route, route } from './route.js';
 import * as wire from './wire.js';
@@ -103,7 +103,7 @@ export const routes: readonly Route[] = [
     summary: 'Returns one upstream, with its nodes.',
     input: nothing,
     reply: upstreamSchema,
-    answer: (call) => asOf(call, (mark) => mark(call.operations.upstream(call.name))),
+    answer: (call) => asOf(call, (mark) => mark(withRecordedHealth(call.operations.upstream(call.name), call))),
   }),
   route({
     id: 'explain',

@@ -73,6 +73,32 @@ describe('a restart', () => {
     expect(before.map(([reason]) => reason).sort()).toEqual(['Admitted', 'Admitted', 'Ejected', 'NotReady']);
   });
 
+  it("keeps the times of the nodes' health and of a freeze", async () => {
+    const { world, ids, ask, restart } = await recorded(3, HEALTH);
+    world.booting.add(ids[0]);
+    await world.run(30_000);
+    await world.command('orders', 'freeze');
+    await world.run(5000);
+    async function times() {
+      const { nodes, conditions } = await ask('getUpstream');
+      const frozen = conditions.find(({ reason }) => reason === 'Frozen');
+      return [frozen.since, ...nodes.map(({ health, health_since: since }) => `${health} ${since}`)];
+    }
+    const before = await times();
+    await restart();
+    expect(await times()).toEqual(before);
+  });
+
+  it('records its downtime though the store cannot be read at first', async () => {
+    const { world, bucket, events, restart } = await recorded(1);
+    const { read } = bucket;
+    bucket.read = () => Promise.reject(new Error('S3 is down'));
+    await restart(60_000, 2000);
+    bucket.read = read;
+    await world.run(30_000);
+    expect(await events({ kind: 'downtime,reason' })).toMatchObject([{ kind: 'reason' }, { kind: 'downtime' }]);
+  });
+
   it('records that a node recovered meanwhile', async () => {
     const { world, ids, events, restart } = await recorded(3, HEALTH);
     world.booting.add(ids[0]);
@@ -138,6 +164,7 @@ describe("an instance's story", () => {
     world.booting.add(id);
     await world.run(30_000);
     await world.await(world.controller.command('orders', { kind: 'drain', instanceId: id, by: 'ada', reason: 'sick' }));
+    world.aws.update(id, { privateIp: undefined });
     await terminate(id);
     world.aws.forget(id);
     await world.run(12_000);

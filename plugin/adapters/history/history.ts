@@ -39,7 +39,7 @@ export class History implements HistoryReader {
     if (!this.#isLeading) this.#keepers = stores.map((store) => new Keeper(store, this.#memory));
     this.#isLeading = true;
     const keepers = this.#keepers;
-    await Promise.all(keepers.map((keeper) => keeper.flush()));
+    await Promise.all(keepers.flatMap((keeper) => [keeper.flush(), keeper.opened]));
     // Each store gets the events that only the other one had.
     for (const keeper of keepers) if (keeper.isBehind) keeper.onEvent();
     const times = keepers.flatMap(({ aliveAt }) => aliveAt ?? []);

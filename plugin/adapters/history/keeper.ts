@@ -24,6 +24,9 @@ const SPARE_BYTES = 1024 * 1024;
 /** About the most that the samples take just after such a write. */
 const SAMPLE_BYTES = 2 * 1024 * 1024;
 
+/** A takeover often follows trouble with the election's store, so its first failures do not count as an empty history. */
+const OPENING_TRIES = 5;
+
 export interface Memory {
   readonly clock: Clock;
   readonly log: Log;
@@ -32,6 +35,9 @@ export interface Memory {
 }
 
 export class Keeper {
+  /** Resolves when the store has been read, or when that is not worth waiting for any longer. */
+  readonly opened: Promise<void>;
+  #onOpened = (): void => {};
   readonly #store: HistoryStore;
   readonly #memory: Memory;
   readonly #bit: number;
@@ -48,6 +54,9 @@ export class Keeper {
   #damage: { readonly message: string; readonly until: number } | undefined;
 
   constructor(store: HistoryStore, memory: Memory) {
+    this.opened = new Promise((resolve) => {
+      this.#onOpened = resolve;
+    });
     this.#store = store;
     this.#memory = memory;
     this.#bit = store.isLocal ? 1 : 2;
@@ -94,6 +103,7 @@ export class Keeper {
 
   stop(): void {
     this.#loop.stop();
+    this.#onOpened();
   }
 
   async #maintain(): Promise<number> {
@@ -102,6 +112,7 @@ export class Keeper {
     let verb = 'read';
     try {
       if (!this.#isLoaded) await this.#load();
+      this.#onOpened();
       verb = 'write';
       await this.#save();
       if (this.#failure) log.info({ place }, 'history is stored again');
@@ -112,6 +123,7 @@ export class Keeper {
       const message = `cannot ${verb} ${place}: ${messageOf(error)}`;
       if (!this.#failure) log.error({ error: message }, 'history is kept in memory only');
       this.#failure = { message, count: (this.#failure?.count ?? 0) + 1 };
+      if (this.#store.isLocal || this.#failure.count >= OPENING_TRIES) this.#onOpened();
       this.#due.write = clock.now() + backoffMs(clock, this.#failure.count, 1000, 30_000);
       return this.#due.write;
     }

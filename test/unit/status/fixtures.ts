@@ -140,7 +140,14 @@ export function fakeController(upstreams = [upstream('orders')]) {
     upstreams: () => state.upstreams,
     overviews: () => state.upstreams.map((each) => overviewSchema.parse(each)),
     upstream: find,
-    instances: () => [{ instance_id: 'i-01', name: 'orders', state: 'healthy', message: 'running' }],
+    rosters: () => [
+      {
+        name: 'orders',
+        upstreamId: 'ec2-orders',
+        sightings: [{ instance_id: 'i-01', gone: false }],
+        describe: () => new Map([['i-01', { state: 'healthy', message: 'running' }]]),
+      },
+    ],
     async explain(name, instanceId) {
       const { reason, message } = find(name);
       const instances = state.verdicts.filter((each) => !instanceId || each.instance_id === instanceId);
