@@ -73,7 +73,11 @@ export class Commands {
       throw new CommandError('refused', 'there is no upstream yet, and evacuations are kept on them');
     if (cancel) for (const each of same) evacuations.cancel(each);
     else evacuations.begin(zone, durationMs);
-    history.command(cancel ? 'cancel evacuation' : 'evacuate', null, zone, order);
+    const concerned = ours().filter((view) => zonesOf([view]).has(zone));
+    history.evacuation(
+      order,
+      concerned.map(({ name }) => name),
+    );
 
     const lags = (view: View): boolean => {
       const stored = readEvacuations(view.stored?.labels ?? {});

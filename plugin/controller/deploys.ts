@@ -29,52 +29,73 @@ interface Seen {
 export class Deploys {
   readonly #seen = new Map<string, Seen>();
 
-  /** `last` is the upstream's latest deploy event, and `now` is a timestamp. */
+  /** `last` gives the upstream's latest deploy event, and `now` gives a timestamp. */
   eventsOf(before: View | undefined, view: View, last: () => Event | undefined, now: () => string): Event[] {
-    const { plan, choice, claims, isSettled } = view;
+    const { id, plan, choice, claims } = view;
+    const seen = this.#seen.get(id);
+    if (plan && claims.length === 0) {
+      this.#seen.delete(id);
+      return new Teller(last(), now).end('was given up, since nothing declares the upstream');
+    }
     const edit = editOf(before?.choice.declaration, choice.declaration);
-    const seen = this.#seen.get(view.id);
-    const hasMoved = plan?.desired?.fingerprint !== seen?.fingerprint || plan?.waiting !== seen?.waiting;
-    const isListed = plan?.resolutions.every(({ state }) => state.listing);
-    const isJudged = plan?.built && isSettled && (isListed || oldNodesOf(plan).length > 0) && hasMoved;
-    const isDeleted = claims.length === 0 && plan !== undefined;
-    if (!edit && !isJudged && !isDeleted) return [];
+    if (edit) {
+      if (seen) this.#seen.set(id, { ...seen, fingerprint: undefined });
+      return new Teller(last(), now).begin({ kind: edit.kind, total: view.stored?.nodes.length ?? 0 }, edit.message);
+    }
+    // Progress is told only when the gateway holds it.
+    if (!plan?.built || !view.isSettled) return [];
+    if (plan.desired?.fingerprint === seen?.fingerprint && plan.waiting === seen?.waiting) return [];
+    const isHandingOver = oldNodesOf(plan).length > 0;
+    if (!isHandingOver && !plan.resolutions.every(({ state }) => state.listing)) return [];
 
-    const events: Event[] = [];
-    const { deploy: progress, version, ended } = last() ?? {};
-    let open: Deploy | undefined = progress && !ended ? { ...progress, version } : undefined;
-    const tell = ({ version, ...deploy }: Deploy, message: string, isOver = false): void => {
-      events.push({ kind: 'deploy', message, deploy, version, ended: isOver || undefined });
-      open = isOver ? undefined : { ...deploy, version };
-    };
-    const begin = (deploy: Omit<Deploy, 'began_at'>, message: string): void => {
-      if (open) tell(open, `${titleOf(open)} gave way to another deploy`, true);
-      tell({ ...deploy, began_at: now() }, message);
-    };
-    if (isDeleted) {
-      this.#seen.delete(view.id);
-      if (open) tell(open, `${titleOf(open)} was given up, since nothing declares the upstream`, true);
-    } else if (edit) {
-      if (seen) this.#seen.set(view.id, { ...seen, fingerprint: undefined });
-      begin({ kind: edit.kind, done: 0, total: view.stored?.nodes.length ?? 0 }, edit.message);
-    } else if (plan) {
-      const { versions, fresh } = versionsOf(view, plan, seen);
-      this.#seen.set(view.id, { fingerprint: plan.desired?.fingerprint, waiting: plan.waiting, versions });
-      const isHandingOver = oldNodesOf(plan).length > 0;
-      if (isHandingOver && open?.kind !== 'handover') begin({ kind: 'handover', done: 0, total: 0 }, HANDOVER);
-      else if (fresh !== undefined && open?.kind !== 'handover' && open?.version !== fresh) {
-        begin({ kind: 'version', version: fresh, done: 0, total: 0 }, `version ${fresh} begins to replace another`);
-      }
-      if (open) {
-        const { done, total, isOver } = progressOf(open, view, plan);
-        const nodes = `${done} of ${count(total, 'node')}`;
-        const end = open.kind === 'version' && done === 0 ? 'was rolled back' : `finished, with ${count(done, 'node')}`;
-        if (isOver || done !== open.done || total !== open.total) {
-          tell({ ...open, done, total }, `${titleOf(open)} ${isOver ? end : `has reached ${nodes}`}`, isOver);
-        }
+    const { versions, fresh } = versionsOf(view, plan, seen);
+    this.#seen.set(id, { fingerprint: plan.desired?.fingerprint, waiting: plan.waiting, versions });
+    const teller = new Teller(last(), now);
+    if (teller.open?.kind !== 'handover') {
+      if (isHandingOver) teller.begin({ kind: 'handover', total: 0 }, HANDOVER);
+      else if (fresh !== undefined && teller.open?.version !== fresh) {
+        teller.begin({ kind: 'version', version: fresh, total: 0 }, `version ${fresh} begins to replace another`);
       }
     }
-    return events;
+    return teller.open ? teller.advance(progressOf(teller.open, view, plan)) : [];
+  }
+}
+
+/** Puts the steps of one upstream's deploys into events. Each method gives all the events so far. */
+class Teller {
+  open: Deploy | undefined;
+  readonly #events: Event[] = [];
+  readonly #now: () => string;
+
+  constructor(last: Event | undefined, now: () => string) {
+    this.open = last?.deploy && !last.ended ? { ...last.deploy, version: last.version } : undefined;
+    this.#now = now;
+  }
+
+  begin(deploy: Pick<Deploy, 'kind' | 'version' | 'total'>, message: string): Event[] {
+    this.end('gave way to another deploy');
+    this.open = { ...deploy, done: 0, began_at: this.#now() };
+    return this.#tell(this.open, { message });
+  }
+
+  advance({ done, total, isOver }: ReturnType<typeof progressOf>): Event[] {
+    const was = this.open;
+    if (was === undefined || (!isOver && done === was.done && total === was.total)) return this.#events;
+    this.open = { ...was, done, total };
+    if (!isOver)
+      return this.#tell(this.open, { message: `${titleOf(was)} has reached ${done} of ${count(total, 'node')}` });
+    return this.end(was.kind === 'version' && done === 0 ? 'was rolled back' : `finished, with ${count(done, 'node')}`);
+  }
+
+  end(how: string): Event[] {
+    if (this.open) this.#tell(this.open, { message: `${titleOf(this.open)} ${how}`, ended: true });
+    this.open = undefined;
+    return this.#events;
+  }
+
+  #tell({ version, ...deploy }: Deploy, words: Pick<Event, 'message' | 'ended'>): Event[] {
+    this.#events.push({ kind: 'deploy', deploy, version, ...words });
+    return this.#events;
   }
 }
 
@@ -98,8 +119,9 @@ function editOf(old: Declaration | undefined, next: Declaration | undefined) {
   return keyOf(old) === keyOf(next) ? undefined : ({ kind: 'shares', message } as const);
 }
 
-function oldNodesOf({ groups = [] }: Plan) {
-  return groups.flatMap(({ handover, nodes }) => (handover ? nodes : []));
+/** A plan remembers old nodes for a while after it has let them go, so only those of its document count. */
+function oldNodesOf({ groups, desired }: Plan): Placed[] {
+  return desired?.nodes.filter(({ source }) => groups?.[source]?.handover) ?? [];
 }
 
 function versionIn({ instance }: Placed, { choice }: View): string | undefined {

@@ -4,7 +4,7 @@ import { reportBug } from '../lib/guard.js';
 import { count } from '../lib/words.js';
 import type { Recorder } from '../model/events.js';
 import { type HistoryEvent, type Past, PLACE_KINDS } from '../model/history.js';
-import type { Attribution } from '../model/operations.js';
+import type { Attribution, EvacuationOrder } from '../model/operations.js';
 import { type Condition, conditionSchema, timestampOf } from '../model/status.js';
 import type { View } from '../sync/view.js';
 import { changesOf, type Event, statesOf } from './changes.js';
@@ -58,11 +58,16 @@ export class History {
     }
   }
 
-  command(command: string, name: string | null, subject: string | undefined, { reason, from, by }: Attribution): void {
-    const message = subject === undefined ? command : `${command} ${subject}`;
-    const event = { kind: 'command', name, message, command, reason, from, by } as const;
-    if (name === null || subject === undefined) this.#add({ ...event, zone: subject });
-    else this.#addAbout(subject, event);
+  command(command: string, name: string, instanceId: string | undefined, order: Attribution): void {
+    const event = { ...commandOf(command, instanceId, order), name };
+    if (instanceId === undefined) this.#add(event);
+    else this.#addAbout(instanceId, event);
+  }
+
+  /** `upstreams` are the names of those that have an instance in the zone. */
+  evacuation(order: EvacuationOrder, upstreams: readonly string[]): void {
+    const { zone, cancel } = order;
+    this.#add({ ...commandOf(cancel ? 'cancel evacuation' : 'evacuate', zone, order), zone, upstreams });
   }
 
   traffic(name: string, news: Pick<HistoryEvent, 'message' | 'suspect' | 'ended'>): void {
@@ -132,10 +137,14 @@ export class History {
   }
 }
 
+function commandOf(command: string, subject: string | undefined, { reason, from, by }: Attribution): Event {
+  return { kind: 'command', message: subject ? `${command} ${subject}` : command, command, reason, from, by };
+}
+
 /** A killed controller may have run on for a moment after its last heartbeat. */
 function downtimeOf(from: number, to: number): Event {
   const seconds = Math.ceil((to - from) / 1000);
   const length = seconds < 120 ? count(seconds, 'second') : count(Math.ceil(seconds / 60), 'minute');
-  const message = `a controller leads again, after none did for up to ${length}`;
+  const message = `no controller ran for up to ${length}`;
   return { kind: 'downtime', at: timestampOf(to), down_since: timestampOf(from), message };
 }

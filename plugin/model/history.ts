@@ -38,6 +38,7 @@ export const historyEventSchema = z.object({
   reason: z.string().optional().describe("An operator's --reason, or that of the upstream, instance or condition."),
   from: z.string().optional().describe('The address that a command came from.'),
   by: z.string().optional().describe('Who the caller claimed to be. Nothing has checked it.'),
+  upstreams: list(z.string()).optional().describe('Those that had an instance in the zone of an evacuation.'),
   severity: z.string().optional().describe('This, subject and since are those of a condition.'),
   subject: z.string().nullish(),
   since: timestamp.optional(),
@@ -160,7 +161,7 @@ export interface Sample {
 
 /** Its times are of the wall clock, and inclusive. */
 export interface HistoryQuery {
-  /** Evacuations and downtime count as every upstream's events, and so do the hooks of the instances asked for. */
+  /** An upstream's events include downtime, evacuations of its zones, and the hooks of the instances asked for. */
   readonly name?: string;
   readonly instanceIds?: ReadonlySet<string>;
   readonly kinds?: readonly string[];

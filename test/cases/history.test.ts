@@ -229,7 +229,34 @@ describe('restore', () => {
   });
 });
 
+it('an evacuation is in the history of the upstreams that have an instance in its zone, and of no other', async () => {
+  const { world, launch, events } = await recorded(2);
+  for (const zone of ['us-east-1a', 'us-east-1b']) launch(`i-${zone.at(-1)}`, { group: 'wide', zone });
+  world.declare({ name: 'wide', auto_scaling_group: 'wide' });
+  await world.run(12_000);
+  for (const cancel of [false, true]) await world.await(world.controller.evacuate({ zone: 'use1-az2', cancel }));
+  const counts = [];
+  for (const name of ['orders', 'wide', undefined]) counts.push((await events({ name, kind: 'command' })).length);
+  expect(counts).toEqual([0, 2, 2]);
+});
+
 describe('a deploy', () => {
+  it('to a smaller fleet ends with the write that drops the old nodes', async () => {
+    const { world, orders, launch, events } = await recorded(3, { ...HEALTH, min_ready: { count: 2 } });
+    world.booting.add([1, 2].map((n) => launch(`i-g${n}`, { group: 'green' }))[1]);
+    world.declare({ ...orders, auto_scaling_group: 'green' });
+    await world.run(10_000);
+    world.booting.clear();
+    await world.run(20_000);
+    if (world.status('orders').handover) await world.command('orders', 'approve');
+    const steps = (await events({ kind: 'deploy' })).map(({ deploy, ended }) => [deploy.done, ended ?? false]);
+    expect([steps[0], steps.at(-1)]).toEqual([
+      [0, false],
+      [2, true],
+    ]);
+    expect(steps.filter(([, ended]) => ended)).toHaveLength(1);
+  });
+
   it('by a hand-over shows its progress and its end, once, across a restart', async () => {
     const { world, orders, launch, ask, restart } = await recorded(4, HEALTH);
     const green = [1, 2, 3, 4].map((n) => launch(`i-g${n}`, { group: 'green' }));

@@ -67,12 +67,12 @@ describeWith('etcd', 'of two replicas', () => {
   ])('a leader with %s that nothing catches logs it, gives up its lease and fails', async ([, code]) => {
     const bug = configFile(`process.on('SIGUSR2', () => { ${code} });`);
     const { leader, standby, etcd, launch, serves } = await twoReplicas({ NODE_OPTIONS: `--require ${bug}` });
-    const [{ lease }] = await etcd.list('/apisix-ec2');
+    const [{ lease }] = await etcd.list('/apisix-ec2/leader');
     leader.signal('SIGUSR2');
 
     expect((await leader.exited).code).toBe(1);
     expect(leader.said('uncaught error')[0].err.stack).toContain('TypeError: a bug');
-    expect((await etcd.list('/apisix-ec2')).map((key) => key.lease)).not.toContain(lease);
+    expect((await etcd.list('/apisix-ec2/leader')).map((key) => key.lease)).not.toContain(lease);
     await standby.says('leading');
     launch();
     await serves(8080, 8080);
@@ -101,13 +101,13 @@ describeWith('etcd', 'of two replicas', () => {
     const held = holdNextWrite();
     launch();
     await expect.poll(() => held.arrived).toBe(true);
-    const [{ lease }] = await etcd.list('/apisix-ec2');
+    const [{ lease }] = await etcd.list('/apisix-ec2/leader');
     leader.signal('SIGTERM');
     await leader.says('stopping');
     // Longer than the lease, which must therefore have been renewed.
     const until = Date.now() + 8000;
     await expect.poll(Date.now).toBeGreaterThan(until);
-    expect(await etcd.list('/apisix-ec2')).toMatchObject([{ lease }]);
+    expect(await etcd.list('/apisix-ec2/leader')).toMatchObject([{ lease }]);
     expect(standby.said('leading')).toEqual([]);
     held.release();
     expect((await leader.exited).code).toBe(0);

@@ -65,8 +65,9 @@ export class Events {
     for (const entry of this.#entries.filter(matches).reverse()) {
       if (found.length >= limit) break;
       const event = hasText(entry.line) ? eventOf(entry) : undefined;
+      if (event === undefined || (name !== undefined && event.upstreams?.includes(name) === false)) continue;
       // The line also has the names of the fields, and times and counts, which nobody means to search.
-      if (event && (text === undefined || hasText(searchedTextOf(event)))) found.push(event);
+      if (text === undefined || hasText(searchedTextOf(event))) found.push(event);
     }
     return found.reverse();
   }
