@@ -68,12 +68,12 @@ function startWorker(url, index, trafficOver, waits) {
   return client;
 }
 
-async function controller({ workers, upstreams: size, seconds }) {
+async function controller({ workers, upstreams: size, seconds, rates, profile }) {
   const site = await openSite(atEnd);
   const declared = Array.from({ length: size }, (_, at) => ({ name: `app-${at}`, tags: { app: `app-${at}` } }));
   for (const { tags } of declared) for (let at = 0; at < 10_000 / size; at++) site.aws.launch({ tags });
   site.configure({ gateway_key: KEY, refresh_interval: '1h', events: undefined, upstreams: declared });
-  const { pid } = await site.run();
+  const { pid } = await site.run(profile ? ['--cpu-prof', `--cpu-prof-dir=${profile}`] : []);
   const isSynced = async () =>
     (await site.read('/v1/overview')).upstreams.filter(({ serving }) => serving).length === size;
   await until('every upstream', isSynced, { everyMs: 1000, limitMs: 300_000 });
@@ -86,7 +86,7 @@ async function controller({ workers, upstreams: size, seconds }) {
     return ((cpuMicroseconds([pid]) - before) / seconds / 1e6).toFixed(3);
   }
   const rows = [['No reports', '', await cores()]];
-  for (const perSecond of [10, 100, 300]) {
+  for (const perSecond of rates.split(',').map(Number)) {
     const [random, bodies, waits] = [new Random(perSecond), new Map(), []];
     function trafficOver(ms) {
       const key = [Math.max(1, Math.round(ms / 1000)), random.int(0, 49)];
@@ -101,7 +101,8 @@ async function controller({ workers, upstreams: size, seconds }) {
   printTable([['Requests a second', 'Between reports', 'Cores, of the whole controller'], ...rows]);
 }
 
-const options = { only: '', rounds: 60, workers: 300, upstreams: 1000, seconds: 40 };
+/** `rates` are the requests that each worker has in a second. */
+const options = { only: '', rounds: 60, workers: 300, upstreams: 1000, seconds: 40, rates: '10,100,300', profile: '' };
 
 await benchmark({ options, limitMinutes: 20 }, async (given) => {
   const parts = { gateway, controller };
