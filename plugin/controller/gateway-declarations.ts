@@ -24,7 +24,7 @@ import {
 const MAX_REPORTERS = 10_000;
 
 interface Reporter extends Holding {
-  /** The gateway's own word for its resources. It is not stored, so each term hears them once. */
+  /** The version that the gateway gives its resources. It is not stored, so each new leader is sent them once. */
   readonly version?: string | undefined;
   readonly heardAt: number;
 }
@@ -116,7 +116,7 @@ export class GatewayDeclarations {
     if (this.#saved === undefined) {
       const holdings = await readRecord(this.#store);
       const now = this.#clock.now();
-      // The record may be a backup's. So it counts only after the gateways have had a moment to say what is true now.
+      // The record may come from a backup. So it counts only after the gateways have had a moment to say what is true now.
       const heardAt = now + RECONNECT_MS - UNHEARD_MS;
       for (const holding of holdings) this.#reporters.set(holding.gateway, { ...holding, heardAt });
       this.#saved = JSON.stringify(recordOf(holdings));

@@ -17,7 +17,7 @@ export const SILENT = ' (silent)';
 
 export interface Holding {
   readonly gateway: string;
-  /** Of `resources`. Gateways with the same configuration share one list. */
+  /** This identifies `resources`. Gateways with the same configuration share one list. */
   readonly digest: string;
   readonly resources: readonly Excerpt[];
   /** By the wall clock. */
@@ -29,7 +29,7 @@ const recordSchema = z.object({
   gateways: z.array(z.object({ gateway: z.string(), digest: z.string(), silent_since: z.number().optional() })),
 });
 
-/** A record that makes no sense counts as none, since the gateways that can be heard will say it all again. */
+/** A damaged record counts as empty, since the gateways that can reach us will send their resources again. */
 export async function readRecord(store: UpstreamStore): Promise<Holding[]> {
   const record = recordSchema.safeParse((await store.get(RECORD_ID))?.value).data;
   return (record?.gateways ?? []).map(({ silent_since: silentSince, ...rest }) => ({
@@ -58,7 +58,7 @@ export function declaredName({ declaration }: Excerpt): string | undefined {
 
 /**
  * A resource that gateways agree on counts once. Where they differ, each version's place names a gateway that holds it.
- * What only silent gateways hold counts like a disabled route, so it has a say only while nothing else has.
+ * What only silent gateways hold counts like a disabled route, so it applies only if nothing else declares the upstream.
  */
 export function resourcesOf(holdings: readonly Holding[]): GatewayResource[] {
   const versions = new Map<string, { excerpt: Excerpt; gateway: string; isSilent: boolean }>();

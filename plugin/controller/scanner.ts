@@ -55,7 +55,7 @@ export class Scanner {
   #scan: Scan | undefined;
   /** Resources that the watch says have changed, by place. */
   readonly #hints = new Map<string, { readonly collection: Collection; readonly id: string }>();
-  /** `silent`: a scan found a change that the watch did not tell, as after a restore of etcd. */
+  /** `silent`: a scan found a change that the watch did not report, as after a restore of etcd. */
   #watch: 'off' | 'live' | 'silent' = 'off';
   #attemptedAt = -Infinity;
   #requestedAt = Infinity;
@@ -70,7 +70,7 @@ export class Scanner {
     this.#loop = loop(ports.clock, () => this.#run());
   }
 
-  /** What could not be read, or has no name. */
+  /** A sentence for each resource that could not be read, and each declaration that has no name. */
   get problems(): readonly string[] {
     return [...(this.#scan?.problems ?? []), ...this.#gaps];
   }
@@ -130,7 +130,7 @@ export class Scanner {
 
   setWatching(live: boolean): void {
     this.#watch = live ? 'live' : 'off';
-    // What changed before the watch began was told to no one.
+    // The watch does not report what changed before it began.
     if (live) this.request(this.#ports.clock.now());
     else this.reschedule();
   }

@@ -27,7 +27,7 @@ function file.read_yaml_conf(...)
     return conf, err
 end
 
--- Only now, as it reads the configuration; and before any of its modules, as it patches what they use.
+-- APISIX loads after that, as it reads the configuration, and before its modules, since it patches what they use.
 require("apisix")
 
 -- A data plane takes its list from etcd, where any control plane may put its own. One that lacks this hook would

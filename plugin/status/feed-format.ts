@@ -8,7 +8,7 @@ import { isJsonObject, type JsonObject } from '../../admin-client/wire.js';
 import { compareText } from '../lib/collections.js';
 import type { Copy, Publication } from '../model/ports.js';
 
-/** A page of 1 MiB, and then one upstream of 16 MiB. */
+/** The largest body is a page of 1 MiB that ends with one upstream of 16 MiB. */
 export const MAX_COPIES_BYTES = 20 * 1024 * 1024;
 
 export const heldEntrySchema = z.object({
@@ -19,8 +19,8 @@ export const heldEntrySchema = z.object({
 export type HeldEntry = z.infer<typeof heldEntrySchema>;
 
 /**
- * It comes from a key, since that outlasts the store; but not from the read_key, which must never steer traffic. It is
- * slow to work out, so that a signature is little help in guessing the key.
+ * Gives the secret that copies are signed with. It is derived from a key, since keys outlast the store. The read_key is
+ * not used, since it must never steer traffic. Deriving is slow, so that a signature is little help in guessing the key.
  */
 export function secretOf(settings: { mode: string; apiKey?: string; gatewayKey?: string }): Buffer | undefined {
   const key = settings.mode === 'discovery' ? (settings.apiKey ?? settings.gatewayKey) : undefined;
@@ -39,8 +39,8 @@ export function standbyPage(publications: readonly Publication[]): Buffer {
 }
 
 /**
- * By the version, a gateway keeps its balancer and health checker when a write leaves the nodes as they are.
- * `partial` is there because the format requires it.
+ * The version lets a gateway keep its balancer and health checker when a write leaves the nodes as they are.
+ * Gateways of release 0.1.0 refuse an entry without `partial`.
  */
 export function entryOf({ name, nodes: given, copy }: Publication, secret: Buffer | undefined): string {
   const nodes = given.filter(isUsable).map(canonical);
@@ -49,7 +49,7 @@ export function entryOf({ name, nodes: given, copy }: Publication, secret: Buffe
   return JSON.stringify({ name, version, partial: false, nodes, copy: signed });
 }
 
-/** `undefined` unless the signature is good. */
+/** Gives `undefined` unless the signature is valid. */
 export function copyIn(
   { name, nodes, copy: { signature, ...copy } }: HeldEntry,
   secret: Buffer | undefined,
@@ -68,7 +68,7 @@ function signatureOf(content: unknown, secret: Buffer): string {
   return createHmac('sha256', secret).update(text).digest('base64url');
 }
 
-/** Someone else may have written a node that no gateway could use. It costs only itself. */
+/** Someone else may have written a node that no gateway could use. Only that node is left out. */
 function isUsable({ host, port, weight, priority = 0 }: JsonObject): boolean {
   const isWithin = (value: unknown, min: number, max: number): boolean =>
     typeof value === 'number' && Number.isInteger(value) && value >= min && value <= max;

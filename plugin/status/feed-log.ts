@@ -90,7 +90,7 @@ export class FeedLog {
     this.#isComplete = true;
   }
 
-  /** 0 for a cursor that this log did not give, so that its reader gets everything. */
+  /** Gives 0 for a cursor that this log did not give, so that its reader gets everything. */
   positionOf(cursor: string | undefined): number {
     const [epoch, digits] = cursor?.split('.') ?? [];
     const position = Number(digits);
@@ -99,7 +99,7 @@ export class FeedLog {
       : 0;
   }
 
-  /** The JSON of a reply. */
+  /** Gives the JSON of a reply. */
   pageAfter(position: number): Buffer {
     const cached = this.#pages.get(position);
     if (cached) return cached;

@@ -32,7 +32,7 @@ export class Pollers {
     return this.#pollers.size;
   }
 
-  /** How far all have got, but for those that have lagged too long. */
+  /** The position that every poller has reached, leaving out those that have lagged too long. */
   get position(): number {
     if (this.#position !== undefined) return this.#position;
     const since = this.#clock.now() - LAG_MS;
@@ -62,7 +62,7 @@ export class Pollers {
     };
   }
 
-  /** The log has grown. */
+  /** Call this when the log has grown. */
   fallBehind(head: number): void {
     for (const poller of this.#pollers.values()) if (poller.position < head) poller.behindSince ??= this.#clock.now();
   }

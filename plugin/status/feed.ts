@@ -36,7 +36,7 @@ export class Feed implements Followers {
   readonly #pollers: Pollers;
   /** Each answers one poll that waits for a change. */
   readonly #held = new Set<() => void>();
-  /** Upstreams that the listener may take for not applied. */
+  /** The upstreams for which `haveApplied` has said no, so that the listener must be told when they are applied. */
   readonly #unapplied = new Set<string>();
   /** By upstream id, each deletion that some poller has not reached. */
   readonly #deletions = new Map<string, Change>();
@@ -66,12 +66,12 @@ export class Feed implements Followers {
     this.#soon(this.#wake);
   }
 
-  /** Those of a gateway's entries that a controller of this installation signed. */
+  /** Gives those of a gateway's entries that a controller of this installation signed. */
   copiesIn(entries: readonly HeldEntry[]): Copy[] {
     return entries.flatMap((entry) => copyIn(entry, this.#log.secret) ?? []);
   }
 
-  /** A call that named a gateway was refused for its key. */
+  /** Call this when a gateway's call has been refused because of its key. */
   refuse(from: string): void {
     this.#refused = { polls: this.refusal() ? this.#refused.polls + 1 : 1, from, at: this.#clock.now() };
   }
@@ -104,7 +104,7 @@ export class Feed implements Followers {
     this.#soon(this.#sweep, SWEEP_MS);
   }
 
-  /** Whoever is told no hears from the listener when that changes. */
+  /** If the answer is no, the listener is called once it becomes yes. */
   haveApplied(upstreamId: string): boolean {
     const applied = this.#isApplied(upstreamId);
     if (!applied) this.#unapplied.add(upstreamId);

@@ -3,7 +3,7 @@ import { LONGEST_SCAN_GAP_MS } from '../model/delays.js';
 
 const SHARE = 0.02;
 
-/** The least of the last three durations: one slow reply is a hiccup on the way, not work for the gateway. */
+/** The cost is the least of the last three durations, since one slow reply is more likely the network than the gateway. */
 class Cost {
   #samplesMs = [0];
 

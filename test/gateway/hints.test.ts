@@ -1,79 +1,77 @@
-/** What the digests in a real gateway's reports do to the built controller's scans and audits. */
+/** The digests in the reports of a real gateway with three workers, and what they do to the built controller's scans. */
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, it, onTestFinished } from 'vitest';
 import { AdminClient } from '../../admin-client/index.js';
+import { expectDigestsToFollow, startListener } from '../support/digests.js';
 import { startEtcd } from '../support/etcd.js';
 import { ORDERS, openSite } from '../support/site.js';
 import { ADMIN_KEY, GATEWAY_KEY } from './follower.js';
 import { describeLaunched } from './launched.js';
 import { startNode } from './node.js';
 
-const declaring = (name) => ({ plugins: { 'ec2-upstream': { ...ORDERS, name } } });
+/** Half of the time between slow scans, so that one of those cannot pass for a hint. */
+const SOON = { timeout: 15_000 };
 
-async function setUp(proxyMode) {
-  const site = await openSite(onTestFinished);
+async function setUp(site, controller, { stream }) {
   const [instance, etcd] = await Promise.all([site.launch(), startEtcd()]);
   const node = await startNode({
-    attr: { controllers: [site.url], key: GATEWAY_KEY },
+    attr: { controllers: [controller], key: GATEWAY_KEY },
     workers: 3,
     adjust(config) {
       config.deployment.etcd = { host: [etcd.url] };
-      config.apisix.proxy_mode = proxyMode;
-      if (proxyMode === 'http') delete config.apisix.stream_proxy;
+      if (!stream) Object.assign(config.apisix, { proxy_mode: 'http', stream_proxy: undefined });
     },
   });
   onTestFinished(node.stop);
   const admin = new AdminClient({ urls: [node.adminUrl], key: ADMIN_KEY });
   onTestFinished(() => admin.close());
-  await admin.put('routes', 'orders', { uri: '/orders', ...declaring('orders') });
-  site.configure({ gateway: { url: node.adminUrl, key: ADMIN_KEY }, upstreams: [], refresh_interval: '5m' });
-  await site.run();
-  const status = () => site.read('/v1/status');
   const answer = async (path) => (await fetch(node.proxyUrl + path, { headers: { connection: 'close' } })).text();
   return {
     node,
     admin,
-    port: site.aws.instance(instance).tags.port,
-    status,
     answer,
-    scansAre: (ms) => expect.poll(async () => (await status()).scan_interval_ms, { timeout: 15_000 }).toBe(ms),
-    serves: (path) => expect.poll(() => answer(path), { timeout: 15_000 }).toBe(instance),
+    port: site.aws.instance(instance).tags.port,
+    serves: (path) => expect.poll(() => answer(path), SOON).toBe(instance),
   };
 }
 
 describeLaunched("the digests in a gateway's reports", () => {
-  it.each(['http', 'http&stream'])('keep scans slow, and tell of every kind of change, under %s', async (mode) => {
-    const { node, admin, port, status, answer, scansAre, serves } = await setUp(mode);
+  it("equal those of the Admin API's lists, come from the first worker, and come early after a change", async () => {
+    const [site, listener] = await Promise.all([openSite(onTestFinished), startListener()]);
+    const { node, admin, port, answer, serves } = await setUp(site, listener.url, { stream: true });
+    async function serve(path) {
+      await serves(path);
+      await Promise.all(Array.from({ length: 100 }, () => answer(path)));
+    }
+    await expectDigestsToFollow(listener, admin, { port, serve });
+    expect([...listener.digests.keys()].sort()).toEqual(['http.0', 'stream.0']);
+    expect(node.log()).not.toContain('going on without');
+  });
+
+  it('keep scans slow, also after a deletion and a reload, and a new declaration still serves soon', async () => {
+    const site = await openSite(onTestFinished);
+    const { node, admin, serves } = await setUp(site, site.url, { stream: false });
+    const declare = (name) =>
+      admin.put('routes', name, { uri: `/${name}`, plugins: { 'ec2-upstream': { ...ORDERS, name } } });
+    const status = () => site.read('/v1/status');
+    const slowDown = () => expect.poll(status, SOON).toMatchObject({ scan_interval_ms: 30_000 });
+    await declare('orders');
+    site.configure({ gateway: { url: node.adminUrl, key: ADMIN_KEY }, upstreams: [] });
+    await site.run();
     await serves('/orders');
-    await scansAre(30_000);
+    await slowDown();
     const { scanned_at } = await status();
-    await sleep(5000);
+    await sleep(4000);
     expect(await status()).toMatchObject({ scanned_at });
 
-    // APISIX changes the modifiedIndex of a route with a plugin config, and of an upstream with a name, as it serves them.
-    await admin.put('plugin_configs', 'shared', declaring('shared'));
-    await admin.put('routes', 'shared', { uri: '/shared', plugins: {}, plugin_config_id: 'shared' });
-    await serves('/shared');
-    await admin.put('upstreams', 'named', { nodes: { [`localhost:${port}`]: 1 } });
-    await admin.put('routes', 'named', { uri: '/named', upstream_id: 'named' });
-    for (let sent = 0; sent < 30; sent++) await Promise.all([answer('/shared'), answer('/named')]);
-    await admin.put('services', 'billing', declaring('billing'));
-    await admin.put('routes', 'billing', { uri: '/billing', service_id: 'billing' });
+    await declare('billing');
     await serves('/billing');
-    await scansAre(30_000);
-
-    // While an upstream has no declaration, stream routes are scanned too.
-    if (mode !== 'http') await admin.put('stream_routes', 'tcp', { upstream_id: 'ec2-orders' });
+    // While an upstream has no declaration, stream routes are scanned too, and this gateway must vouch for having none.
     await admin.delete('routes', 'orders');
-    await sleep(3000);
-    await admin.delete('routes', 'named');
-    const deletedAt = Date.now();
-    await expect.poll(async () => Date.parse((await status()).scanned_at)).toBeGreaterThan(deletedAt - 1000);
-    await scansAre(30_000);
-
+    await expect.poll(() => site.read('/v1/upstreams/orders'), SOON).toMatchObject({ reason: 'Undeclared' });
+    await fetch(`${site.url}/v1/scan`, { method: 'POST', headers: { 'x-api-key': GATEWAY_KEY } });
     await node.reload();
     await sleep(3000);
-    await scansAre(30_000);
-    expect(node.log()).not.toContain('going on without');
+    await slowDown();
   });
 });

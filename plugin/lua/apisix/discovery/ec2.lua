@@ -10,11 +10,11 @@ local process = require("ngx.process")
 local routes = require("apisix.discovery.ec2.routes")
 local settings = require("apisix.plugins.ec2-upstream.settings")
 
--- The controller holds a poll for 10 s. After a start it waits 15 s for gateways, which these two add up to.
+-- The controller holds a poll for 10 s. After it starts, it waits 15 s for gateways: a poll and a back-off.
 local POLL_TIMEOUT_S = 13
 local MAX_BACKOFF_S = 2
 local FIRST_BACKOFF_S = 0.1
--- A page of 1 MiB, and then one upstream of 16 MiB.
+-- The largest reply is a page of 1 MiB that ends with one upstream of 16 MiB.
 local MAX_REPLY_BYTES = 20 * 1024 * 1024
 -- A poll without a cursor, and a call that shows copies, are answered at once.
 local PROMPT_TIMEOUT_S = 5
@@ -36,7 +36,7 @@ local state = { ready = false, failures = 0 }
 local cache_file, gateway, fingerprint, worker, writes_cache, speaks
 local is_unsaved, saved_followed, patient_until
 local show_failures = 0
--- Only the timer that holds the present turn may apply a reply or set the next timer.
+-- This counts the timers that have been set. Only the newest may apply a reply or set the next timer.
 local turn = 0
 local logged_at = {}
 
@@ -73,7 +73,7 @@ local function load_cache()
     end
 end
 
--- Also when someone has deleted the file.
+-- The cache is also written again when someone has deleted the file.
 local function save_cache()
     local is_missing = next(known) and not cache.exists(cache_file)
     if not (is_unsaved or is_missing or link.followed() ~= saved_followed) then
@@ -131,7 +131,7 @@ local function ask(query, timeout, only)
     return reply, err
 end
 
--- One after another, so that all workers choose the same controller, should the list name two installations.
+-- The controllers are asked in order, so that all workers choose the same one if the list names two installations.
 local function ask_in_order(query)
     local listed, unset = settings.link()
     local errors = { unset }
@@ -196,7 +196,7 @@ local function take(reply, started_at)
     is_ready()
     local has_moved = page.cursor ~= state.cursor
     state.cursor, state.polled_at, state.failures, state.error = page.cursor, ngx.time(), 0, nil
-    -- Whatever answers at once with no news must not be asked in a tight loop.
+    -- A server that answers at once with no news must not be asked again in a tight loop.
     return (has_moved or ngx.now() - started_at >= 1) and 0 or 1
 end
 
@@ -278,7 +278,7 @@ function _M.check_discovery_ready()
     return not delays or are_all_ready(), "discovery.ec2 lacks nodes: " .. why
 end
 
--- Of the one worker that serves the call.
+-- Gives the state of the one worker that serves the call.
 function _M.dump_data()
     is_ready()
     local dump = core.table.clone(state)

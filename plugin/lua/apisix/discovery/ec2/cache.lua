@@ -12,7 +12,7 @@ local SETTINGS = {
     additionalProperties = false,
 }
 
--- Under names of our own, since other modules may declare these with other types.
+-- These get names of our own, since other modules may declare them with other types.
 ffi.cdef([[
 int ec2_file_number(void *file) asm("fileno");
 int ec2_sync_file(int number) asm("fsync");
@@ -42,7 +42,7 @@ end
 
 local _M = {}
 
--- There is always one, since without it every reload would fail requests until the first poll is answered.
+-- There is always a cache file, since without one every reload would fail requests until the first poll is answered.
 function _M.path()
     local settings = core.table.try_read_attr(core.config.local_conf(), "discovery", "ec2")
     local ok, err = core.schema.check(SETTINGS, settings)
@@ -54,7 +54,7 @@ function _M.path()
     return path:sub(1, 1) == "/" and path or ngx.config.prefix():gsub("/*$", "/", 1) .. path
 end
 
--- The text; nil if there is no file; or nil, and why it cannot be read.
+-- Gives the file's text, or nil if there is no file, or nil and the reason why it cannot be read.
 function _M.read(path)
     local file, err, code = io.open(path, "rb")
     if not file then

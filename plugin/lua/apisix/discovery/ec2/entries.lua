@@ -1,5 +1,5 @@
--- The upstreams that this worker knows, by name. One changes only on the controller's word, so what a reply does not
--- mention stays as it is. A bad entry costs only its own upstream, and a bad node only itself.
+-- The upstreams that this worker knows, by name. An upstream that a reply does not mention stays as it is. A bad entry
+-- affects only its own upstream, and a bad node is left out while the others serve.
 local core = require("apisix.core")
 
 local FORMAT = "apisix-ec2/v1"
@@ -75,20 +75,22 @@ end
 
 -- Tells whether anything changed.
 local function take(entry)
-    local held = known[entry.name]
+    local current = known[entry.name]
     if entry.deleted then
-        -- It goes in `sweep`, unless a route names it.
-        known[entry.name] = held and { name = held.name, version = held.version, nodes = held.nodes, withdrawn = true }
-        return held ~= nil
-    elseif held and entry.partial and not entry.nodes[1] then
-        -- This is how a controller that takes no copies says that it has lost its store, and knows nothing yet.
+        -- `sweep` drops it later, unless a route names it.
+        known[entry.name] = current
+            and { name = current.name, version = current.version, nodes = current.nodes, withdrawn = true }
+        return current ~= nil
+    elseif current and entry.partial and not entry.nodes[1] then
+        -- A controller of release 0.1.0 says this when it has lost its store and knows no nodes yet. Gateways may be
+        -- upgraded first, and must not drop their nodes because of it.
         return false
     end
     known[entry.name] = entry
-    if held and held.version == entry.version then
+    if current and current.version == entry.version then
         -- APISIX compares metadata by identity, and starts its balancer and health checker afresh for a new table.
-        entry.nodes = held.nodes
-        return held.withdrawn or signature_of(held) ~= signature_of(entry)
+        entry.nodes = current.nodes
+        return current.withdrawn or signature_of(current) ~= signature_of(entry)
     end
     return true
 end

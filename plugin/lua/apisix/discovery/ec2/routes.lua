@@ -21,7 +21,7 @@ function _M.service_name_of(upstream)
     return is_ours and type(upstream.service_name) == "string" and upstream.service_name or nil
 end
 
--- A copy that JSON can hold, whatever the YAML had. The controller judges it.
+-- Gives a copy that JSON can hold, whatever the YAML had. The controller checks whether it is valid.
 local function plain(value, depth)
     -- The parser of APISIX 3.9 has a null of its own, which it does not export.
     if value == yaml.null or type(value) == "table" and tostring(value) == "yaml.null" then

@@ -7,11 +7,11 @@ local entries = require("apisix.discovery.ec2.entries")
 local labels = require("apisix.plugins.ec2-upstream.labels")
 local routes = require("apisix.discovery.ec2.routes")
 
--- By id, as APISIX keeps its own.
+-- The made-up upstreams by id, in the shape in which APISIX keeps its own.
 local items = {}
 local built_for, version = nil, 0
 
--- Nil if APISIX would refuse these fields.
+-- Gives nil if APISIX would refuse these fields.
 local function value_of(source, name, fields)
     local value = blanks.without({}, fields)
     value.id, value.discovery_type, value.service_name, value.nodes = labels.upstream_id(name), "ec2", name, nil

@@ -30,7 +30,7 @@ local SURROUNDINGS = {
     now = ngx.now,
     zone = settings.zone,
     key = hash_key,
-    -- Not CRC-32, whose results for two texts that end alike are related.
+    -- CRC-32 would not do, since its results for two texts that end alike are related.
     hash = function(text)
         local a, b, c, d = ngx.md5_bin(text):byte(1, 4)
         return (((a * 256 + b) * 256 + c) * 256 + d) / 2 ^ 32
@@ -64,7 +64,7 @@ end
 -- What this worker remembers of each upstream from one write to the next: its ramps, and whose turn it is.
 local histories = lrucache.new(MAX_HISTORIES)
 
--- The same by the upstream's table, which spares each request the making of a key.
+-- The same histories by the upstream's table, so that a request does not have to build a key.
 local histories_in_use = setmetatable({}, { __mode = "k" })
 
 local function history_of(upstream, ctx)
@@ -117,7 +117,7 @@ function _M.install()
         end
         return pick_server(route, ctx)
     end
-    -- Not cached, since a retry changes it.
+    -- The variable is not cached, since a retry changes it.
     core.ctx.register_var("ec2_instance_id", instance_id, { no_cacheable = true })
 end
 

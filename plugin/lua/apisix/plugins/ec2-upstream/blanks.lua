@@ -37,7 +37,7 @@ end
 
 local _M = {}
 
--- A copy: what is stored stays as it was written.
+-- Gives a copy, so that what is stored stays as it was written.
 function _M.without(schema, value)
     if type(value) ~= "table" then
         return value

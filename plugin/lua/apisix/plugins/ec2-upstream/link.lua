@@ -21,7 +21,7 @@ local followed
 -- By URL, a sentence for each listed controller that belongs to another installation.
 local strangers = {}
 
--- Under names of our own, since other modules may declare these with other types.
+-- These get names of our own, since other modules may declare them with other types.
 ffi.cdef([[
 void *ec2_session_peer(void *session) asm("SSL_SESSION_get0_peer");
 int ec2_certificate_has_ip(void *certificate, const char *ip, unsigned int flags) asm("X509_check_ip_asc");
@@ -56,7 +56,7 @@ local function connect(client, controller)
     return ok, err
 end
 
--- In slices, so that a long poll ends soon after no one wants it any more.
+-- It waits a second at a time, so that a long poll ends soon after no one wants it any more.
 local function await_response(client, params, call)
     client:set_timeout(WAIT_SLICE_S * 1000)
     local response, err
@@ -85,7 +85,7 @@ local function read_body(client, response, call)
     return not call.over and table.concat(chunks) or nil, "too late"
 end
 
--- Why this is not the leader's answer, if it is not; and the controller's own word for that.
+-- Gives nil for the leader's answer. Otherwise it gives the reason, and the controller's error code if there is one.
 local function objection(response, body)
     local status = response.status
     if status == 204 or status == 304 then

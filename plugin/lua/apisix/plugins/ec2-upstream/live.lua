@@ -47,7 +47,7 @@ local function answer(path, sub_path, args)
         local may_be_slow = sub_path == "explain" and not query.cached
         return respond("failed", 502, { error_msg = err .. (may_be_slow and SLOW_EXPLAIN or "") })
     end
-    -- As text: decoding and encoding would round numbers, and turn empty lists into maps.
+    -- The body is passed on as text, since decoding and encoding would round numbers and make empty lists maps.
     return respond("ok", reply.status, reply.body)
 end
 

@@ -31,7 +31,7 @@ local sent_at, early_at, logged_at = 0, 0, 0
 local is_sending = false
 -- The digests in the last report. It is nil in a worker that sends none.
 local told
--- Only the timer that holds the present turn may set the next one.
+-- This counts the timers that have been set. Only the newest may send a report and set the next timer.
 local turn = 0
 
 local function complain(problem)

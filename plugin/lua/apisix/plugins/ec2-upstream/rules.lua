@@ -133,9 +133,9 @@ local function reserved_problem(upstream)
     end
 end
 
--- What APISIX would say when the controller wrote the upstream, said while its author is still there.
+-- Gives the error that APISIX would give when the controller wrote the upstream, so that its author sees it at once.
 local function apisix_problem(upstream)
-    -- A copy, because APISIX's checks fill in defaults.
+    -- We check a copy, because APISIX's checks fill in defaults.
     local document = core.table.deepcopy(upstream)
     document.nodes = {}
     local ok, err = core.schema.check(core.schema.upstream, document)

@@ -25,7 +25,7 @@ function _M.is(kind, value)
     if value[1] ~= nil or getmetatable(value) == cjson.array_mt then
         return kind == "array"
     end
-    -- An empty list may have lost its mark on the way here.
+    -- An empty list may have lost the metatable that marks it as a list.
     return kind == "object" or (kind == "array" and next(value) == nil)
 end
 
@@ -44,7 +44,7 @@ function _M.field(path, name)
     return path == "" and name or path .. "." .. name
 end
 
--- Nil or false for an unknown field.
+-- Gives nil or false for an unknown field.
 function _M.field_schema(schema, key)
     return schema.properties and schema.properties[key] or schema.additionalProperties
 end

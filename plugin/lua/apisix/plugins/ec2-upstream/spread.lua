@@ -150,7 +150,7 @@ function _M.groups(all, healthy, zone, now, singly)
             add_groups(groups, id, source, singly)
         end
     end
-    -- In a fixed order, so that a renewal moves the borders between the groups only a little.
+    -- The order is fixed, so that a renewal moves the borders between the groups only a little.
     table.sort(groups, function(a, b)
         return a.key < b.key
     end)

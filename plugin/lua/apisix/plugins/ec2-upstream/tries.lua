@@ -98,7 +98,7 @@ function _M.watch(count)
     local apisix, phase = require("apisix"), ngx.config.subsystem .. "_log_phase"
     local log = apisix[phase]
     apisix[phase] = function()
-        -- First, because APISIX's own log phase gives up the context.
+        -- We count first, because APISIX's own log phase releases the context.
         local ctx = ngx.ctx.api_ctx
         if ctx and ctx.ec2_try_began_at then
             guarded(finish_last, ctx)
