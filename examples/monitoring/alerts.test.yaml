@@ -72,7 +72,7 @@ tests:
       - { series: 'apisix_ec2_condition{name="orders",reason="AddedLater",severity="warning"}', values: 1x20 }
       - { series: 'apisix_ec2_condition{reason="GatewaySilent",severity="warning"}', values: 1x5 stale }
       - { series: 'apisix_ec2_condition{reason="GatewaySilent",severity="info"}', values: _x6 1x20 }
-      - { series: 'apisix_ec2_condition{name="web",reason="NotProbed",severity="info"}', values: 1x20 }
+      - { series: 'apisix_ec2_condition{name="web",reason="Advisory",severity="info"}', values: 1x20 }
     alert_rule_test:
       - { alertname: ApisixEc2Warning, eval_time: 9m }
       - alertname: ApisixEc2Warning

@@ -13,7 +13,7 @@ import { countsOf } from './report.js';
 import { factsOf, knownIn } from './sightings.js';
 
 /** Conditions that every start or change brings, or that are only advice. */
-const UNRECORDED = ['Syncing', 'Pending', 'Starting', 'Scanning', 'NotProbed', 'Advisory'];
+const UNRECORDED = ['Syncing', 'Pending', 'Starting', 'Scanning', 'Advisory'];
 
 interface Ports {
   readonly clock: Clock;

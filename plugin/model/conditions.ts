@@ -210,10 +210,6 @@ export const UPSTREAM_CONDITIONS = {
     'The declaration is valid, but may not do what its author meant.',
     'Read the message, and change the declaration if it applies.',
   ),
-  NotProbed: info(
-    'The upstream has no health check, so the controller does not know whether its nodes work.',
-    'Add health to the declaration, so that sick nodes are demoted.',
-  ),
 } satisfies Record<Exclude<Reason, 'Discovered'>, ConditionKind> & Record<string, ConditionKind>;
 
 export const CONTROLLER_CONDITIONS = {

@@ -42,9 +42,9 @@ describe('an upstream in order', () => {
     expect(ownList(world)).toEqual([]);
   });
 
-  it('without a health check says only that its health is not known', async () => {
+  it('has no condition merely for lacking a health check', async () => {
     const { world } = await fleet(3, { health: undefined });
-    expect(listOf(world)).toEqual(['info NotProbed']);
+    expect(listOf(world)).toEqual([]);
   });
 
   it('has the same list in its overview as in its status, and reading either calls nothing', async () => {
@@ -186,7 +186,7 @@ describe('an upstream that does not follow its fleet', () => {
     await world.command('orders', 'freeze');
     world.aws.get(ids[0]).state = 'terminated';
     await world.run(10_000);
-    expect(listOf(world)).toEqual(['critical StrayNodes', 'warning Frozen', 'info NotProbed']);
+    expect(listOf(world)).toEqual(['critical StrayNodes', 'warning Frozen']);
   });
 
   it('shows a failing listing and an invalid edit while it is frozen', async () => {
@@ -202,7 +202,7 @@ describe('an upstream that does not follow its fleet', () => {
     const { world } = await fleet(3, { health: undefined });
     world.intercept.describeInstances = failWith('Throttled');
     await world.run(16 * MINUTE);
-    expect(listOf(world)).toEqual(['critical Stale', 'warning Throttled', 'info NotProbed']);
+    expect(listOf(world)).toEqual(['critical Stale', 'warning Throttled']);
     await world.start(16 * MINUTE);
     expect(listOf(world)[0]).toBe('critical Stale');
   });
@@ -253,7 +253,7 @@ describe('failing requests', () => {
     await world.command('orders', 'freeze');
     load.errorRatio = failing(0.3, { id: ids[0] });
     await world.run(20_000);
-    expect(listOf(world)).toEqual(['warning Degraded', 'warning Frozen', 'info NotProbed']);
+    expect(listOf(world)).toEqual(['warning Degraded', 'warning Frozen']);
   });
 
   it.each([

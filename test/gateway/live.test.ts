@@ -66,7 +66,7 @@ describe.runIf(CAN_START_NODES)('live status (needs APISIX_COMMAND)', () => {
     for (const key of [ADMIN, VIEWER]) {
       const { body, headers } = await gateway.ask(`ec2-${id}/status`, key);
       expect(body).toMatchObject({ name: id, reason: 'Discovered', ejected: [] });
-      expect(body.conditions).toMatchObject([{ reason: 'NotProbed', severity: 'info' }]);
+      expect(body.conditions).toEqual([]);
       expect(headers.get('X-EC2-Link')).toBe('ok');
       for (const path of [`explain?instance_id=${instance.id}`, 'history']) {
         const { status, text } = await gateway.ask(`ec2-${id}/${path}`, key);

@@ -3,37 +3,40 @@ import { failsCheck } from '../../model/conditions.js';
 import type { Condition } from '../../model/status.js';
 import { connect } from './connect.js';
 import type { Context } from './context.js';
-import { EXIT, type ExitCode } from './exit.js';
-import { controllerOf, upstreamOf } from './older-status.js';
+import { CliError, EXIT, type ExitCode } from './exit.js';
 import { printController } from './report-controller.js';
 import { printExplanation, printUpstream, printUpstreams } from './report-upstream.js';
 
+type Client = ReturnType<typeof connect>;
+type Reply = { readonly conditions: readonly Condition[] };
+type Replies = readonly [Reply, ...Reply[]];
+
 export async function status(context: Context, name: string | undefined, check: boolean): Promise<ExitCode> {
-  const conditions = name === undefined ? await statusOfAll(context) : await statusOfOne(context, name);
-  return check && conditions.some(failsCheck) ? EXIT.failed : EXIT.ok;
+  const client = connect(context);
+  const replies = name === undefined ? await statusOfAll(context, client) : await statusOfOne(context, client, name);
+  if (!check) return EXIT.ok;
+  // A reply without the list must not pass for one whose list is empty.
+  if (!('conditions' in client.asSent(replies[0]))) {
+    throw new CliError('too-old', EXIT.failed, `${client.url} is too old for --check; upgrade the controller`);
+  }
+  return replies.some(({ conditions }) => conditions.some(failsCheck)) ? EXIT.failed : EXIT.ok;
 }
 
-async function statusOfOne(context: Context, name: string): Promise<readonly Condition[]> {
-  const client = connect(context);
-  const reply = await client.upstream(name);
-  const upstream = 'conditions' in client.asSent(reply) ? reply : upstreamOf(reply);
-  if (context.json) context.terminal.json(client.asSent(reply));
+async function statusOfOne(context: Context, client: Client, name: string): Promise<Replies> {
+  const upstream = await client.upstream(name);
+  if (context.json) context.terminal.json(client.asSent(upstream));
   else printUpstream(context.terminal, upstream, Date.now());
-  return upstream.conditions;
+  return [upstream];
 }
 
-async function statusOfAll(context: Context): Promise<readonly Condition[]> {
-  const { terminal } = context;
-  const client = connect(context);
-  const reply = await client.status();
+async function statusOfAll({ terminal, json }: Context, client: Client): Promise<Replies> {
+  const controller = await client.status();
   const all = await client.upstreams();
-  const isOlder = !('conditions' in client.asSent(reply));
-  const controller = isOlder ? controllerOf(reply) : reply;
-  const upstreams = isOlder ? all.upstreams.map(upstreamOf) : all.upstreams;
-  if (context.json) {
+  const { upstreams } = all;
+  if (json) {
     terminal.json({
       url: client.url,
-      controller: client.asSent(reply),
+      controller: client.asSent(controller),
       ...client.asSent(all),
       controller_conditions: undefined,
     });
@@ -43,7 +46,7 @@ async function statusOfAll(context: Context): Promise<readonly Condition[]> {
     if (controller.scanned_at !== null || upstreams.length > 0) printUpstreams(terminal, upstreams, Date.now());
     else terminal.line('The declarations have not been read yet.');
   }
-  return [controller, ...upstreams].flatMap(({ conditions }) => conditions);
+  return [controller, ...upstreams];
 }
 
 export async function explain(context: Context, name: string, instance: string | undefined): Promise<ExitCode> {

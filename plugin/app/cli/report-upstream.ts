@@ -87,10 +87,7 @@ export function printUpstreams(terminal: Terminal, upstreams: readonly UpstreamS
       upstream.written_at === null ? '-' : age(upstream.written_at, now),
     ]),
   ]);
-  // The table already shows which upstreams are not probed, and there may be hundreds of those.
-  const conditions = upstreams.flatMap(({ name, conditions }) =>
-    conditions.flatMap((condition) => (condition.reason === 'NotProbed' ? [] : { ...condition, name })),
-  );
+  const conditions = upstreams.flatMap(({ name, conditions }) => conditions.map((each) => ({ ...each, name })));
   section(
     terminal,
     ['NAME', ...CONDITION_HEADINGS],

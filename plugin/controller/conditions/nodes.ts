@@ -36,7 +36,7 @@ export function nodeFindings(view: View, plan: Plan, around: Surroundings): Find
   ];
 }
 
-function healthFindings(nodes: readonly Placed[], { health, floor, resolutions }: Plan, isStuck: boolean): Finding[] {
+function healthFindings(nodes: readonly Placed[], { health, floor }: Plan, isStuck: boolean): Finding[] {
   const underFloor = sickUnderFloor(nodes, health, floor);
   if (underFloor) return [underFloor];
   const findings: Finding[] = [];
@@ -62,9 +62,6 @@ function healthFindings(nodes: readonly Placed[], { health, floor, resolutions }
   const unprobed = health.size > 0 ? nodes.filter((node) => healthOf(node, health) === 'unknown').length : 0;
   if (unprobed > 0)
     findings.push({ reason: 'Starting', message: `the health of ${count(unprobed, 'node')} is not known yet` });
-  if (nodes.length > 0 && resolutions.length > 0 && health.size === 0) {
-    findings.push({ reason: 'NotProbed', message: 'it has no health check, so the health of its nodes is not known' });
-  }
   return findings;
 }
 

@@ -131,7 +131,6 @@ describe('status', () => {
     ['info', 'HandingOver', 1],
     ['info', 'EmptySource', 0],
     ['info', 'Ejected', 0],
-    ['info', 'NotProbed', 0],
   ])('with --check and the condition %s %s exits with %i', async (severity, reason, code) => {
     const { cli } = await controller({
       upstreams: [upstream('orders', { conditions: [condition(severity, reason)] })],
@@ -140,14 +139,11 @@ describe('status', () => {
   });
 
   it('with --check does not take a controller that sends no conditions for healthy', async () => {
-    const older = (name, fields) => upstream(name, { ...fields, conditions: undefined });
-    const { cli, state } = await controller({ upstreams: [older('orders')] });
+    const { cli, state } = await controller({ upstreams: [upstream('orders', { conditions: undefined })] });
     state.status.conditions = undefined;
-    expect((await cli('status --check')).code).toBe(0);
-    state.status.gateway_error = 'refused';
-    expect(await cli('status --check')).toMatchObject({ code: 1, stdout: expect.stringContaining('refused') });
-    state.upstreams = [older('orders', { reason: 'Frozen' }), older('web', { synced: false })];
-    expect([(await cli('status orders --check')).code, (await cli('status web --check')).code]).toEqual([1, 1]);
+    for (const command of ['status --check', 'status orders --check']) {
+      expect(await cli(command)).toMatchObject({ code: 1, stderr: expect.stringContaining('too old') });
+    }
   });
 
   it('reads an older controller, and adds nothing to its JSON', async () => {
