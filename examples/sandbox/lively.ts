@@ -1,18 +1,25 @@
 /** What `npm start -- --stay` plays, over and over: a few services, each with the troubles of its own. */
-import { randomBytes } from 'node:crypto';
+import { createHash, randomBytes } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Sandbox } from './tour.js';
 
 const ZONES = ['us-east-1a', 'us-east-1b', 'us-east-1c'];
+/** Each of these routes gets a request after each pause of this many milliseconds. */
+const PAUSES_MS = { orders: 20, payments: 100, search: 200, storefront: 100 };
 const HEALTH = { health: { http_path: '/healthz', interval: '2s' } };
 
-/** For the controller's file. */
+/** The settings that the controller needs for it. */
 export function livelySettings(queueUrl: string): object {
   return {
     events: { queue_url: queueUrl },
     drain: { hooks: [{ name: 'drain', drain_time: '12s' }] },
     launch: { hooks: [{ name: 'launch' }] },
   };
+}
+
+/** Each group runs a version of its own. */
+function imageOf(group: string): string {
+  return `ami-0${createHash('sha256').update(group).digest('hex').slice(0, 16)}`;
 }
 
 export class Lively {
@@ -24,13 +31,22 @@ export class Lively {
     this.#queueUrl = queueUrl;
   }
 
-  /** It ends only by failing. */
+  /** The promise never resolves. It is rejected if a step fails. */
   async play(): Promise<void> {
-    await Promise.all([this.#deploys(), this.#sickness(), this.#refreshes(), this.#evacuations()]);
+    const visitors = Object.entries(PAUSES_MS).map(([name, pauseMs]) => this.#visit(name, pauseMs));
+    await Promise.all([this.#deploys(), this.#sickness(), this.#refreshes(), this.#evacuations(), ...visitors]);
   }
 
-  /** Blue to a canary to green, and back. */
+  async #visit(name: string, pauseMs: number): Promise<void> {
+    for (;;) {
+      await (await fetch(`${this.#sandbox.gateway.proxyUrl}/${name}/`)).text();
+      await sleep(pauseMs);
+    }
+  }
+
+  /** Deploys from blue to green and back. For a while the canary fails its requests, though it passes its probe. */
   async #deploys(): Promise<void> {
+    const { broken } = this.#sandbox.fleet;
     const safely = { ...HEALTH, min_ready: { percent: 75 }, slow_start: '20s', zone_affinity: true };
     let [live, next] = ['orders-blue', 'orders-green'];
     let old = await this.#launch(live, 6);
@@ -38,9 +54,16 @@ export class Lively {
     for (;;) {
       await sleep(10_000);
       const canary = await this.#launch(next, 1, 4000);
-      const sources = [{ auto_scaling_group: live }, { auto_scaling_group: next, share: 10 }];
+      const sources = [
+        { name: 'stable', auto_scaling_group: live },
+        { name: 'canary', auto_scaling_group: next, share: 10 },
+      ];
       this.#declare('orders', { sources, ...safely });
-      await sleep(20_000);
+      await sleep(15_000);
+      for (const id of canary) broken.add(id);
+      await sleep(25_000);
+      broken.clear();
+      await sleep(10_000);
       const rest = await this.#launch(next, 5, 20_000);
       await sleep(3000);
       this.#declare('orders', { auto_scaling_group: next, ...safely });
@@ -115,7 +138,7 @@ export class Lively {
     const { fleet } = this.#sandbox;
     const id = `i-0${randomBytes(8).toString('hex')}`;
     fleet.sick.add(id);
-    await fleet.launch(id, { group, zone: ZONES[turn % ZONES.length] });
+    await fleet.launch(id, { group, image: imageOf(group), zone: ZONES[turn % ZONES.length] });
     void sleep(bootMs).then(() => fleet.sick.delete(id));
     return id;
   }

@@ -50,7 +50,7 @@ try {
   if (stay) {
     await import('../../scripts/build-page.js');
     console.log(`
-Five services deploy, fall sick, drain and leave a zone, over and over. Ctrl-C ends it.
+Five services take requests, deploy, fall sick, drain and leave a zone, over and over. Ctrl-C ends it.
 
   Page: ${service.statusUrl}/ui/
   Key:  ${gateway.key}

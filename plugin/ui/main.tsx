@@ -1,18 +1,22 @@
 /** The page's frame: the key, the link to the controller, and which view is shown. It only reads. */
 import { type JSX, render } from 'preact';
 import { useEffect, useErrorBoundary, useState } from 'preact/hooks';
-import type { ControllerStatus, Overview } from '../model/status.js';
 import { span } from './facts/words.js';
-import { usePlace } from './place.js';
-import { isLive, type Polled, usePoll } from './poll.js';
-import { AllUpstreams } from './views/all-upstreams.js';
-import { Notice, Now } from './views/parts.js';
+import { keepFocus } from './focus.js';
+import { linkTo, usePlace } from './place.js';
+import { ApiKey, isLive, type Polled, usePoll } from './poll.js';
+import { AllUpstreams, type ViewProps } from './views/all-upstreams.js';
+import { ConditionLines, isProblem } from './views/conditions.js';
+import { HistoryView } from './views/history.js';
+import { OneInstance } from './views/instance.js';
+import { Connection, Notice } from './views/parts.js';
+import { SearchField, SearchResults } from './views/search.js';
 import { SignIn } from './views/sign-in.js';
 import { OneUpstream } from './views/upstream.js';
 
 const KEY_ITEM = 'apisix-ec2-key';
 
-/** A browser that blocks cookies throws at the mere name. The key then lasts until a reload. */
+/** A browser that blocks cookies throws as soon as `sessionStorage` is read. The key then lasts until a reload. */
 function tabStorage(): Storage | undefined {
   try {
     return sessionStorage;
@@ -38,19 +42,22 @@ function App(): JSX.Element {
   if (bug) {
     return (
       <main>
-        <Notice tone="bad" title="This page has failed">
+        <Notice tone="critical" title="This page has failed">
           Reload it, or run <code>apisix-ec2 status</code>. {String(bug)}
         </Notice>
       </main>
     );
   }
   if (key === null) return <SignIn refused={refused} onKey={changeKey} />;
-  return <Session apiKey={key} onEnd={(wasRefused) => changeKey(null, wasRefused)} />;
+  return (
+    <ApiKey.Provider value={key}>
+      <Session onEnd={(wasRefused) => changeKey(null, wasRefused)} />
+    </ApiKey.Provider>
+  );
 }
 
-function Session({ apiKey, onEnd }: { apiKey: string; onEnd(refused: boolean): void }): JSX.Element {
-  const place = usePlace();
-  const polled = usePoll<{ controller: ControllerStatus; upstreams: readonly Overview[] }>('overview', apiKey);
+function Session({ onEnd }: { onEnd(refused: boolean): void }): JSX.Element {
+  const polled = usePoll<ViewProps>('overview');
   const { reading, failure } = polled;
   const live = isLive(polled);
   useTick();
@@ -60,37 +67,58 @@ function Session({ apiKey, onEnd }: { apiKey: string; onEnd(refused: boolean): v
 
   // Once the controller is lost, the picture stays as it was, ages included.
   const now = reading ? (live ? Date.now() : reading.at) + reading.skewMs : 0;
-  const shown = reading && { ...reading.data, place, live };
   return (
-    <Now.Provider value={now}>
+    <Connection.Provider value={{ now, isLive: live }}>
       <header class="top">
         <a class="brand" href="./#">
           <img src="icon.svg" alt="" width="24" height="24" /> apisix-ec2
         </a>
-        {reading && <span class="muted owner">owner {reading.data.controller.owner}</span>}
-        <span class={`link ${live ? 'busy' : failure ? 'bad' : 'plain'}`}>
+        <nav class="line">
+          <a href={linkTo({ view: 'upstreams' })}>Upstreams</a>
+          <a href={linkTo({ view: 'history' })}>History</a>
+        </nav>
+        <span class={`link ${live ? 'info' : failure ? 'critical' : 'plain'}`}>
           {live ? 'Live' : failure ? 'Not live' : 'Connecting'}
           {live && reading && reading.waitMs > 3000 && `, every ${span(reading.waitMs)}`}
         </span>
-        <button type="button" onClick={() => onEnd(false)}>
-          Forget key
-        </button>
+        <SearchField />
       </header>
       <main>
         <LinkNotice {...polled} />
-        <div class={live ? 'view' : 'view stale'}>
-          {shown &&
-            (place.upstream ? (
-              <OneUpstream key={place.upstream} name={place.upstream} apiKey={apiKey} {...shown} />
-            ) : (
-              <AllUpstreams {...shown} />
-            ))}
-        </div>
+        <div class={live ? 'view' : 'view stale'}>{reading && <View {...reading.data} />}</div>
       </main>
-      <footer>
-        This page only reads. <a href="licenses.txt">Licences</a>
+      <footer class="line">
+        This page only reads. Times are in your time zone, {Intl.DateTimeFormat().resolvedOptions().timeZone}.
+        <a href="licenses.txt">Licences</a>
+        <button type="button" class="end" onClick={() => onEnd(false)}>
+          Forget key
+        </button>
       </footer>
-    </Now.Provider>
+    </Connection.Provider>
+  );
+}
+
+function View(props: ViewProps): JSX.Element {
+  const { q, upstream, instance, view, name } = usePlace();
+  const text = q?.trim();
+  const chosen =
+    (text && <SearchResults text={text} {...props} />) ||
+    (instance && <OneInstance key={instance} id={instance} {...props} />) ||
+    (upstream && <OneUpstream key={upstream} name={upstream} {...props} />) ||
+    (view === 'history' && <HistoryView key={name} />);
+  if (!chosen) return <AllUpstreams {...props} />;
+  // A trouble of the controller's concerns every upstream, so every view shows it.
+  const problems = props.controller.conditions.filter(isProblem);
+  return (
+    <>
+      {problems[0] && (
+        <section class={`notice ${problems[0].severity}`} aria-label="The controller's conditions">
+          <a href={linkTo({ view: 'upstreams' })}>The controller needs attention</a>
+          <ConditionLines conditions={problems} />
+        </section>
+      )}
+      {chosen}
+    </>
   );
 }
 
@@ -99,16 +127,16 @@ function LinkNotice({ reading, failure }: Polled<unknown>): JSX.Element | null {
   const age = reading && (
     <span aria-live="off"> What you see is {span(Date.now() - reading.at)} old, and may no longer be true.</span>
   );
-  if (failure.kind === 'lost') {
+  if (failure.kind !== 'standby') {
     return (
-      <Notice tone="bad" title={reading ? 'Lost the controller' : 'No answer from the controller'}>
+      <Notice tone="critical" title={reading ? 'Lost the controller' : 'No answer from the controller'}>
         {failure.message} Gateways keep serving the nodes that they have.{age} Trying again.
       </Notice>
     );
   }
   const { leaderUrl } = failure;
   return (
-    <Notice tone="warn" title="This replica is a standby">
+    <Notice tone="warning" title="This replica is a standby">
       {leaderUrl ? (
         <a href={`${leaderUrl.replace(/\/$/, '')}/ui/${location.hash}`}>Open the leader's page, at {leaderUrl}.</a>
       ) : (
@@ -133,4 +161,5 @@ function useTick(): void {
   }, []);
 }
 
+keepFocus();
 render(<App />, document.getElementById('app') ?? document.body);

@@ -1,10 +1,18 @@
-/** What is in view stands in the address's fragment, such as `#upstream=orders&zone=us-east-1a`, so links can be shared. */
+/**
+ * The view and its filters are kept in the address's fragment, such as `#upstream=orders&zone=us-east-1a`. They
+ * therefore survive a reload and the Back button, and a link to them can be shared.
+ */
 import { useEffect, useState } from 'preact/hooks';
 
-export type Place = { readonly [Field in 'upstream' | 'q' | 'zone' | 'source' | 'range']?: string | undefined };
+export type Place = Readonly<Record<string, string | undefined>>;
+
+/** A query string of the fields that have a value. */
+export function queryOf(fields: Place): string {
+  return String(new URLSearchParams(Object.entries(fields).flatMap(([name, value]) => (value ? [[name, value]] : []))));
+}
 
 export function linkTo(place: Place): string {
-  return `#${new URLSearchParams(Object.entries(place).flatMap(([field, value]) => (value ? [[field, value]] : [])))}`;
+  return `#${queryOf(place)}`;
 }
 
 function here(): Place {
@@ -12,17 +20,18 @@ function here(): Place {
 }
 
 export function usePlace(): Place {
-  const [place, setPlace] = useState(here);
+  const [, setHash] = useState(location.hash);
   useEffect(() => {
-    const follow = (): void => setPlace(here());
+    const follow = (): void => setHash(location.hash);
     addEventListener('hashchange', follow);
+    follow();
     return () => removeEventListener('hashchange', follow);
   }, []);
-  return place;
+  return here();
 }
 
-/** Changes a filter, and adds no step to the browser's Back button. */
-export function adjust(change: Place): void {
-  history.replaceState(null, '', linkTo({ ...here(), ...change }));
+/** Changes some fields. It adds a step to the Back button only with `pushState`. */
+export function adjust(change: Place, how: 'replaceState' | 'pushState' = 'replaceState'): void {
+  history[how](history.state, '', linkTo({ ...here(), ...change }));
   dispatchEvent(new HashChangeEvent('hashchange'));
 }

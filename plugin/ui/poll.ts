@@ -2,24 +2,28 @@
  * Reads of the status API, repeated for as long as the page is in view. The wait between two reads grows with the size
  * of the answer, which is what keeps an open page cheap for the controller whatever the size of the fleet.
  */
-import { useEffect, useRef, useState } from 'preact/hooks';
+import { createContext } from 'preact';
+import { useContext, useEffect, useRef, useState } from 'preact/hooks';
+
+/** The key that every read sends. */
+export const ApiKey = createContext('');
 
 const MIN_WAIT_MS = 2000;
-/** For each address that is polled. An answer of a megabyte is read every 10 s. */
+/** The rate at which one address is read. An answer of a megabyte is read every 10 s. */
 const BYTES_PER_MS = 100;
-/** Without a first byte. A big answer on a slow link may then take longer. */
+/** The longest wait for an answer's first byte. A big body on a slow link may take longer. */
 const ANSWER_MS = 5000;
 const BODY_MS = 60_000;
 
 export type Failure =
   | { readonly kind: 'key' }
   | { readonly kind: 'standby'; readonly leaderUrl: string | undefined }
-  | { readonly kind: 'lost'; readonly message: string };
+  | { readonly kind: 'not-found' | 'lost'; readonly message: string };
 
 export interface Reading<Data> {
   readonly data: Data;
   readonly etag: string | null;
-  /** By the browser's clock. */
+  /** When it was read, by the browser's clock. */
   readonly at: number;
   readonly waitMs: number;
   /** How far the controller's clock is ahead of the browser's. */
@@ -27,18 +31,26 @@ export interface Reading<Data> {
 }
 
 export interface Polled<Data> {
-  /** The last good one, which a failure leaves in place. */
+  /** The last good reading, which a failure leaves in place. */
   readonly reading?: Reading<Data> | undefined;
   readonly failure?: Failure;
 }
 
-/** Whether it may be shown as the present. It ages also while nothing fails, as in a hidden tab. */
+/** Whether a reading may be shown as the present. It also ages while nothing fails, as in a hidden tab. */
 export function isLive({ reading, failure }: Polled<unknown>): boolean {
   return reading !== undefined && failure === undefined && Date.now() - reading.at < reading.waitMs + ANSWER_MS;
 }
 
-/** `path` is below /v1/. `effort` is what a byte of it costs the controller, against others. `refresh` reads at once. */
-export function usePoll<Data>(path: string, key: string, effort = 1): Polled<Data> & { refresh(): void } {
+export interface Poll<Data> extends Polled<Data> {
+  /** The path has no answer yet. Meanwhile the reading is that of the path before, so that the view does not jump. */
+  readonly isLoading: boolean;
+  /** Reads again at once. */
+  refresh(): void;
+}
+
+/** `path` is below /v1/. `effort` says how much more than usual each byte of the answer costs the controller. */
+export function usePoll<Data>(path: string, effort = 1): Poll<Data> {
+  const key = useContext(ApiKey);
   const [state, setState] = useState<Polled<Data> & { readonly path?: string }>({});
   const refresh = useRef(() => {});
   useEffect(() => {
@@ -70,7 +82,7 @@ export function usePoll<Data>(path: string, key: string, effort = 1): Polled<Dat
       clearTimeout(timer);
     };
   }, [path, key, effort]);
-  return { ...(state.path === path ? state : {}), refresh: () => refresh.current() };
+  return { ...state, isLoading: state.path !== path, refresh: () => refresh.current() };
 }
 
 async function read<Data>(
@@ -100,7 +112,7 @@ async function read<Data>(
     if (!reply.ok) return { failure: await failureOf(reply) };
     const text = await reply.text();
     const waitMs = Math.max(MIN_WAIT_MS, (effort * text.length) / BYTES_PER_MS);
-    // Not checked against its schema: the page and the answers come from one build.
+    // The answer is not checked against its schema, since the page and the answers come from one build.
     return { reading: { data: JSON.parse(text), etag: reply.headers.get('etag'), at: Date.now(), waitMs, skewMs } };
   } catch (error) {
     const words = error instanceof SyntaxError ? "The answer is not the controller's." : 'It cannot be reached.';
@@ -118,5 +130,6 @@ async function failureOf(reply: Response): Promise<Failure> {
   if (error === 'standby') {
     return { kind: 'standby', leaderUrl: typeof url === 'string' && /^https?:\/\//.test(url) ? url : undefined };
   }
+  if (error === 'not-found') return { kind: 'not-found', message: String(message) };
   return { kind: 'lost', message: `It answers ${reply.status}${typeof message === 'string' ? `: ${message}` : '.'}` };
 }

@@ -30,9 +30,9 @@ async function setUp(upstreams, instances) {
   const [{ name }] = await until('every upstream to serve', serving, { everyMs: 1000, limitMs: 300_000 });
   const view =
     upstreams > 1
-      ? { url: `${url}/ui/`, wanted: `service=s${upstreams - 1}`, full: 'tbody tr a' }
-      : { url: `${url}/ui/#upstream=${name}`, wanted: last.id, full: 'td.why:has-text("Admitted")' };
-  return { title: `${instances} nodes in ${upstreams}`, aws, controller, key: gateway.key, ...view };
+      ? { url: `${url}/ui/`, full: 'tbody tr a' }
+      : { url: `${url}/ui/#upstream=${name}`, full: 'td.why p' };
+  return { title: `${instances} nodes in ${upstreams}`, aws, controller, key: gateway.key, wanted: last.id, ...view };
 }
 
 /** With an empty cache, from the address to a full table, and on until a search has found the last of the fleet. */
@@ -41,10 +41,10 @@ async function open(browser, { url, key, wanted, full }) {
   const startedAt = performance.now();
   await page.goto(url);
   await signIn(page, key);
-  await page.locator(full).first().waitFor();
+  await page.waitForFunction((selector) => document.querySelector(selector), full);
   const shownMs = performance.now() - startedAt;
   await page.getByRole('searchbox').fill(wanted);
-  await page.waitForFunction(() => document.querySelectorAll('table:not(.u-legend) tbody tr').length === 1);
+  await page.waitForFunction(() => document.querySelector('[role=status]')?.textContent === '1 result');
   return { page, shownMs, searchedMs: performance.now() - startedAt };
 }
 
@@ -75,7 +75,7 @@ await benchmark({ options, limitMinutes: 20 }, async ({ upstreams, instances, lo
   // The window opens with the page, so the first reads count too.
   const [percents] = await Promise.all([
     Promise.all(fleets.map((fleet) => percentOfCore(fleet, seconds))),
-    ...fleets.map((fleet) => open(browser, fleet)),
+    ...fleets.map(async (fleet) => (await open(browser, fleet)).page.goBack()),
   ]);
 
   const spread = (field) =>

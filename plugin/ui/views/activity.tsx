@@ -1,10 +1,9 @@
-/** What the controller is busy with across upstreams, and how its own links are. */
-import type { ComponentChildren, JSX } from 'preact';
+/** The lifecycle hooks that the controller is busy with, and its links to the outside. */
+import type { JSX } from 'preact';
 import { count } from '../../lib/words.js';
-import type { ControllerStatus, DrainStatus, EvacuationStatus } from '../../model/status.js';
-import type { Tone } from '../facts/condition.js';
-import { sentence, span } from '../facts/words.js';
-import { Ago, Badge, Card, useFirst } from './parts.js';
+import type { ControllerStatus, DrainStatus } from '../../model/status.js';
+import { compareNames, sentence, span } from '../facts/words.js';
+import { Ago, Badge, Card, InstanceLink, useFirst } from './parts.js';
 
 const DRAIN_PHASES: Readonly<Record<DrainStatus['phase'], string>> = {
   waiting: 'It serves until a successor is ready.',
@@ -13,34 +12,30 @@ const DRAIN_PHASES: Readonly<Record<DrainStatus['phase'], string>> = {
   completing: 'Its hook is being completed.',
 };
 
-type Work = Pick<ControllerStatus, 'drains' | 'launches' | 'evacuations'>;
-
-export function Activity({ drains, launches, evacuations }: Work): JSX.Element {
+export function Hooks({ drains, launches }: Pick<ControllerStatus, 'drains' | 'launches'>): JSX.Element | null {
   const hooks = [
     ...drains.map((drain) => ({ ...drain, label: 'Drain', message: DRAIN_PHASES[drain.phase] })),
     ...launches.map((launch) => ({ ...launch, label: 'Launch' })),
   ].sort((a, b) => Number(b.error !== null) - Number(a.error !== null));
-  const [shown, more] = useFirst(hooks, 6);
+  const [shown, more] = useFirst(hooks, 6, 'hooks');
+  if (hooks.length === 0) return null;
   return (
-    <Card title="In progress">
-      {hooks.length + evacuations.length === 0 && <p class="empty">No drains, launch hooks or evacuations.</p>}
+    <Card title="Lifecycle hooks">
       <ul class="items">
-        {evacuations.map((evacuation) => (
-          <Evacuation key={evacuation.zone} {...evacuation} />
-        ))}
         {shown.map(({ label, instance_id, group, hook, phase, since, message, error }) => (
-          <Item
-            key={`${instance_id}/${hook}`}
-            tone={error !== null || phase === 'abandoning' ? 'bad' : 'busy'}
-            label={label}
-            subject={instance_id}
-            since={since}
-          >
+          <li key={`${instance_id}/${hook}`}>
+            <div class="line">
+              <Badge tone={error === null ? 'info' : 'warning'} label={label} />
+              <InstanceLink id={instance_id} />
+              <span class="muted end">
+                <Ago at={since} suffix="" />
+              </span>
+            </div>
             <p class="muted">
               {group}, {phase}. {sentence(message)}
             </p>
-            {error !== null && <p class="bad ink">{error}</p>}
-          </Item>
+            {error !== null && <p class="warning ink">{error}</p>}
+          </li>
         ))}
       </ul>
       {more}
@@ -48,49 +43,22 @@ export function Activity({ drains, launches, evacuations }: Work): JSX.Element {
   );
 }
 
-function Evacuation({ zone, since, until, kept }: EvacuationStatus): JSX.Element {
-  const names = kept.length > 5 ? `${kept.slice(0, 5).join(', ')} and ${kept.length - 5} more` : kept.join(', ');
-  return (
-    <Item tone="warn" label="Evacuation" subject={zone} since={since}>
-      <p class="muted">
-        Until {until === null ? 'it is cancelled' : new Date(until).toLocaleString()}.
-        {kept.length > 0 && ` Nodes stay there for ${names}.`}
-      </p>
-    </Item>
-  );
-}
-
-interface ItemProps {
-  readonly tone: Tone;
-  readonly label: string;
-  readonly subject: string;
-  readonly since: string;
-  readonly children: ComponentChildren;
-}
-
-function Item({ tone, label, subject, since, children }: ItemProps): JSX.Element {
-  return (
-    <li>
-      <div class="line">
-        <Badge tone={tone} label={label} />
-        <code>{subject}</code>
-        <span class="muted end">
-          <Ago at={since} suffix="" />
-        </span>
-      </div>
-      {children}
-    </li>
-  );
-}
-
-export function ControllerCard({ scanned_at, watching, queue, gateways }: ControllerStatus): JSX.Element {
-  const [shown, more] = useFirst(
-    gateways.toSorted((a, b) => b.lag_ms - a.lag_ms),
-    5,
-  );
+export function ControllerCard({
+  owner,
+  scanned_at,
+  watching,
+  queue,
+  gateways,
+  traffic,
+}: ControllerStatus): JSX.Element {
+  const byLag = gateways.toSorted((a, b) => b.lag_ms - a.lag_ms || compareNames(a.id, b.id));
+  const [shown, more] = useFirst(byLag, 5, 'gateways');
+  const reporting = traffic.gateways.filter(({ workers }) => workers > 0).length;
   return (
     <Card title="Controller">
       <dl>
+        <dt>Owner</dt>
+        <dd>{owner}</dd>
         <dt>Declarations</dt>
         <dd>
           read <Ago at={scanned_at} />
@@ -98,17 +66,14 @@ export function ControllerCard({ scanned_at, watching, queue, gateways }: Contro
         </dd>
         <dt>Event queue</dt>
         <dd>
-          {queue === null ? (
-            'none'
-          ) : (
-            <span class={queue.healthy ? '' : 'warn ink'}>
-              {queue.healthy ? 'healthy' : 'not healthy'}, polled <Ago at={queue.polled_at} />
-            </span>
-          )}
+          {queue === null ? 'none' : 'polled '}
+          {queue && <Ago at={queue.polled_at} />}
         </dd>
+        <dt>Traffic</dt>
+        <dd>{traffic.enabled ? `reported by ${count(reporting, 'gateway')}` : 'not measured without a gateway_key'}</dd>
         {gateways.length > 0 && <dt>Gateways</dt>}
         {shown.map(({ id, pollers, lag_ms }) => (
-          <dd key={id} class={lag_ms > 0 ? 'warn ink' : ''}>
+          <dd key={id}>
             {id}: {count(pollers, 'poller')}, {lag_ms > 0 ? `${span(lag_ms)} behind` : 'up to date'}
           </dd>
         ))}

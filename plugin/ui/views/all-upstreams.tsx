@@ -1,86 +1,81 @@
 /** Every upstream, the worst first, beside what the controller is busy with. */
 import type { JSX } from 'preact';
-import { useMemo } from 'preact/hooks';
-import { compareText } from '../../lib/collections.js';
+import { useContext, useMemo } from 'preact/hooks';
 import { count } from '../../lib/words.js';
+import { failsCheck, SEVERITIES } from '../../model/conditions.js';
 import type { ControllerStatus, Overview } from '../../model/status.js';
-import { type Condition, conditionOf, controllerProblems, isProblem, TONES } from '../facts/condition.js';
-import { searchFor } from '../facts/words.js';
-import { linkTo, type Place } from '../place.js';
-import { Activity, ControllerCard } from './activity.js';
-import { Badge, Card, Heading, HealthBar, Lines, Notice, Search, useFirst } from './parts.js';
+import { compareNames, whole } from '../facts/words.js';
+import { ControllerCard, Hooks } from './activity.js';
+import { ConditionLines, Conditions, isProblem, stateOf } from './conditions.js';
+import {
+  Badge,
+  Card,
+  Connection,
+  Heading,
+  Heads,
+  HealthBar,
+  NumberCell,
+  TRAFFIC_HEADS,
+  TrafficCells,
+  UpstreamLink,
+  useFirst,
+} from './parts.js';
 
 export interface ViewProps {
   readonly controller: ControllerStatus;
   readonly upstreams: readonly Overview[];
-  readonly place: Place;
-  readonly live: boolean;
 }
 
-type Judged = Condition & { readonly upstream: Overview };
+/** While the controller is starting, an upstream that it does not list may still exist. */
+export function isStarting({ conditions }: ControllerStatus): boolean {
+  return conditions.some(({ reason }) => reason === 'Scanning');
+}
 
-export function AllUpstreams({ controller, upstreams, place: { q = '' }, live }: ViewProps): JSX.Element {
-  const all = useMemo(() => {
-    const judged = upstreams.map((upstream) => ({ ...conditionOf(upstream, controller), upstream }));
-    const rank = ({ tone }: Judged): number => Math.min(TONES.indexOf(tone), TONES.indexOf('plain'));
-    return judged.sort((a, b) => rank(a) - rank(b) || compareText(a.upstream.name, b.upstream.name));
-  }, [upstreams, controller]);
-  const found = useMemo(() => {
-    const matches = searchFor(q);
-    return all.filter((each) => matches(textsOf(each)));
-  }, [all, q]);
-  const [shown, more] = useFirst(found, 50);
-  const problems = controllerProblems(controller);
-  const headline = headlineOf(all, problems.length > 0);
+/** Whether what is known of an upstream's nodes may be out of date, so that they must not be drawn in green. */
+export function isStale({ fresh }: Pick<Overview, 'fresh'>, { gateway_error }: ControllerStatus): boolean {
+  return !fresh || gateway_error !== null;
+}
+
+export function AllUpstreams({ controller, upstreams }: ViewProps): JSX.Element {
+  const { isLive } = useContext(Connection);
+  const sorted = useMemo(
+    () => upstreams.toSorted((a, b) => rankOf(a) - rankOf(b) || compareNames(a.name, b.name)),
+    [upstreams],
+  );
+  const [shown, more] = useFirst(sorted, 50, 'upstreams');
+  const headline = headlineOf({ controller, upstreams });
   const total = (field: 'stored' | 'healthy' | 'unhealthy'): number =>
     upstreams.reduce((sum, { counts }) => sum + counts[field], 0);
 
   return (
     <>
       <div class="lead">
-        <Heading tab={live ? headline : 'Not live'}>{live ? headline : `Last seen: ${headline}`}</Heading>
-        <p class="muted">
-          {count(total('stored'), 'node')} in {count(all.length, 'upstream')}
-          {total('healthy') + total('unhealthy') > 0 &&
-            ` · ${total('healthy').toLocaleString('en')} healthy · ${total('unhealthy').toLocaleString('en')} unhealthy`}
-        </p>
+        <Heading tab={headline}>{isLive ? headline : `Last seen: ${headline}`}</Heading>
+        {!isStarting(controller) && upstreams.length > 0 && (
+          <p class="muted">
+            {count(total('stored'), 'node')} in {count(upstreams.length, 'upstream')}
+            {total('healthy') + total('unhealthy') > 0 &&
+              ` · ${whole(total('healthy'))} healthy · ${whole(total('unhealthy'))} unhealthy`}
+          </p>
+        )}
       </div>
-      {problems.length > 0 && (
-        <Notice tone="warn" title="The controller reports">
-          <Lines lines={problems} />
-        </Notice>
-      )}
+      <Conditions title="The controller's conditions" conditions={controller.conditions} />
       <div class="columns">
-        <Card title="Upstreams" aside={<Search label="Search upstreams" value={q} />}>
-          {shown.length > 0 && (
-            <table class="upstreams">
-              <thead>
-                <tr>
-                  <th>State</th>
-                  <th>Upstream</th>
-                  <th class="number">Wanted</th>
-                  <th class="number">Stored</th>
-                  <th class="number">Healthy</th>
-                </tr>
-              </thead>
-              <tbody>
-                {shown.map((each) => (
-                  <UpstreamRow key={each.upstream.name} {...each} />
-                ))}
-              </tbody>
-            </table>
-          )}
-          {all.length === 0 && (
+        <Card title="Upstreams">
+          {shown.length > 0 ? (
+            <UpstreamTable controller={controller} upstreams={shown} />
+          ) : isStarting(controller) ? (
+            <p class="empty">They have not been read yet. Gateways keep serving the nodes that they have.</p>
+          ) : (
             <p class="empty">
               Put the plugin <code>ec2-upstream</code> on a route, or list an upstream under <code>upstreams</code> in
               the controller's file. It then shows here by itself.
             </p>
           )}
-          {all.length > 0 && found.length === 0 && <p class="empty">No upstream matches “{q}”.</p>}
           {more}
         </Card>
         <div class="stack">
-          <Activity {...controller} />
+          <Hooks {...controller} />
           <ControllerCard {...controller} />
         </div>
       </div>
@@ -88,46 +83,56 @@ export function AllUpstreams({ controller, upstreams, place: { q = '' }, live }:
   );
 }
 
-function UpstreamRow({ upstream, tone, label, sentence, stale }: Judged): JSX.Element {
-  const { name, counts, warnings } = upstream;
+export function UpstreamTable({ controller, upstreams }: ViewProps): JSX.Element {
+  const isMeasured = upstreams.some(({ traffic }) => traffic);
   return (
-    <tr class={stale ? 'stale' : ''}>
-      <td class="state">
-        <Badge tone={tone} label={label} />
-      </td>
-      <td class="about">
-        <a href={linkTo({ upstream: name })}>{name}</a>
-        <p class="muted clamp">
-          {sentence}
-          {warnings.length > 0 && <span class="warn ink"> {count(warnings.length, 'warning')}.</span>}
-        </p>
-      </td>
-      <td class="number" data-label="Wanted">
-        {counts.desired}
-      </td>
-      <td class="number" data-label="Stored">
-        {counts.stored}
-      </td>
-      <td class="number" data-label="Healthy">
-        {counts.healthy + counts.unhealthy > 0 ? counts.healthy : <span class="muted">unknown</span>}
-        <HealthBar nodes={counts.stored} {...counts} />
-      </td>
-    </tr>
+    <table>
+      <Heads texts={['Upstream']} numbers={['Nodes', 'Healthy', ...(isMeasured ? TRAFFIC_HEADS : [])]} />
+      <tbody>
+        {upstreams.map(({ name, conditions, counts, traffic, fresh, read_at }) => (
+          <tr key={name} class={isStale({ fresh }, controller) ? 'stale' : ''}>
+            <td class="about">
+              <div class="line">
+                <b>
+                  <UpstreamLink name={name} />
+                </b>
+                <Badge {...stateOf(conditions)} />
+              </div>
+              <ConditionLines conditions={conditions} />
+            </td>
+            <NumberCell label="Nodes">{read_at ? whole(counts.stored) : '–'}</NumberCell>
+            <NumberCell label="Healthy">
+              {counts.healthy + counts.unhealthy > 0 ? whole(counts.healthy) : '–'}
+              <HealthBar nodes={counts.stored} {...counts} />
+            </NumberCell>
+            {isMeasured && <TrafficCells traffic={traffic} />}
+          </tr>
+        ))}
+      </tbody>
+    </table>
   );
 }
 
-function textsOf({ upstream, label, sentence }: Judged): string[] {
-  const { name, upstream_id, reason, declared_by, sources } = upstream;
-  const selectors = sources.flatMap(({ region, selector }) => [region, selector]);
-  return [name, upstream_id, reason, label, sentence, ...declared_by, ...selectors];
+/** Troubles come first, then changes under way, and then all the rest. */
+function rankOf({ conditions }: Overview): number {
+  const worst = conditions.find(failsCheck);
+  return worst ? SEVERITIES.indexOf(worst.severity) : SEVERITIES.length;
 }
 
-function headlineOf(all: readonly Judged[], controllerHasProblems: boolean): string {
-  const problems = all.filter(isProblem).length;
-  const changing = all.filter(({ tone }) => tone === 'busy').length;
-  if (problems > 0) return `${count(problems, 'upstream')} ${problems === 1 ? 'needs' : 'need'} attention`;
-  if (controllerHasProblems) return 'The controller needs attention';
+function headlineOf({ controller, upstreams }: ViewProps): string {
+  const troubled = upstreams.filter(({ conditions }) => conditions.some(isProblem)).length;
+  const changing = upstreams.filter(({ conditions }) => conditions.some(failsCheck)).length;
+  const subjects = [
+    ...(controller.conditions.some(isProblem) ? ['The controller'] : []),
+    ...(troubled > 0 ? [count(troubled, 'upstream')] : []),
+  ];
+  if (subjects.length > 0) {
+    return `${subjects.join(' and ')} ${subjects.length > 1 || troubled > 1 ? 'need' : 'needs'} attention`;
+  }
+  if (isStarting(controller)) return 'The controller is starting';
   if (changing > 0) return `${count(changing, 'upstream')} ${changing === 1 ? 'is' : 'are'} changing`;
-  if (all.length === 0) return 'Nothing is declared yet';
-  return all.every(({ tone }) => tone === 'good') ? 'Every upstream is healthy' : 'Every upstream is in sync';
+  if (upstreams.length === 0) return 'Nothing is declared yet';
+  return upstreams.some(({ conditions }) => conditions.length > 0)
+    ? 'No trouble is known'
+    : 'Every upstream is healthy';
 }

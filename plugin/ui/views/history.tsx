@@ -1,75 +1,89 @@
-/** An upstream's history, newest first. The letters are those of the chart's marks. */
+/** The history of one upstream or of the whole installation, newest first. The controller filters and pages it. */
 import type { JSX } from 'preact';
-import { useState } from 'preact/hooks';
-import type { HistoryEvent } from '../../model/history.js';
-import { markOf } from '../facts/timeline.js';
-import { sentence } from '../facts/words.js';
-import { Card, useFirst } from './parts.js';
+import type { HistoryPage } from '../../model/history.js';
+import { moment } from '../facts/words.js';
+import { adjust, linkTo, queryOf, usePlace } from '../place.js';
+import { usePoll } from '../poll.js';
+import { Events } from './events.js';
+import { Card, Choice, Heading, Unread, UpstreamLink } from './parts.js';
 
-const TIME = new Intl.DateTimeFormat(undefined, {
-  month: 'short',
-  day: 'numeric',
-  hour: '2-digit',
-  minute: '2-digit',
-  second: '2-digit',
-  hourCycle: 'h23',
-});
+const FILTERS = [
+  ['', 'All'],
+  ['declaration,deploy,command', 'Edits, deploys and orders'],
+  ['condition,traffic,downtime', 'Troubles'],
+  ['health,demote,return', 'Health'],
+  ['join,leave,out,gone,hook', 'Instances'],
+] as const;
 
-export function History({ events }: { events: readonly HistoryEvent[] }): JSX.Element {
-  const [onlyMarks, setOnlyMarks] = useState(false);
-  const [shown, more] = useFirst(events.filter((event) => !onlyMarks || markOf(event)).reverse(), 12);
-  const filter = (
-    <button type="button" aria-pressed={onlyMarks} onClick={() => setOnlyMarks(!onlyMarks)}>
-      Only edits, deploys and commands
-    </button>
-  );
+/** A link to what happened up to a time. It reaches a second further, since a cause and its effect are recorded together. */
+export function historyUpTo(ms: number, name: string | undefined): string {
+  return linkTo({ view: 'history', name, until: new Date(ms + 1000).toISOString() });
+}
+
+export function HistoryView(): JSX.Element {
+  const { name } = usePlace();
   return (
-    <Card title="History" aside={filter}>
-      {shown.length === 0 && <p class="empty">Nothing is recorded.</p>}
-      <ol class="items history">
-        {shown.map((event) => (
-          <Entry key={[event.at, event.kind, event.instance_id, event.message].join()} event={event} />
-        ))}
-      </ol>
-      {more}
+    <>
+      <Heading tab="History">History of {name ? <UpstreamLink name={name} /> : 'the installation'}</Heading>
+      <History title="Events" name={name} limit={50} />
+    </>
+  );
+}
+
+export function History({
+  title,
+  name,
+  limit,
+}: {
+  title: string;
+  name: string | undefined;
+  limit: number;
+}): JSX.Element {
+  const { kind = '', text = '', until, before } = usePlace();
+  const query = queryOf({ name, kind, q: text.trim(), until, before, limit: String(limit) });
+  const polled = usePoll<HistoryPage>(`history?${query}`);
+  const page = polled.reading?.data;
+  const isEmpty = !polled.isLoading && (page?.events.length === 0 || polled.failure?.kind === 'not-found');
+  const untilMs = Date.parse(until ?? '');
+  const filter = (change: Record<string, string>): void => adjust({ ...change, before: '' });
+
+  return (
+    <Card title={title}>
+      <div class="line note">
+        <Choice label="Kind of event" options={FILTERS} value={kind} onChoose={(value) => filter({ kind: value })} />
+        <input
+          id="text"
+          aria-label="Text in the event"
+          placeholder="Text in the event"
+          maxLength={300}
+          value={text}
+          onInput={(event) => filter({ text: event.currentTarget.value })}
+        />
+        {until && (
+          <button type="button" onClick={() => filter({ until: '' })}>
+            {Number.isNaN(untilMs) ? '' : `Up to ${moment(untilMs)}. `}Show later events
+          </button>
+        )}
+      </div>
+      <Unread {...polled} />
+      {isEmpty && <p class="empty">{kind || text || until ? 'No event matches.' : 'Nothing is recorded.'}</p>}
+      <div aria-busy={polled.isLoading}>
+        <Events events={page?.events.toReversed() ?? []} about={name ? 'name' : undefined} />
+      </div>
+      {(before || page?.next) && (
+        <div class="line more">
+          <button type="button" aria-disabled={!before} onClick={() => filter({})}>
+            Newest
+          </button>
+          <button
+            type="button"
+            aria-disabled={!page?.next}
+            onClick={() => page?.next && adjust({ before: String(page.next) })}
+          >
+            Older
+          </button>
+        </div>
+      )}
     </Card>
   );
-}
-
-function Entry({ event }: { event: HistoryEvent }): JSX.Element {
-  const { at, kind, instance_id, message, reason, from } = event;
-  const mark = markOf(event);
-  return (
-    <li>
-      <time class="muted" dateTime={at} title={at}>
-        {TIME.format(Date.parse(at))}
-      </time>
-      <span class="kind">
-        {mark && <i class="mark">{mark[0]}</i>}
-        {kind}
-      </span>
-      <div>
-        {instance_id !== null && !message.includes(instance_id) && <code>{instance_id} </code>}
-        {kind === 'reason' && `${reason}. `}
-        {sentence(message)}
-        {kind === 'command' && (reason || from) && (
-          <p class="muted">
-            {reason && `“${reason}” `}
-            {from && `from ${from}`}
-          </p>
-        )}
-        {kind === 'declaration' && <Edit before={event.old ?? {}} after={event.new ?? {}} />}
-      </div>
-    </li>
-  );
-}
-
-type Declaration = Readonly<Record<string, unknown>>;
-
-function Edit({ before, after }: { before: Declaration; after: Declaration }): JSX.Element {
-  const lines = Object.keys({ ...before, ...after }).flatMap((field) => {
-    const [old, next] = [JSON.stringify(before[field]), JSON.stringify(after[field])];
-    return old === next ? [] : [old && `- ${field}: ${old}`, next && `+ ${field}: ${next}`].filter(Boolean);
-  });
-  return <>{lines.length > 0 && <pre>{lines.join('\n')}</pre>}</>;
 }

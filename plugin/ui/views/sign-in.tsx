@@ -31,7 +31,7 @@ export function SignIn({ refused, onKey }: { refused: boolean; onKey(key: string
           title="A key has only ASCII characters."
         />
         {refused && (
-          <p class="bad ink" role="alert">
+          <p class="critical ink" role="alert">
             The controller refused that key.
           </p>
         )}

@@ -1,106 +1,107 @@
 /**
- * One upstream. Its state and counts come from the overview, which is read often; its instances and history are read
- * as often as their size allows, and turn grey while they are known to be behind.
+ * One upstream: what is wrong and since when, what has changed, and then the details. Its conditions and counts come
+ * from the overview, which is read often. The rest is read as often as its size allows.
  */
 import type { JSX } from 'preact';
-import { useMemo, useState } from 'preact/hooks';
-import { count } from '../../lib/words.js';
-import type { HistoryEvent } from '../../model/history.js';
-import type { Explanation, Overview, UpstreamStatus } from '../../model/status.js';
-import { type Advice, adviceFor } from '../facts/advice.js';
-import { conditionOf } from '../facts/condition.js';
+import { useMemo } from 'preact/hooks';
+import type { HistoryPage, Series } from '../../model/history.js';
+import type { ControllerStatus, Explanation, Overview, UpstreamStatus } from '../../model/status.js';
+import { groupsOf } from '../facts/groups.js';
 import { rowsOf } from '../facts/instances.js';
-import { sentence, span } from '../facts/words.js';
+import { span } from '../facts/words.js';
+import { queryOf, usePlace } from '../place.js';
 import { isLive, usePoll } from '../poll.js';
-import { Activity } from './activity.js';
-import type { ViewProps } from './all-upstreams.js';
-import { Chart } from './chart.js';
+import { Hooks } from './activity.js';
+import { isStale, isStarting, type ViewProps } from './all-upstreams.js';
+import { Changes } from './changes.js';
+import { Charts, RANGES } from './charts.js';
+import { Conditions, stateOf } from './conditions.js';
+import { Figures } from './figures.js';
+import { Groups } from './groups.js';
 import { History } from './history.js';
 import { Instances } from './instances.js';
-import { Ago, Badge, Card, Heading, Lines, Notice } from './parts.js';
+import { Badge, Card, Heading, Unread } from './parts.js';
 
 /** Two polls that are only out of step differ for less than this. */
 const BEHIND_MS = 3000;
-/** An explanation and a history are worked out for each read, where other answers are only written out. */
+/** An explanation is worked out for each read, whereas other answers are only written out. */
 const COSTLY = 4;
-const NO_EVENTS: readonly HistoryEvent[] = [];
 
-type Props = ViewProps & { readonly name: string; readonly apiKey: string };
+interface Props {
+  readonly upstream: Overview;
+  readonly controller: ControllerStatus;
+}
 
-export function OneUpstream(props: Props): JSX.Element {
-  const { upstreams, apiKey, live } = props;
-  const upstream =
-    upstreams.find(({ name }) => name === props.name) ?? upstreams.find((each) => each.upstream_id === props.name);
-  const name = upstream?.name ?? props.name;
-  const query = new URLSearchParams({ name, limit: '1000' });
-  const history = usePoll<{ events: readonly HistoryEvent[] }>(`history?${query}`, apiKey, COSTLY);
-  const events = history.reading?.data.events ?? NO_EVENTS;
-  const condition = upstream && conditionOf(upstream, props.controller);
-  return (
-    <div class={condition?.stale ? 'stack stale' : 'stack'}>
-      <div class="lead">
-        <a href="./#">← All upstreams</a>
-        <div class="line">
-          <Heading tab={`${name}: ${live ? (condition?.label ?? 'Not found') : 'Not live'}`}>{name}</Heading>
-          {condition && <Badge {...condition} />}
+export function OneUpstream({ name, upstreams, controller }: ViewProps & { name: string }): JSX.Element {
+  const upstream = upstreams.find((each) => each.name === name) ?? upstreams.find((each) => each.upstream_id === name);
+  if (upstream === undefined) {
+    return (
+      <>
+        <div class="lead">
+          <Heading tab={name}>{name}</Heading>
+          <p>
+            {isStarting(controller) ? 'The controller is starting.' : 'The controller has no upstream of this name.'}
+          </p>
         </div>
-        <p class="summary">{condition?.sentence ?? 'The controller has no upstream of this name.'}</p>
+        <History title="History" name={name} limit={20} />
+      </>
+    );
+  }
+  const state = stateOf(upstream.conditions);
+  return (
+    <>
+      <div class="line">
+        <Heading tab={`${upstream.name}: ${state.label}`}>{upstream.name}</Heading>
+        <Badge {...state} />
       </div>
-      {live && upstream && history.failure?.kind === 'lost' && (
-        <Notice tone="warn" title="The history cannot be read">
-          {history.failure.message}
-        </Notice>
-      )}
-      {upstream ? <Details {...props} upstream={upstream} events={events} /> : <History events={events} />}
+      <Conditions title="Conditions" conditions={upstream.conditions} name={upstream.name} />
+      <Figures upstream={upstream} isMeasured={controller.traffic.enabled} />
+      <OverTime upstream={upstream} />
+      <Details upstream={upstream} controller={controller} />
+    </>
+  );
+}
+
+function OverTime({ upstream }: { upstream: Overview }): JSX.Element {
+  const { name } = upstream;
+  const chosen = usePlace().range;
+  const range = RANGES.find(([value]) => value === chosen)?.[0] ?? '';
+  const series = usePoll<Series>(`upstreams/${encodeURIComponent(name)}/series?range=${range || '1h'}`);
+  const changes = usePoll<HistoryPage>(`history?${queryOf({ name, kind: 'declaration,command', limit: '200' })}`);
+  const events = changes.reading?.data.events ?? [];
+  return (
+    <div class="columns aside-first">
+      <Charts upstream={upstream} polled={series} range={range} events={events} />
+      {changes.reading && <Changes deploys={series.reading?.data.deploys ?? []} events={events} />}
     </div>
   );
 }
 
-function Details(props: Props & { upstream: Overview; events: readonly HistoryEvent[] }): JSX.Element {
-  const { upstream, events, controller, place, apiKey } = props;
+function Details({ upstream, controller }: Props): JSX.Element {
   const path = `upstreams/${encodeURIComponent(upstream.name)}`;
-  const status = usePoll<UpstreamStatus>(path, apiKey);
-  const explanation = usePoll<Explanation>(`${path}/explain?cached=true`, apiKey, COSTLY);
+  const status = usePoll<UpstreamStatus>(path);
+  const explanation = usePoll<Explanation>(`${path}/explain?cached=true`, COSTLY);
   const [full, verdicts] = [status.reading?.data, explanation.reading?.data.instances];
   // Without the stored nodes, every instance that is wanted would seem to be joining.
-  const rows = useMemo(() => (full ? rowsOf(full.nodes, verdicts ?? []) : []), [full, verdicts]);
-  const ids = useMemo(() => new Set(rows.map(({ id }) => id)), [rows]);
-  const own = (hook: { instance_id: string }): boolean => ids.has(hook.instance_id);
+  const rows = useMemo(() => full && rowsOf(full.nodes, verdicts ?? []), [full, verdicts]);
+  const groups = useMemo(() => (full && rows ? groupsOf(full, rows) : []), [rows]);
+  const ids = useMemo(() => new Set(rows?.map(({ id }) => id)), [rows]);
+  const isOwn = (hook: { instance_id: string }): boolean => ids.has(hook.instance_id);
 
   const ageMs = Date.now() - (status.reading?.at ?? Date.now());
   const oldestMs = Math.max(ageMs, Date.now() - (explanation.reading?.at ?? Date.now()));
-  const behind = full !== undefined && ageMs > BEHIND_MS && digestOf(full) !== digestOf(upstream);
-  const failure = status.failure ?? explanation.failure;
-  const remarks = [...upstream.warnings, ...(explanation.reading?.data.notes ?? [])].map(sentence);
-  const sick = rows.find(({ node }) => node?.health === 'unhealthy')?.node?.instance_id ?? undefined;
+  const isBehind = full !== undefined && ageMs > BEHIND_MS && digestOf(full) !== digestOf(upstream);
   const refresh = (): void => [status, explanation].forEach((polled) => void polled.refresh());
 
   return (
     <>
-      {remarks.length > 0 && (
-        <Notice tone="warn" title="Warnings">
-          <Lines lines={remarks} />
-        </Notice>
-      )}
-      <Figures {...upstream} />
-      <div class="columns">
-        <Chart events={events} counts={upstream.counts} range={place.range} />
-        <Card title="What would help">
-          <ul class="items">
-            {adviceFor(upstream, sick).map((advice) => (
-              <Command key={advice.command} {...advice} />
-            ))}
-          </ul>
-        </Card>
-      </div>
-      <div class={behind || !isLive(status) ? 'stale' : ''}>
-        <Instances rows={rows} sources={upstream.sources} place={place} loading={full === undefined}>
-          {props.live && failure?.kind === 'lost' && (
-            <p class="bad ink note">These cannot be read. {failure.message}</p>
-          )}
+      <div class={isBehind || !isLive(status) || isStale(upstream, controller) ? 'stack stale' : 'stack'}>
+        <Groups upstream={upstream} groups={groups} />
+        <Instances upstream={upstream} rows={rows}>
+          <Unread {...(status.failure ? status : explanation)} />
           {oldestMs > 2 * BEHIND_MS && (
             <p class="muted note">
-              Read up to {span(oldestMs)} ago{behind && ', and changed since'}.{' '}
+              These were read up to {span(oldestMs)} ago{isBehind && ', and have changed since'}.{' '}
               <button type="button" onClick={refresh}>
                 Read now
               </button>
@@ -109,15 +110,13 @@ function Details(props: Props & { upstream: Overview; events: readonly HistoryEv
         </Instances>
       </div>
       <div class="columns">
-        <History events={events} />
+        <History title="History" name={upstream.name} limit={20} />
         <div class="stack">
-          <Activity {...controller} drains={controller.drains.filter(own)} launches={controller.launches.filter(own)} />
+          <Hooks drains={controller.drains.filter(isOwn)} launches={controller.launches.filter(isOwn)} />
           <Card title="Declaration">
             <dl>
               <dt>Declared by</dt>
-              <dd>
-                <Lines lines={upstream.declared_by.length > 0 ? upstream.declared_by : ['nothing']} />
-              </dd>
+              <dd>{upstream.declared_by.join(', ') || 'nothing'}</dd>
               <dt>Upstream id</dt>
               <dd>{upstream.upstream_id}</dd>
             </dl>
@@ -131,61 +130,4 @@ function Details(props: Props & { upstream: Overview; events: readonly HistoryEv
 
 function digestOf({ reason, written_at, counts }: Overview): string {
   return [reason, written_at, counts.stored, counts.healthy, counts.unhealthy].join();
-}
-
-function Figures({ counts, floor, waiting, handover, fresh, synced, listed_at, read_at }: Overview): JSX.Element {
-  const probed = counts.healthy + counts.unhealthy > 0;
-  return (
-    <div class="figures">
-      <p class="card">
-        Wanted <b>{counts.desired.toLocaleString('en')}</b>
-        <span class={fresh ? 'muted' : 'warn ink'}>
-          EC2 listed <Ago at={listed_at} />
-        </span>
-      </p>
-      <p class="card">
-        Stored <b>{counts.stored.toLocaleString('en')}</b>
-        <span class={synced ? 'muted' : 'warn ink'}>
-          {synced ? 'synced' : 'not synced'}, read <Ago at={read_at} />
-        </span>
-      </p>
-      <p class="card">
-        Healthy <b>{probed ? counts.healthy.toLocaleString('en') : '–'}</b>
-        <span class={counts.unhealthy > 0 ? 'bad ink' : 'muted'}>
-          {probed ? `${counts.unhealthy} unhealthy` : 'not probed'}, floor {floor}
-        </span>
-      </p>
-      <p class="card">
-        On their way <b>{waiting.toLocaleString('en')}</b>
-        <span class="muted">
-          {handover ? (
-            <>
-              {count(handover.nodes, 'old node')} serving for <Ago at={handover.since} suffix="" />
-            </>
-          ) : (
-            'no hand-over'
-          )}
-        </span>
-      </p>
-    </div>
-  );
-}
-
-function Command({ why, command }: Advice): JSX.Element {
-  const [copied, setCopied] = useState(false);
-  const copy = (): Promise<void> => navigator.clipboard.writeText(command).then(() => setCopied(true));
-  return (
-    <li>
-      <p>{why}</p>
-      <div class="command">
-        <code>{command}</code>
-        {/* Browsers give no clipboard to plain HTTP. There, one click selects the command. */}
-        {isSecureContext && (
-          <button type="button" onClick={copy} onBlur={() => setCopied(false)}>
-            {copied ? 'Copied' : 'Copy'}
-          </button>
-        )}
-      </div>
-    </li>
-  );
 }

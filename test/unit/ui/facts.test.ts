@@ -1,55 +1,25 @@
 import { describe, expect, it } from 'vitest';
-import { adviceFor } from '../../../plugin/ui/facts/advice.js';
-import { conditionOf } from '../../../plugin/ui/facts/condition.js';
+import { nodesGraph, trafficGraphs, valueAt } from '../../../plugin/ui/facts/graphs.js';
+import { groupsOf } from '../../../plugin/ui/facts/groups.js';
 import { rowsOf } from '../../../plugin/ui/facts/instances.js';
-import { timelineOf } from '../../../plugin/ui/facts/timeline.js';
-import { percent, sentence } from '../../../plugin/ui/facts/words.js';
-import { event, node, upstream } from '../status/fixtures.js';
+import { labelOf, latency, percent, sentence, shown } from '../../../plugin/ui/facts/words.js';
+import { node, source, upstream } from '../status/fixtures.js';
 
-const counts = (stored, healthy, unhealthy) => ({ desired: stored, stored, healthy, unhealthy });
-const healthy = (fields = {}, name = 'orders') => upstream(name, { counts: counts(2, 2, 0), ...fields });
+const at = (seconds) => new Date(seconds * 1000).toISOString();
+const counts = (stored, healthy, unhealthy) => ({ desired: stored, stored, healthy, unhealthy, demoted: 0 });
+const read = ({ times, lines }, seconds) =>
+  Object.fromEntries(lines.map(({ label, values }) => [label, valueAt(times, values, seconds * 1000)]));
 
-describe('an upstream', () => {
-  it.each([
-    ['good', 'Healthy', {}],
-    ['plain', 'In sync', { counts: counts(2, 0, 0) }],
-    ['plain', 'In sync', { counts: counts(2, 1, 0) }],
-    ['warn', 'Degraded', { counts: counts(2, 1, 1) }],
-    ['bad', 'Down', { counts: counts(2, 0, 2) }],
-    ['bad', 'Down', { counts: counts(2, 0, 2), reason: 'Frozen' }],
-    ['bad', 'Unhealthy', { counts: counts(2, 1, 1), reason: 'Unhealthy' }],
-    ['bad', 'No nodes', { counts: counts(0, 0, 0), reason: 'NotReady' }],
-    ['warn', 'Gateway error', { counts: counts(0, 0, 0), reason: 'GatewayError', read_at: null }],
-    ['warn', 'Stale', { fresh: false }],
-    ['busy', 'Syncing', { synced: false }],
-    ['busy', 'Handing over', { reason: 'HandingOver' }],
-    ['warn', 'Under its floor', { floor: 3 }],
-    ['warn', 'Something new', { reason: 'SomethingNew' }],
-  ])('is %s, and called %s, with %j', (tone, label, fields) => {
-    expect(conditionOf(healthy(fields), { gateway_error: null })).toMatchObject({ tone, label });
-  });
-
-  it('is not green while the gateway cannot be read', () => {
-    expect(conditionOf(healthy(), { gateway_error: 'timeout' }).tone).toBe('warn');
-  });
-});
-
-describe('the traffic', () => {
-  const sick = { health: 'unhealthy' };
-  const standby = { priority: -1 };
-  it.each([
-    ['follows the weights', [{ weight: 3 }, { weight: 1 }], [0.75, 0.25]],
-    ['passes a sick node by', [sick, {}, {}], [0, 0.5, 0.5]],
-    ['leaves a lower priority idle', [{}, standby], [1, 0]],
-    ['falls to a lower priority when the higher is sick', [sick, standby], [0, 1]],
-    ['goes to sick nodes when there is no other', [sick, sick], [0.5, 0.5]],
-  ])('%s', (_what, nodes, parts) => {
-    const rows = rowsOf(
-      nodes.map((fields, index) => node(index + 1, fields)),
-      [],
-    );
-    expect(rows.toSorted((a, b) => a.id.localeCompare(b.id)).map(({ part }) => part)).toEqual(parts);
-  });
+it.each([
+  ['follows the weights', [{ weight: 3 }, { weight: 1 }], [0.75, 0.25]],
+  ['leaves a lower priority idle', [{}, { priority: -1 }], [1, 0]],
+  ['is nothing where all weights are zero', [{ weight: 0 }], [0]],
+])("a node's part by weight %s", (_what, nodes, parts) => {
+  const rows = rowsOf(
+    nodes.map((fields, index) => node(index + 1, fields)),
+    [],
+  );
+  expect(rows.map(({ part }) => part)).toEqual(parts);
 });
 
 it('an instance has one row, which tells what the gateway holds from what is wanted', () => {
@@ -58,48 +28,52 @@ it('an instance has one row, which tells what the gateway holds from what is wan
     ...[says('i-01', true, 'Admitted'), says('i-01', false, 'Overlap'), says('i-02', false, 'Ejected')],
     ...[says('i-03', true, 'Admitted'), says('i-04', false, 'NotRunning'), says('i-05', false, 'NotReady')],
   ];
-  const rows = rowsOf([node(1), node(2), node(9, { instance_id: null, host: '::1' })], verdicts);
-  expect(rows.map(({ id, state }) => `${id} ${state}`)).toEqual([
-    ...['i-05 Out', 'i-03 Joining', 'i-02 Leaving', '[::1]:8080 In', 'i-01 In', 'i-04 Out'],
+  const nodes = [node(1), node(2), node(6, { demoted: {} }), node(9, { instance_id: null, host: '::1' })];
+  expect(rowsOf(nodes, verdicts).map(({ id, state }) => `${id} ${state}`)).toEqual([
+    ...['i-06 Demoted', 'i-05 Out', 'i-02 Still serving', 'i-03 Joining'],
+    ...['[::1]:8080 Serving', 'i-01 Serving', 'i-04 Out'],
   ]);
 });
 
-it('the lines run forward in time and end at the present, also after the clock was set back', () => {
-  const at = (seconds) => new Date(seconds * 1000).toISOString();
-  const events = [
-    event({ at: at(20), counts: counts(1, 1, 0) }),
-    event({ at: at(20), counts: counts(2, 2, 0) }),
-    event({ at: at(10), kind: 'declaration' }),
-    event({ at: at(11), kind: 'reason', reason: 'HandingOver', counts: counts(3, 2, 1) }),
-    event({ at: at(99), kind: 'command' }),
-  ];
-  const { lines, marks } = timelineOf(events, counts(4, 4, 0), 30_000);
-  expect(lines).toEqual([
-    [11, 20, 30],
-    [3, 2, 4],
-    [2, 2, 4],
-    [1, 0, 0],
+it('sources go by their names and keep their order, and zones sort naturally', () => {
+  const sources = [source({ name: 'stable' }), source({ selector: 'aws:autoscaling:groupName=next' })];
+  const nodes = [node(1, { availability_zone: 'az10' }), node(2, { availability_zone: 'az2', source: 2 })];
+  const groups = groupsOf(upstream('orders', { sources, nodes }), rowsOf(nodes, []));
+  expect(groups.map(({ name, rows }) => `${name} ${rows.length}`)).toEqual([
+    ...['stable 1', 'group next 0', 'an earlier source 1', 'az2 1', 'az10 1'],
   ]);
-  expect(marks.map(({ kind, seconds }) => `${kind} ${seconds}`)).toEqual(['Edit 10', 'Deploy 11', 'Command 30']);
 });
 
-describe('the advice', () => {
-  const commands = (...args) => adviceFor(...args).map(({ command }) => command);
+describe('a chart', () => {
+  const period = { from: at(0), to: at(35), step_ms: 10_000 };
 
-  it('is to eject a sick node only while another is healthy', () => {
-    expect(commands(healthy({ counts: counts(2, 1, 1) }), 'i-01')).toEqual(['apisix-ec2 eject orders i-01']);
-    expect(commands(healthy({ counts: counts(2, 0, 2) }), 'i-01')).toEqual(['apisix-ec2 explain orders']);
+  it('gives the state that held at a time, and none before the first or during a downtime', () => {
+    const states = [
+      { at: at(5), counts: counts(3, 3, 0) },
+      { at: at(20), counts: null },
+      { at: at(30), counts: counts(3, 1, 1) },
+    ];
+    const graph = nodesGraph({ ...period, states });
+    expect([4, 19.9, 29, 35].map((seconds) => read(graph, seconds).Healthy)).toEqual([null, 3, null, 1]);
+    expect(read(graph, 35)).toEqual({ Healthy: 1, 'Not probed': 1, Unhealthy: 1 });
   });
 
-  it('can be pasted into a shell whatever the name', () => {
-    expect(commands(healthy({}, '-x'))).toEqual(['apisix-ec2 explain -- -x']);
-    expect(commands(healthy({}, "a'; b"))).toEqual([`apisix-ec2 explain 'a'\\''; b'`]);
+  it('keeps the last measured step until the next has a value, but no longer', () => {
+    const requestsAtEnd = (values) => {
+      const figures = { requests_per_second: values, error_ratio: values, p50_ms: values, p99_ms: values };
+      const series = { ...period, suspects: [], traffic: [{ kind: 'upstream', id: 'orders', ...figures }] };
+      return read(trafficGraphs(series, upstream('orders'), 'upstream')[0], 35).All;
+    };
+    expect(requestsAtEnd([1, 2, 3, null])).toBe(3);
+    expect(requestsAtEnd([1, 2, null, null])).toBe(null);
   });
 });
 
-it('words keep the case of names, and a small part is not rounded to nothing', () => {
+it('words keep the case of names, a small part is not rounded to nothing, and unknown is not zero', () => {
   expect(['is running', 'i-0a left', 'app=orders matches nothing.'].map(sentence)).toEqual([
     ...['Is running.', 'i-0a left.', 'app=orders matches nothing.'],
   ]);
   expect([0.0001, 1 / 3, 1].map(percent)).toEqual(['0.01%', '33.3%', '100%']);
+  expect([null, 0, 1234].map((ms) => shown(ms, latency))).toEqual(['–', '0 ms', '1.23 s']);
+  expect(labelOf('NoMatchingInstances')).toBe('No matching instances');
 });
