@@ -25,7 +25,8 @@ function _M.add(tally, field, upstream, address, outcome, ms)
     end
     local node = nodes[address]
     if not node then
-        node = { ok = 0, error = 0, unanswered = 0, ms = 0 }
+        -- With five fields LuaJIT makes room for eight, so the first buckets do not make the table grow.
+        node = { address = address, ok = 0, error = 0, unanswered = 0, ms = 0 }
         nodes[address] = node
     end
     local bucket = ms <= 1 and 0 or math.min(LAST_BUCKET, math.ceil(math.log(ms) * BUCKETS_PER_LOG - 1e-9))
@@ -36,8 +37,8 @@ function _M.add(tally, field, upstream, address, outcome, ms)
     node[bucket], node[outcome], node.ms = (tries or 0) + 1, node[outcome] + 1, node.ms + ms
 end
 
-local function row_of(address, node)
-    local row = { address, node.error + node.unanswered, node.unanswered, math.floor(node.ms + 0.5) }
+local function row_of(node)
+    local row = { node.address, node.error + node.unanswered, node.unanswered, math.floor(node.ms + 0.5) }
     for bucket, tries in pairs(node) do
         if type(bucket) == "number" then
             table.insert(row, bucket)
@@ -53,8 +54,8 @@ function _M.list(tally)
     for _, field in ipairs({ "id", "name" }) do
         for upstream, nodes in pairs(tally[field]) do
             local rows = {}
-            for address, node in pairs(nodes) do
-                table.insert(rows, row_of(address, node))
+            for _, node in pairs(nodes) do
+                table.insert(rows, row_of(node))
             end
             table.insert(upstreams, { [field] = upstream, nodes = rows })
         end
