@@ -43,7 +43,7 @@ interface Term {
 }
 
 export class Replica {
-  /** For a bug in one timer, request or task. The others are not affected, so they go on. */
+  /** Handles a bug in one timer, request or task. The others are not affected, so they go on. */
   readonly #onBug: OnBug = (error) => {
     this.#metrics.observe({ kind: 'bug' });
     this.#term?.controller.noteBug();
@@ -155,7 +155,7 @@ export class Replica {
     return server.url;
   }
 
-  /** Gives the function that leaves it. */
+  /** Returns the function that leaves the election. */
   #joinElection(storage: Storage, record: LeaderRecord, statusUrl: string): () => Promise<void> {
     // Loading the SDK takes up to a second, which would otherwise be part of every takeover.
     sdk.ec2();

@@ -29,7 +29,7 @@ export interface Call<Reply> {
   readonly signal?: AbortSignal;
 }
 
-/** A little over the server's own limit, so that its answer is the one that is seen. */
+/** This is a little over the server's own limit, so that the caller sees the server's answer to a timeout. */
 const DEADLINE_MS = 70_000;
 const MAX_REPLY_BYTES = 256 * 1024 * 1024;
 
@@ -99,7 +99,7 @@ function unreachable(url: string, cause: unknown): ControllerError {
   return new ControllerError('unreachable', `cannot reach the controller at ${url} (${why})${hint}`, { cause });
 }
 
-/** Empty for what is not JSON. */
+/** Returns an empty object if the text is not JSON. */
 function objectOf(text: string): object {
   try {
     return Object(JSON.parse(text));

@@ -36,7 +36,7 @@ export class Commands {
     this.#ports = ports;
   }
 
-  /** `hasApproved`: the approval has already made the controller forget what silent gateways declared. */
+  /** `hasApproved` means that this approval has already made the controller forget what silent gateways declared. */
   async run(view: View, command: Command, hasApproved = false): Promise<void> {
     const { reconciler, routing, history } = this.#ports;
     const { id, name } = view;
@@ -116,7 +116,7 @@ export class Commands {
     return true;
   }
 
-  /** Gives a test of whether the store holds the outcome. */
+  /** Applies the order in memory, and returns a test of whether the store has its result. */
   #apply(view: View, command: Command, hasApproved: boolean): (view: View) => boolean {
     const { reconciler, routing, records, history } = this.#ports;
     const { id, name, plan, flags } = view;
@@ -195,7 +195,7 @@ function unconfirmed(view: View | undefined): CommandError {
   );
 }
 
-/** Each name and id of a zone that holds an instance of ours, with what else that zone is called. */
+/** Maps the name and the id of each zone that has one of our instances to both of them. */
 function zonesOf(views: readonly View[]): Map<string, string[]> {
   const zones = new Map<string, string[]>();
   for (const { stored, plan } of views) {

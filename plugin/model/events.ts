@@ -1,9 +1,9 @@
-/** What the controller tells of its work. Neither listener can change a decision. */
+/** The controller reports its work to two listeners, the metrics and the history. Neither can change a decision. */
 
 import type { HistoryEvent } from './history.js';
 import type { Reason } from './reasons.js';
 
-/** Things that happen, for metrics to count. */
+/** Something that has happened, and that a metric counts. */
 export type MetricEvent =
   | {
       readonly kind: 'listing';

@@ -6,7 +6,7 @@ import type { Copy } from './ports.js';
 import type { Receipt, Report } from './report.js';
 import type { ControllerStatus, Explanation, Overview, UpstreamStatus } from './status.js';
 
-/** For the history. */
+/** Who gave an order and why, which the history records. */
 export interface Attribution {
   readonly reason?: string;
   readonly from?: string;
@@ -21,16 +21,16 @@ export type Command = Attribution &
   );
 
 export interface EvacuationOrder extends Attribution {
-  /** An id or a name. */
+  /** The zone's id or name. */
   readonly zone: string;
-  /** Without one, it lasts until it is cancelled. */
+  /** Without a duration, the evacuation lasts until it is cancelled. */
   readonly durationMs?: number;
   readonly cancel?: boolean;
 }
 
 export class CommandError extends Error {
   override readonly name = 'CommandError';
-  /** `unconfirmed`: it is remembered and will be retried, but the gateway does not hold it yet. */
+  /** An `unconfirmed` order is remembered and will be retried, but the gateway does not have its result yet. */
   readonly kind: 'not-found' | 'refused' | 'unconfirmed' | 'not-ready';
 
   constructor(kind: CommandError['kind'], message: string) {
@@ -46,25 +46,26 @@ export interface Operations {
   upstreams(): readonly UpstreamStatus[];
   /** The ids of the instances at an address, in the upstream of exactly this name, or in all. */
   instancesAt(address: Address, name?: string): readonly string[];
+  /** Returns each upstream's instances, for a search. */
   rosters(): readonly Roster[];
-  /** This and those below throw `CommandError`. */
+  /** This method and those below it throw `CommandError`. */
   upstream(name: string): UpstreamStatus;
   /** With `cached`, AWS is not asked about instances that the listings lack. */
   explain(name: string, instanceId?: string, options?: { readonly cached?: boolean }): Promise<Explanation>;
   /** Resolves when a scan of declarations that began after the call has been applied. */
   scan(): Promise<void>;
-  /** Waits briefly until the gateway's declarations as of this revision are planned. If they are not, it gives why. */
+  /** Waits briefly until the gateway's declarations as of this revision are planned. If they are not, it says why. */
   catchUp(revision: string): Promise<string | undefined>;
   /** Scans, lists one upstream or all, and resolves when the outcome has reached the gateway or failed to. */
   refresh(name?: string): Promise<void>;
   /** This and the next resolve when the gateway holds the outcome. */
   command(name: string, command: Command): Promise<void>;
-  /** Gives warnings, such as of a zone that no instance is in, or of upstreams that keep their nodes. */
+  /** Returns warnings, such as that no instance is in the zone, or that an upstream keeps its nodes there. */
   evacuate(order: EvacuationOrder): Promise<readonly string[]>;
   /** Takes what a gateway's worker has counted. */
   report(report: Report): Receipt;
   /** Takes what a standalone gateway declares. Tells whether its version is known, so that it need not be sent again. */
   declare(configuration: Configuration): boolean;
-  /** Goes on from those of a gateway's copies that are newer than the store's. They are published when it resolves. */
+  /** Plans from a gateway's copies of upstreams where they are newer than the store's, and publishes them. */
   recover(copies: readonly Copy[]): Promise<void>;
 }

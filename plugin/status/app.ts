@@ -23,7 +23,7 @@ import { routes } from './routes.js';
 import type { Env, View } from './view.js';
 
 export interface AppOptions {
-  /** Asked for each request, so that a reloaded key applies at once. */
+  /** It is called for each request, so that a reloaded key applies at once. */
   readonly keys: () => { readonly apiKey?: string; readonly readKey?: string; readonly gatewayKey?: string };
   readonly view: View;
   /** What a standby gives a gateway that holds nothing and has found no leader. */
@@ -32,7 +32,7 @@ export interface AppOptions {
   readonly history: HistoryReader;
   readonly reloaded: Call['reloaded'];
   readonly refusals?: Call['refusals'];
-  /** The same on all replicas. By it a gateway keeps to one installation, whatever addresses it is given. */
+  /** It is the same on all replicas, and lets a gateway stay with one installation whatever addresses it is given. */
   readonly installation?: string;
   readonly pageDirectory: string;
   readonly log: Log;
@@ -152,7 +152,7 @@ function sameKey(given: string | undefined, key: string | undefined): boolean {
 }
 
 async function answer(c: Context<Env>, route: Route, options: AppOptions): Promise<Response> {
-  // Not hono's validator, which wants a Content-Type that `curl -d` does not send.
+  // Hono's validator is not used, since it wants a Content-Type that `curl -d` does not send.
   const { maxBodyBytes = MAX_BODY_BYTES } = route;
   const body = await readBody(c.env.incoming, maxBodyBytes);
   if (body === undefined) {
@@ -194,7 +194,7 @@ async function answer(c: Context<Env>, route: Route, options: AppOptions): Promi
   );
 }
 
-/** `undefined` as soon as it is too large. Hono's own limit fails on a POST that states no length. */
+/** Returns `undefined` as soon as the body is too large. Hono's own limit fails on a POST that states no length. */
 async function readBody(request: IncomingMessage, maxBytes: number): Promise<string | undefined> {
   const chunks: Buffer[] = [];
   let bytes = 0;
@@ -222,7 +222,7 @@ function parseJson(body: string): unknown {
   }
 }
 
-/** `undefined` when time runs out. */
+/** Resolves with the work's result, or with `undefined` when time runs out. */
 function within(limitMs: number, work: unknown): Promise<unknown> {
   return new Promise((resolve, reject) => {
     const timer = setTimeout(resolve, limitMs).unref();

@@ -1,4 +1,4 @@
-/** The OpenAPI document, made from the table of routes so that the two cannot part. */
+/** The OpenAPI document, made from the table of routes so that the two always agree. */
 import type { OpenAPIHono, RouteConfig } from '@hono/zod-openapi';
 import { z } from 'zod';
 import { foundSchema, historySchema, seriesSchema, storySchema } from '../model/history.js';

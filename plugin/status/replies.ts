@@ -1,4 +1,4 @@
-/** The shapes of every answer. Each states its length, by which unsent replies are bounded. */
+/** Builds the status API's replies. Each states its length, so that the server can limit how much waits unsent. */
 import { createHash } from 'node:crypto';
 import type { Context } from 'hono';
 import type { ContentfulStatusCode } from 'hono/utils/http-status';
@@ -50,7 +50,7 @@ export function wrongMethod(c: Context, allow: string): Response {
   return fail(c, 'wrong-method', `this path takes ${allow}`);
 }
 
-/** Not a redirect, which some clients would follow by themselves with the key. */
+/** This is not a redirect, since some clients would follow one by themselves and send the key there. */
 export function standby(c: Context, leaderUrl: string | undefined): Response {
   const where = leaderUrl === undefined ? "the leader's address is not known" : `the leader is at ${leaderUrl}`;
   return fail(c, 'standby', `this is a standby; ${where}`, leaderUrl);

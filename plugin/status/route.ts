@@ -10,7 +10,7 @@ export interface Call {
   readonly history: HistoryReader;
   /** Why the controller's file, as it is now, is not in effect. */
   readonly refusals?: (() => readonly string[]) | undefined;
-  /** Resolves when an edit of the controller's file that came before it has been taken or refused. */
+  /** Resolves when any edit of the controller's file from before the call has been applied or refused. */
   reloaded(): Promise<void>;
   /** The upstream or instance that the path names, or else empty. */
   readonly name: string;

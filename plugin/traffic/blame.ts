@@ -1,6 +1,6 @@
 /**
  * Chooses among cohorts that overlap. A bad node makes its zone look bad, and a bad zone makes its nodes look bad, so
- * the blame goes to the cohort that explains the errors best, and takes in no healthy nodes to do so.
+ * the blame goes to the cohort that explains the errors best, without including healthy nodes.
  */
 import { LIMIT } from './evidence.js';
 import { type Cohort, type Count, KINDS, ratioOf, sumOf } from './fleet.js';
@@ -27,7 +27,7 @@ export interface Candidate {
 export interface Finding extends Candidate {
   readonly own: Count;
   readonly peers: Count;
-  /** Of every node, over the same seconds. The peers leave out the nodes of other suspects. */
+  /** The counts of every node, over the same seconds. The peers leave out the nodes of other suspects. */
   readonly counts: Counts;
 }
 

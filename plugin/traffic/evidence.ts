@@ -21,7 +21,7 @@ const FORGIVEN_PER_TRY = 0.01;
 export type Evidence = readonly number[];
 
 export const NO_EVIDENCE: Evidence = FACTORS.map(() => 0);
-/** For a cohort that returns from a demotion. */
+/** A cohort that returns from a demotion starts with this evidence. */
 export const HALF_EVIDENCE: Evidence = FACTORS.map(() => LIMIT / 2);
 
 /** Takes in one second. `all` includes `own`. The result is `NO_EVIDENCE` itself when nothing is left. */

@@ -30,7 +30,7 @@ export class Gate {
   look(status: Status): Judgement {
     // Until the upstream serves, its requests may go to the nodes of an earlier declaration.
     const cohorts = status.serving ? this.#sinceFirst(status.cohorts) : [];
-    // The controller's own test has stronger evidence than ours needs. Once it demotes a cohort, we would get no more.
+    // The controller's own test has stronger evidence than ours needs. A cohort that it demotes gets no more requests.
     const blamed = status.suspects.filter(
       (suspect) => isRelease(suspect) && suspect.error_ratio - suspect.peers_error_ratio > this.#margin,
     );
@@ -70,7 +70,7 @@ export class Gate {
   }
 }
 
-/** A version may also have had retries in a fallback source, which is no part of the whole. */
+/** A version may also have had retries in a fallback source, which the upstream's total leaves out. */
 function less(whole: Count, part: Count): Count {
   const tries = Math.max(0, whole.tries - part.tries);
   return { tries, errors: Math.min(tries, Math.max(0, whole.errors - part.errors)) };

@@ -65,7 +65,7 @@ export class Minutes {
   #add(fleet: Fleet, counts: readonly NodeCount[]): void {
     const { span } = this.#traffic;
     if (span !== undefined && span.to !== this.#second) {
-      // Half a second off, so that a minute never ends just as a second does.
+      // The minute starts half a second late, so that a minute never ends just as a second does.
       if (this.#second === undefined) this.#beginAt(Math.max(this.#start, span.from * 1000 + 500));
       this.#second = span.to;
       this.#sawSilence ||= this.#traffic.gateways().some(({ workers }) => workers === 0);

@@ -17,7 +17,7 @@ const MIN_GAP = 0.05;
 const CHECK_SECONDS = 10;
 /** A demotion that has not taken effect after this long has been refused, and holds up no other. */
 const WRITE_SECONDS = 3;
-/** After a demotion that did not help. */
+/** No outlier is demoted for this long after a demotion that did not help. */
 const PAUSE_SECONDS = 300;
 const TRIAL = { tries: 300, seconds: 60 };
 /** A cohort that fails again within this long of its return has relapsed. */
@@ -34,7 +34,7 @@ export interface Suspicion extends Finding {
 
 export interface Standing {
   readonly suspicion: Suspicion;
-  /** What `outliers` does about it. `paused`: nothing for now, since a demotion has not helped. */
+  /** What `outliers` does about it. `paused` means nothing for now, since a demotion has not helped. */
   readonly action: 'demoted' | 'refused' | 'on-trial' | 'paused' | undefined;
 }
 
@@ -53,7 +53,7 @@ export interface Case {
 export interface Second {
   readonly now: number;
   readonly suspicions: readonly Suspicion[];
-  /** By key. */
+  /** The suspects, by their cohort's key. */
   readonly cohorts: ReadonlyMap<string, Cohort>;
   /** Whether the gateway has the node demoted. */
   isDemoted(node: string): boolean;
@@ -77,7 +77,7 @@ export class Outliers {
     return this.#undone?.cohort;
   }
 
-  /** Whether it has a case, or remembers one. */
+  /** Whether any cohort is demoted or on trial, or was lately. */
   get isEmpty(): boolean {
     return this.#cases.size + this.#cleared.size === 0 && this.#undone === undefined;
   }

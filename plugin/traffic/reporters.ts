@@ -29,7 +29,7 @@ interface Worker {
 export class Reporters {
   readonly #clock: Clock;
   readonly #workers = new Map<string, Worker>();
-  /** Of the workers that are not silent. */
+  /** The cost of the latest reports of all workers that are not silent. */
   #rows = 0;
   #since = 0;
   #silentAt = -Infinity;
@@ -64,7 +64,7 @@ export class Reporters {
     return Math.round(dueAt - now);
   }
 
-  /** To be called every second. */
+  /** Forgets workers that have long been silent. It must be called every second. */
   sweep(): void {
     const now = this.#clock.now();
     this.#rows = 0;

@@ -5,7 +5,7 @@ import { ratioOf } from './fleet.js';
 import type { Standing, Suspicion } from './outliers.js';
 import { rounded } from './window.js';
 
-/** A larger cohort's instances would fill the message. */
+/** A larger cohort's instances are not named, since they would fill the message. */
 const MAX_NAMED_INSTANCES = 3;
 
 const ACTIONS = {

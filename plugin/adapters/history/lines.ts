@@ -6,6 +6,9 @@ import { shownPath, withoutSecrets } from '../../model/secrets.js';
 const VERSION = 1;
 export const HEADER = `${JSON.stringify({ version: VERSION })}\n`;
 
+/** An id and a count of demoted nodes do not count toward the limit, so that a full history of release 0.1.0 still fits. */
+const UNCOUNTED_BYTES = 34;
+
 const headerSchema = z.object({ version: z.number() });
 const sampleSchema = z
   .object({
@@ -42,12 +45,20 @@ export function idAfter(lastId: number, wall: number): number {
 export function entryOf(event: HistoryEvent, id: number, isOwn: boolean): Entry {
   const { at, name, kind, instance_id: instanceId, counts } = event;
   const line = lineOf({ ...event, id });
-  const [topic, hasCounts, bytes] = [topicOf(event), counts !== undefined, Buffer.byteLength(line) + 1];
+  const [topic, hasCounts, bytes] = [
+    topicOf(event),
+    counts !== undefined,
+    Buffer.byteLength(line) + 1 - UNCOUNTED_BYTES,
+  ];
   return { id, at: Date.parse(at), name, kind, instanceId, topic, hasCounts, line, bytes, isOwn, storedIn: 0 };
 }
 
-export function eventOf({ line }: Entry): HistoryEvent {
-  return JSON.parse(line);
+/** Release 0.1.0 gave a node's address, and the fact that it was ejected, only in the message. */
+export function eventOf({ line, kind }: Entry): HistoryEvent {
+  const event: HistoryEvent = JSON.parse(line);
+  if ((kind !== 'join' && kind !== 'leave') || event.address !== undefined) return event;
+  const [, address, why] = /^(\S+:\d+): (.*)/.exec(event.message) ?? [];
+  return { ...event, address, ...(why === 'an operator ejected it' && { reason: 'Ejected' }) };
 }
 
 export function textOf(entries: readonly Entry[], samples: readonly Sample[]): string {
@@ -75,24 +86,18 @@ export async function parseLines(lines: AsyncIterable<string> | Iterable<string>
     else if ('keys' in item) found.samples.push(item);
     else if ('at' in item) {
       const id = item.id ?? idAfter(found.entries.at(-1)?.id ?? 0, Date.parse(item.at));
-      found.entries.push(entryOf(upgraded(item), id, false));
+      found.entries.push(entryOf(cleaned(item), id, false));
     } else if (item.version === VERSION) found.hasHeader = true;
     else throw new Error(`it has version ${item.version}, and this release knows only ${VERSION}`);
   }
   return found;
 }
 
-/**
- * An earlier release stored secrets, in an edited declaration or in the path of a failed probe. It also gave a node's
- * address, and the fact that it was ejected, only in the message.
- */
-function upgraded(event: HistoryEvent): HistoryEvent {
-  const { kind, message } = event;
+/** An earlier release stored secrets, in an edited declaration or in the path of a failed probe. */
+function cleaned(event: HistoryEvent): HistoryEvent {
   return {
-    ...((kind === 'join' || kind === 'leave') && { address: /^(\S+:\d+): /.exec(message)?.[1] }),
-    ...(kind === 'leave' && /: an operator (ejected|drained) it$/.test(message) && { reason: 'Ejected' }),
     ...event,
-    message: message.replace(/(?<=GET )\/\S+/g, shownPath),
+    message: event.message.replace(/(?<=GET )\/\S+/g, shownPath),
     ...(event.old && { old: withoutSecrets(event.old) }),
     ...(event.new && { new: withoutSecrets(event.new) }),
   };

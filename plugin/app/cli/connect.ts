@@ -1,4 +1,4 @@
-/** Finds the running controller, its key and its authority, from the places that the controller took them from. */
+/** Finds the running controller, its key and its certificate authority, from the places that the controller took them from. */
 import { isIPv6 } from 'node:net';
 import { userInfo } from 'node:os';
 import { ControllerClient } from '../../client/client.js';
@@ -18,7 +18,7 @@ export function connect(context: Context): ControllerClient {
   return new ControllerClient({ ...target, by: userOf(context.env), onLeader });
 }
 
-/** Under sudo it is the person who matters. A container's user may have no name. */
+/** Under sudo, this is the user who ran sudo. The lookup fails in a container whose user has no name. */
 function userOf(env: Context['env']): string | undefined {
   try {
     return env.SUDO_USER || userInfo().username;
@@ -34,7 +34,7 @@ export function locate({ env, config, url: flag }: Pick<Context, 'env' | 'config
   try {
     if (config !== undefined) settings = loadSettings(config, env);
   } catch (error) {
-    // With both at hand, a broken file must not stand between an operator and `freeze`.
+    // If the address and the key are both given, a broken file must not stop an operator from running `freeze`.
     if (!(error instanceof ConfigError && namedUrl !== undefined && namedKey)) throw error;
   }
   const listen = settings === undefined ? env.APISIX_EC2_LISTEN || DEFAULT_LISTEN : textOf(settings.listen);

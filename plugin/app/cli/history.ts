@@ -19,7 +19,7 @@ export interface HistoryOptions {
   readonly limit: number;
 }
 
-/** Narrower than what `eject` takes, so that few names of upstreams fit it. */
+/** This is stricter than the ids that `eject` takes, so that an upstream's name is rarely mistaken for one. */
 const REAL_INSTANCE_ID = /^i-([0-9a-f]{8}|[0-9a-f]{17})$/;
 const TONES: Partial<Record<HistoryEvent['kind'], Tone>> = {
   join: 'good',

@@ -15,7 +15,7 @@ export async function refresh(context: Context, name: string | undefined): Promi
   const upstreams = 'upstreams' in reply ? reply.upstreams : [reply];
   if (context.json) context.terminal.json(client.asSent(reply));
   else printUpstreams(context.terminal, upstreams, Date.now());
-  // One that is frozen or no longer declared is not meant to follow the fleet.
+  // An upstream that is frozen or no longer declared is not meant to follow the fleet.
   const following = upstreams.filter(({ reason, declared_by }) => reason !== 'Frozen' && declared_by.length > 0);
   return following.every((upstream) => upstream.fresh && upstream.synced) ? EXIT.ok : EXIT.failed;
 }
@@ -61,7 +61,7 @@ export async function command(context: Context, name: string, order: Order): Pro
   const isNode = upstream?.nodes.some(({ instance_id, host, port }) => (instance_id ?? `${host}:${port}`) === id);
   const [done, undo] = wordsFor(name, { ...order, ...(id && { instanceId: id }) }, id !== undefined && !isNode);
   terminal.line(`${done} ${upstream?.upstream_id ?? name} ${holds}.`);
-  // Such as an ejection that took the last node.
+  // The order may have left the upstream in trouble, as when an ejection takes the last node.
   if (upstream !== null && !['Discovered', 'Frozen'].includes(upstream.reason)) printHeadline(terminal, upstream);
   if (undo !== undefined) terminal.line(`To undo: apisix-ec2 ${undo}`);
   return EXIT.ok;

@@ -222,6 +222,20 @@ describe('history', () => {
     expect(JSON.parse((await cli('history orders i-01 --json')).stdout).events).toHaveLength(1);
   });
 
+  it('filters on the controller, and says how to get the earlier page', async () => {
+    const { cli, history } = await controller();
+    history.record(event({ kind: 'command', message: 'eject i-01', from, by: 'ada' }));
+    history.record(event({ message: 'joined', address: '127.0.0.7:80' }));
+    history.record(event({ message: 'other', instance_id: 'i-02' }));
+    const { stderr } = await cli('history --limit 2');
+    for (const filter of ['--kind command,hook', '--grep ADA', /--before \d+/.exec(stderr)[0]]) {
+      expect((await cli(`history ${filter}`)).stdout).toMatch(/WHAT\n.*\(from 127.0.0.1, who claims to be ada\)\n$/);
+    }
+    expect((await cli('history --address 127.0.0.7 --kind join')).stdout).toMatch(/WHAT\n.*joined\n$/);
+    expect((await cli('history --until 1h')).stdout).toBe('No event matches.\n');
+    expect((await cli('history --kind jion')).stderr).toContain('kind: expected one or more of join');
+  });
+
   it('takes an instance alone, a span of time and a limit', async () => {
     const { cli, history } = await controller();
     history.record(

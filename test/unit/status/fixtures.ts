@@ -140,6 +140,7 @@ export function fakeController(upstreams = [upstream('orders')]) {
     upstreams: () => state.upstreams,
     overviews: () => state.upstreams.map((each) => overviewSchema.parse(each)),
     upstream: find,
+    instancesAt: () => [],
     rosters: () => [
       {
         name: 'orders',

@@ -188,6 +188,14 @@ it('the history of release 0.1.0 is read whole, and its events keep the ids that
   expect((await open(folder, clock)).history.read({ limit: 100 })).toEqual(events);
 });
 
+it('a history that release 0.1.0 had filled loses no event', async () => {
+  const lines = fs.readFileSync(new URL('../../cases/history-v1.jsonl', import.meta.url), 'utf8').split('\n');
+  const leave = `${lines.find((line) => line.includes('ejected it')).replace(/"at":"[^"]+"/, `"at":"${AT}"`)}\n`;
+  const amount = Math.floor((8 * MIB) / leave.length);
+  const { messages } = await open(dirname(temporaryFile('history.jsonl', `${lines[0]}\n${leave.repeat(amount)}`)));
+  expect(messages()).toHaveLength(amount);
+});
+
 describe('measured traffic', () => {
   /** Ten seconds in which each upstream has 100 tries, in each of five zones too. */
   function sample(from, upstreams) {

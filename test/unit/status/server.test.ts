@@ -142,6 +142,18 @@ describe('/v1', () => {
     expect(await ask('GET', '/v1/overview', { headers })).toMatchObject({ status: 200, body: { upstreams: [] } });
   });
 
+  it.each([
+    ['Zo%C3%AB', 'Zoë'],
+    ['a%1B%0A%E2%80%AEb', 'ab'],
+    ['100%', '100%'],
+    ['x'.repeat(5000), 'x'.repeat(64)],
+    ['', undefined],
+  ])("takes an operator's name as a short, printable claim (%#)", async (claim, by) => {
+    const { ask, state } = await serve();
+    await ask('POST', '/v1/upstreams/orders/freeze', { headers: { 'X-Operator': claim } });
+    expect(state.calls).toEqual([['orders', { kind: 'freeze', from: '127.0.0.1', by }]]);
+  });
+
   it('hands each command to the controller, and logs it without the key', async () => {
     const lines = [];
     const { ask, state } = await serve({ log: { ...silentLog, info: (fields) => lines.push(fields) } });
