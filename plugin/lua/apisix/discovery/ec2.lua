@@ -9,6 +9,7 @@ local link = require("apisix.plugins.ec2-upstream.link")
 local process = require("ngx.process")
 local routes = require("apisix.discovery.ec2.routes")
 local settings = require("apisix.plugins.ec2-upstream.settings")
+local timer = require("apisix.plugins.ec2-upstream.timer")
 
 -- The controller holds a poll for 10 s. After it starts, it waits 15 s for gateways: a poll and a back-off.
 local POLL_TIMEOUT_S = 13
@@ -36,8 +37,6 @@ local state = { ready = false, failures = 0 }
 local cache_file, gateway, fingerprint, worker, writes_cache, speaks
 local is_unsaved, saved_followed, patient_until
 local show_failures = 0
--- This counts the timers that have been set. Only the newest may apply a reply or set the next timer.
-local turn = 0
 local logged_at = {}
 
 local function complain(subject, problem)
@@ -206,27 +205,17 @@ local function back_off(problem)
     return math.min(MAX_BACKOFF_S, FIRST_BACKOFF_S * 2 ^ (state.failures - 1)) * (1 - math.random() / 2)
 end
 
-local poll
-
-local function poll_after(seconds)
-    turn = turn + 1
-    ngx.timer.at(seconds, poll, turn)
-end
-
-function poll(premature, my_turn)
-    if premature or ngx.worker.exiting() then
-        return
-    end
+local function poll(is_wanted)
     local started_at = ngx.now()
     local reply, outcome = fetch()
-    if my_turn ~= turn or ngx.worker.exiting() then
+    if not is_wanted() then
         return
     end
     local ok = false
     if reply then
         ok, outcome = pcall(take, reply, started_at)
     end
-    poll_after(ok and outcome or back_off(outcome))
+    return ok and outcome or back_off(outcome)
 end
 
 local _M = {}
@@ -239,7 +228,7 @@ function _M.init_worker()
     identify()
     cache_file = cache.path()
     load_cache()
-    poll_after(0)
+    timer.start(poll, WATCHDOG_S)
     -- A worker can also become ready with no reply, as when its routes are loaded after its cache.
     ngx.timer.every(READY_CHECK_S, is_ready)
     if writes_cache then
@@ -253,14 +242,6 @@ function _M.init_worker()
             declarations.start(gateway)
         end
     end
-    -- nginx drops a timer when too many are pending or running, which would end the polling for good.
-    local seen
-    ngx.timer.every(WATCHDOG_S, function(premature)
-        if seen == turn and not premature then
-            poll_after(0)
-        end
-        seen = turn
-    end)
 end
 
 function _M.nodes(service_name)

@@ -9,6 +9,7 @@ local link = require("apisix.plugins.ec2-upstream.link")
 local process = require("ngx.process")
 local settings = require("apisix.plugins.ec2-upstream.settings")
 local tally = require("apisix.plugins.ec2-upstream.tally")
+local timer = require("apisix.plugins.ec2-upstream.timer")
 local tries = require("apisix.plugins.ec2-upstream.tries")
 
 local TIMEOUT_S = 3
@@ -31,8 +32,6 @@ local sent_at, early_at, logged_at = 0, 0, 0
 local is_sending = false
 -- The digests in the last report. It is nil in a worker that sends none.
 local told
--- This counts the timers that have been set. Only the newest may send a report and set the next timer.
-local turn = 0
 
 local function complain(problem)
     if ngx.now() - logged_at >= REPEAT_LOG_S then
@@ -84,34 +83,22 @@ local function send()
     return RETRY_S
 end
 
-local report
-
-local function report_after(seconds)
-    turn = turn + 1
-    ngx.timer.at(seconds, report, turn)
-end
-
-function report(premature, my_turn)
-    if premature or my_turn ~= turn then
-        return
-    end
+local function report()
     is_sending = true
     local ok, outcome = pcall(send)
     is_sending = false
     if not ok then
         complain(outcome)
     end
-    if my_turn == turn and not ngx.worker.exiting() then
-        report_after(ok and outcome or RETRY_S)
-    end
+    return ok and outcome or RETRY_S
 end
 
 -- A new declaration must not wait for the next report, which the controller may have put off by many seconds.
-local function report_changes(premature)
+local function report_changes(premature, report_now)
     local may_send = not premature and told and leader and not is_sending and ngx.now() - early_at >= EARLY_GAP_S
     if may_send and with_digests(digests.have_declarations_changed) then
         early_at = ngx.now()
-        report_after(0)
+        report_now()
     end
 end
 
@@ -123,19 +110,11 @@ local function start()
     tries.watch(function(field, upstream, address, outcome, ms)
         return counts and tally.add(counts, field, upstream, address, outcome, ms)
     end)
+    local report_now = timer.start(report, WATCHDOG_S)
     if digests.are_wanted() then
         told = {}
-        ngx.timer.every(LOOK_S, report_changes)
+        ngx.timer.every(LOOK_S, report_changes, report_now)
     end
-    report_after(0)
-    -- nginx drops a timer when too many are pending or running, which would end the reports for good.
-    local seen
-    ngx.timer.every(WATCHDOG_S, function(premature)
-        if seen == turn and not premature then
-            report_after(0)
-        end
-        seen = turn
-    end)
 end
 
 local _M = {}
