@@ -114,7 +114,7 @@ const etcdSchema = z.strictObject({
   tls: tlsSchema.optional().describe('Certificates for the connection.'),
   election_prefix: prefix
     .optional()
-    .describe("Where the leader's key is written, outside `prefix`. Default: `/apisix-ec2`."),
+    .describe("Where the leader's key and the history are written, outside `prefix`. Default: `/apisix-ec2`."),
   advertise_url: urlSchema.optional().describe('Another place for the top-level `advertise_url`.'),
 });
 

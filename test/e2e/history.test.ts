@@ -2,7 +2,9 @@
 import { readFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { expect, it, onTestFinished } from 'vitest';
+import { z } from 'zod';
 import { EtcdClient } from '../../plugin/adapters/etcd/client.js';
+import { below } from '../../plugin/adapters/etcd/wire.js';
 import { EtcdHistory } from '../../plugin/adapters/history/etcd.js';
 import { History } from '../../plugin/adapters/history/history.js';
 import { S3History } from '../../plugin/adapters/history/s3.js';
@@ -120,6 +122,34 @@ describeWith('etcd', 'the history in etcd', () => {
       await etcd.put('/leader');
       return new EtcdHistory(client, '/log', { key: '/leader', ledAt: 0 }, leaseThatHolds());
     };
+  });
+
+  it('takes few keys, whatever fails and whoever leads, since APISIX reads them all when it starts', async () => {
+    const etcd = await startEtcd();
+    const client = new EtcdClient({ endpoints: [etcd.url] }, systemClock);
+    onTestFinished(() => client.close());
+    await etcd.put('/leader');
+    let deletions = 0;
+    async function call(path, body, ...rest) {
+      const reply = await client.call(path, body, ...rest);
+      if (body.success?.[0].request_delete_range && ++deletions === 2) throw new Error('the reply was lost');
+      return reply;
+    }
+    async function lead() {
+      const store = new EtcdHistory({ call }, '/log', { key: '/leader', ledAt: 0 }, leaseThatHolds());
+      const stored = new Set();
+      for await (const line of (await store.load()).lines) stored.add(line);
+      return { store, stored: [...stored].filter(Boolean) };
+    }
+    const lines = Array.from({ length: 70 }, (_, n) => `${n}`.padEnd(4000));
+    for (let at = 0; at < lines.length; at += 10) {
+      const { store } = await lead();
+      for (const line of lines.slice(at, at + 10))
+        await store.append(`${line}\n`).catch(() => store.append(`${line}\n`));
+    }
+    expect((await lead()).stored).toEqual(lines);
+    const { count } = await client.call('kv/range', below('/log'), z.object({ count: z.coerce.number() }));
+    expect(count).toBeLessThan(10);
   });
 
   it('survives a killed leader and the replacement of every replica', { timeout: 120_000 }, async () => {

@@ -1,6 +1,6 @@
 /**
  * The history in the gateway's etcd, beside the election. Without compaction etcd keeps every value that was ever
- * written, so each write adds a key with only the new lines, compressed, and what is written by time alone is rare.
+ * written, so each write adds a key with only the new lines, compressed, and heartbeats and traffic are written rarely.
  * Each write is conditional on this term's leader key, so etcd refuses those of a deposed leader.
  */
 import { gunzipSync, gzipSync } from 'node:zlib';
@@ -15,8 +15,13 @@ import { below, encode, txnReply } from '../etcd/wire.js';
 import { MAX_STORED_BYTES } from './retention.js';
 import type { HistoryStore } from './store.js';
 
-/** Whole lines of about 256 KiB, since etcd takes 1.5 MiB in one request. */
+/** A key holds whole lines of about this length in all, since etcd takes at most 1.5 MiB in one request. */
 const PART_LENGTH = 256 * 1024;
+/**
+ * Short parts are merged into one when they reach this length together. APISIX reads every key that begins with `/apisix`
+ * in one request whenever it starts, and that includes ours, so they must be few and well compressed.
+ */
+const MERGED_LENGTH = 64 * 1024;
 const KEYS_PER_READ = 1000;
 const DEPOSED = 'this replica is no longer the leader';
 
@@ -64,6 +69,8 @@ export class EtcdHistory implements HistoryStore {
   /** The revision at which this term's leader key was created. */
   #term: string | undefined;
   #lastPart = 0;
+  /** The short parts at the end: the number of the first, and the lines of all. */
+  #tail = { from: 1, text: '' };
 
   constructor(
     etcd: Pick<EtcdClient, 'call'>,
@@ -90,35 +97,62 @@ export class EtcdHistory implements HistoryStore {
   }
 
   async append(text: string): Promise<boolean> {
-    for (let start = 0; start < text.length; ) {
-      const end = text.indexOf('\n', start + PART_LENGTH) + 1 || text.length;
-      const value = gzipSync(text.slice(start, end)).toString('base64');
-      await this.#write({ request_put: { key: this.#keyOf(++this.#lastPart), value } });
-      start = end;
+    const merged = this.#tail.text + text;
+    if (merged.length >= MERGED_LENGTH) {
+      await this.#replaceFrom(this.#tail.from, merged);
+    } else {
+      await this.#put(text);
+      this.#tail.text = merged;
     }
     return true;
   }
 
-  /** Until the old parts are deleted some lines are stored twice, which readers allow for. */
-  async replace(text: string): Promise<void> {
-    const old = { key: this.#keyOf(0), range_end: this.#keyOf(this.#lastPart + 1) };
-    await this.append(text);
-    await this.#write({ request_delete_range: old });
+  replace(text: string): Promise<void> {
+    return this.#replaceFrom(0, text);
   }
 
   beat(text: string): Promise<void> {
     return this.#write({ request_put: { key: encode(`${this.place}/heartbeat`), value: encode(text) } });
   }
 
+  /** Until the old parts are deleted some lines are stored twice, which readers allow for. */
+  async #replaceFrom(part: number, text: string): Promise<void> {
+    const old = { key: this.#keyOf(part), range_end: this.#keyOf(this.#lastPart + 1) };
+    try {
+      await this.#put(text);
+      await this.#write({ request_delete_range: old });
+    } finally {
+      // A deletion that failed may still have happened, so a later merge must not delete the parts just written.
+      this.#beginTail();
+    }
+  }
+
+  async #put(text: string): Promise<void> {
+    for (let start = 0; start < text.length; ) {
+      const end = text.indexOf('\n', start + PART_LENGTH) + 1 || text.length;
+      const value = gzipSync(text.slice(start, end)).toString('base64');
+      await this.#write({ request_put: { key: this.#keyOf(++this.#lastPart), value } });
+      start = end;
+    }
+  }
+
+  #beginTail(): void {
+    this.#tail = { from: this.#lastPart + 1, text: '' };
+  }
+
   async *#lines(): AsyncGenerator<string> {
     const { range_end } = below(`${this.place}/parts`);
     this.#lastPart = 0;
+    this.#beginTail();
     for (let more = true; more; ) {
       const reply = await this.#range({ key: this.#keyOf(this.#lastPart + 1), range_end, limit: KEYS_PER_READ });
       const before = this.#lastPart;
       for (const { key, value } of reply.kvs) {
         this.#lastPart = Number(/\/(\d{12})$/.exec(key.toString())?.[1] ?? this.#lastPart);
-        yield* unpacked(value).split('\n');
+        const text = unpacked(value);
+        if (text.length >= MERGED_LENGTH) this.#beginTail();
+        else this.#tail.text += text;
+        yield* text.split('\n');
       }
       more = reply.more && this.#lastPart > before;
     }
@@ -144,6 +178,6 @@ function unpacked(value: Buffer | undefined): string {
   try {
     return gunzipSync(value ?? '', { maxOutputLength: MAX_STORED_BYTES }).toString();
   } catch {
-    return 'damaged';
+    return 'damaged\n';
   }
 }

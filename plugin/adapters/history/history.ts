@@ -21,7 +21,7 @@ export class History implements HistoryReader {
   readonly #memory: Memory;
   readonly #events = new Events();
   readonly #samples = new Samples();
-  /** Those of the latest term. */
+  /** One for each store of the latest term. The shared store's comes last. */
   #keepers: Keeper[] = [];
   #isLeading = false;
   #isClosed = false;
@@ -42,6 +42,8 @@ export class History implements HistoryReader {
     await Promise.all(keepers.flatMap((keeper) => [keeper.flush(), keeper.opened]));
     // Each store gets the events that only the other one had.
     for (const keeper of keepers) if (keeper.isBehind) keeper.onEvent();
+    // Only the shared store knows of other leaders. By state_dir alone, the time as a standby would count as downtime.
+    if (shared && !keepers.at(-1)?.hasBeenRead) return undefined;
     const times = keepers.flatMap(({ aliveAt }) => aliveAt ?? []);
     return times.length > 0 ? Math.max(...times) : undefined;
   }

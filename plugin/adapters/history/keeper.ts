@@ -2,7 +2,7 @@
  * Keeps one store in step with the history in memory, in the background. A failure is only reported, and what was
  * recorded meanwhile is written once the store works again. Nothing is written to a store that has not been read.
  */
-import { backoffMs, type Clock } from '../../lib/clock.js';
+import { backoffMs, type Clock, sleep } from '../../lib/clock.js';
 import { type Log, messageOf } from '../../lib/log.js';
 import { type Loop, loop } from '../../lib/schedule.js';
 import { count } from '../../lib/words.js';
@@ -21,9 +21,10 @@ const DAY_MS = 24 * HOUR_MS;
 const TRAFFIC_MS = 60_000;
 /** A store is written anew once it holds twice what is needed, and this much more. */
 const SPARE_BYTES = 1024 * 1024;
-/** About the most that the samples take just after such a write. */
+/** The samples take about this much at most, just after a store has been written anew. */
 const SAMPLE_BYTES = 2 * 1024 * 1024;
-
+/** Reading a full history takes seconds, just when a new leader must renew its lease and plan every upstream. */
+const SLICE_MS = 20;
 /** A takeover often follows trouble with the election's store, so its first failures do not count as an empty history. */
 const OPENING_TRIES = 5;
 
@@ -42,13 +43,15 @@ export class Keeper {
   readonly #memory: Memory;
   readonly #bit: number;
   readonly #loop: Loop;
+  #hasBeenRead = false;
+  /** This is false again when someone else has written to the store. */
   #isLoaded = false;
   #mustReplace = false;
   #bytes = 0;
   #maxBytes = 0;
   #waiting: Sample[] = [];
   #aliveAt: number | undefined;
-  /** When each of these is next due, or allowed. */
+  /** When the next write is allowed, and when the heartbeat, the traffic and the expiry of old events are next due. */
   readonly #due = { write: 0, beat: 0, traffic: 0, expiry: 0 };
   #failure: { readonly message: string; readonly count: number } | undefined;
   #damage: { readonly message: string; readonly until: number } | undefined;
@@ -66,6 +69,10 @@ export class Keeper {
   /** When the controller before this one was last known to run. A store without a heartbeat cannot tell. */
   get aliveAt(): number | undefined {
     return this.#aliveAt;
+  }
+
+  get hasBeenRead(): boolean {
+    return this.#hasBeenRead;
   }
 
   get isFailing(): boolean {
@@ -133,15 +140,15 @@ export class Keeper {
     const { clock, log, events, samples } = this.#memory;
     const { place, isLocal } = this.#store;
     const { lines, beat } = await this.#store.load();
-    const found = await parseLines(lines);
+    const found = await parseLines(inSlices(lines, clock));
+    for await (const sample of inSlices(found.samples, clock)) samples.add(sample);
     events.merge(found.entries, this.#bit);
-    for (const sample of found.samples) samples.add(sample);
     const beatAt = Date.parse(beat ?? '');
     if (beatAt) this.#aliveAt = Math.max(beatAt, found.entries.at(-1)?.at ?? 0, found.samples.at(-1)?.to ?? 0);
     this.#bytes = found.bytes;
     this.#maxBytes = limitFor(Math.min(found.bytes, events.bytes + SAMPLE_BYTES));
     this.#mustReplace = isLocal || !found.hasHeader || found.damaged > 0;
-    this.#isLoaded = true;
+    this.#isLoaded = this.#hasBeenRead = true;
     if (found.damaged === 0) return;
     const message = `passed over ${count(found.damaged, 'damaged line')} of ${place}`;
     this.#damage = { message, until: clock.now() + HOUR_MS };
@@ -191,6 +198,17 @@ export class Keeper {
     this.#bytes = Buffer.byteLength(whole);
     this.#maxBytes = limitFor(this.#bytes);
     this.#mustReplace = false;
+  }
+}
+
+/** Gives the items one by one, and lets other work run whenever they have taken up a slice of time. */
+async function* inSlices<Item>(items: AsyncIterable<Item> | Iterable<Item>, clock: Clock): AsyncGenerator<Item> {
+  let pauseAt = clock.now() + SLICE_MS;
+  for await (const item of items) {
+    yield item;
+    if (clock.now() < pauseAt) continue;
+    await sleep(clock, 0);
+    pauseAt = clock.now() + SLICE_MS;
   }
 }
 

@@ -10,7 +10,7 @@ export interface HistoryStore {
   readonly beatMs: number;
   /** How many bytes of measured traffic it may be given in a day. */
   readonly trafficBytesPerDay: number;
-  /** It comes before the calls below. */
+  /** It must be called before any of the methods below. */
   load(): Promise<{ readonly lines: AsyncIterable<string> | Iterable<string>; readonly beat: string | undefined }>;
   /** Gives `false` if the whole history must be written in its place. */
   append(text: string): Promise<boolean>;

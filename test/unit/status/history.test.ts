@@ -126,6 +126,44 @@ describe('the history on disk', () => {
   });
 });
 
+describe('the shared store of a new leader', () => {
+  const storeWith = (load) => ({
+    place: 'shared',
+    beatMs: 10_000,
+    load,
+    replace: async () => {},
+    beat: async () => {},
+  });
+
+  it('is read in slices, so that timers such as that of the lease still run', async () => {
+    const clock = new TestClock();
+    let read = 0;
+    function* lines() {
+      for (; read < 1000; read++) {
+        clock.jump(1);
+        yield JSON.stringify(event({ at: AT }));
+      }
+    }
+    const history = new History(undefined, clock, silentLog);
+    void history.open(storeWith(async () => ({ lines: lines() })));
+    const renewal = new Promise((resolve) => clock.after(100, () => resolve(read)));
+    await clock.run(2000);
+    expect(await renewal).toBeLessThan(150);
+    expect(history.read({ limit: Infinity })).toHaveLength(1000);
+  });
+
+  it('that cannot be read does not make the time as a standby count as downtime', async () => {
+    const folder = newFolder();
+    const { clock, close } = await open(folder);
+    await close();
+    clock.jump(DAY_MS);
+    const history = new History(folder, clock, silentLog);
+    const ticking = setInterval(() => clock.advance(1000), 1);
+    onTestFinished(() => history.close().finally(() => clearInterval(ticking)));
+    expect(await history.open(storeWith(() => Promise.reject(new Error('denied'))))).toBeUndefined();
+  });
+});
+
 it("a busy upstream pushes out neither its neighbours' events nor its operators' commands", async () => {
   const { say, messages } = await open(undefined);
   say('quiet', { name: 'web' });
