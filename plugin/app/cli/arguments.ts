@@ -24,6 +24,7 @@ export const parseInstance = parserOf(wire.instanceSchema, wire.INSTANCE_WORDS);
 export const parseZone = parserOf(wire.zoneSchema, "a zone's id or name, such as use1-az1 or us-east-1a");
 export const parseReason = parserOf(wire.reasonSchema, '500 characters at most');
 export const parseLimit = parserOf(wire.limitSchema, `a whole number from 1 to ${wire.MAX_HISTORY_LIMIT}`);
+export const parseEventId = parserOf(z.coerce.number().int().positive(), 'the id that an earlier call printed');
 export const parseSpan = parserOf(wire.spanSchema, 'a duration with a unit, such as 30m or 2h, up to 8760h');
 
 export const parseTimeout = parserOf(

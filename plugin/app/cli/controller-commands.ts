@@ -3,6 +3,7 @@ import { type Command, Option } from 'commander';
 import type { WaitOptions } from '../../client/wait.js';
 import { MAX_WAIT_MS } from '../../model/delays.js';
 import {
+  parseEventId,
   parseInstance,
   parseLimit,
   parseMargin,
@@ -97,7 +98,7 @@ export function addControllerCommands(program: Command, perform: Perform): void 
     .option('--grep <text>', 'Show only events that contain this text, in any case.')
     .option('--since <time>', 'Start at this RFC 3339 time, or this long ago, such as `2h`.', parseSince)
     .option('--until <time>', 'End at this RFC 3339 time, or this long ago.', parseSince)
-    .option('--before <id>', 'Show the events before those of an earlier call, which printed this id.')
+    .option('--before <id>', 'Show the events before those of an earlier call, which printed this id.', parseEventId)
     .option('--limit <count>', 'Show only this many of the latest events.', parseLimit, 1000)
     .action((name: string | undefined, instance: string | undefined, options: HistoryOptions) =>
       perform(async (context) => (await import('./history.js')).history(context, name, instance, options)),

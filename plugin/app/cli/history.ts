@@ -15,7 +15,7 @@ export interface HistoryOptions {
   readonly grep?: string;
   readonly since?: string;
   readonly until?: string;
-  readonly before?: string;
+  readonly before?: number;
   readonly limit: number;
 }
 
@@ -41,7 +41,7 @@ export async function history(
   const subject = isInstance ? { instance: name } : { name, instance };
   const filters = { address, kinds: kind?.split(','), text: grep, since, until };
   const client = connect(context);
-  const reply = await client.history({ ...subject, ...filters, before: before ? Number(before) : undefined, limit });
+  const reply = await client.history({ ...subject, ...filters, before, limit });
   const isFiltered = [address, kind, grep, until, before].some(Boolean);
   if (context.json) terminal.json(client.asSent(reply));
   else if (reply.events.length === 0) terminal.line(isFiltered ? 'No event matches.' : 'Nothing is recorded.');
@@ -56,10 +56,10 @@ function namesInstance(text: string): boolean {
 }
 
 function rowsOf(event: HistoryEvent): Text[][] {
-  const { at, name, kind, instance_id: instanceId, message, reason, from, by, ended, launched_at: launchedAt } = event;
+  const { at, name, kind, instance_id: instanceId, message, reason, from, by, launched_at: launchedAt } = event;
   const tone = TONES[kind];
   const what = [
-    kind === 'condition' && ended ? 'ended: ' : '',
+    kind === 'condition' ? `${event.ended ? 'ended' : event.severity}: ` : '',
     (kind === 'reason' || kind === 'condition') && reason ? `${reason}: ${message}` : message,
     kind === 'command' && reason ? `, because: ${reason}` : '',
     from ? ` (from ${from}${by ? `, who claims to be ${by}` : ''})` : '',

@@ -222,6 +222,13 @@ describe('history', () => {
     expect(JSON.parse((await cli('history orders i-01 --json')).stdout).events).toHaveLength(1);
   });
 
+  it('tells how bad a condition was, and when it ended', async () => {
+    const { cli, history } = await controller();
+    const condition = { kind: 'condition', reason: 'RequestsFailing', message: 'many failed', severity: 'critical' };
+    for (const ended of [undefined, true]) history.record(event({ ...condition, ended }));
+    expect((await cli('history')).stdout).toMatch(/critical: RequestsFailing: many failed\n.*ended: RequestsFailing/);
+  });
+
   it('filters on the controller, and says how to get the earlier page', async () => {
     const { cli, history } = await controller();
     history.record(event({ kind: 'command', message: 'eject i-01', from, by: 'ada' }));

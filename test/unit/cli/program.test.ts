@@ -35,6 +35,7 @@ describe('a mistake on the command line', () => {
     [['evacuate', 'use1-az1', '--for', '2'], 'a duration with a unit'],
     [['evacuate', 'use1-az1', '--for', '2h', '--cancel'], 'cannot be used with'],
     [['history', '--since', 'yesterday'], 'a duration such as 2h, or a time'],
+    [['history', '--before', 'noon'], 'the id that an earlier call printed'],
     [['history', '--limit', '0'], 'a whole number from 1'],
     [['freeze', 'orders', '--reason', 'x'.repeat(501)], '500 characters at most'],
     [['freeze', 'orders', 'web'], 'too many arguments'],
