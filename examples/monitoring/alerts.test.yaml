@@ -91,18 +91,26 @@ tests:
               runbook: docs/reference/conditions.md#addedlater
       - { alertname: ApisixEc2Critical, eval_time: 18m }
 
-  - name: a controller that never hears from a gateway is reported
+  - name: a condition that moves between warning and critical is reported, and one that stays critical only once
     interval: 1m
     input_series:
-      - { series: 'apisix_ec2_condition{reason="NoGatewayPolls",severity="info"}', values: 1x20 }
+      - {
+          series: 'apisix_ec2_condition{name="orders",reason="RequestsFailing",severity="warning"}',
+          values: 1 stale 1 stale 1 stale 1 stale 1 stale 1,
+        }
+      - {
+          series: 'apisix_ec2_condition{name="orders",reason="RequestsFailing",severity="critical"}',
+          values: _ 1 stale 1 stale 1 stale 1 stale 1 stale,
+        }
+      - { series: 'apisix_ec2_condition{reason="NoGatewayPolls",severity="critical"}', values: 1x20 }
     alert_rule_test:
       - alertname: ApisixEc2Warning
         eval_time: 10m
         exp_alerts:
-          - exp_labels: { severity: warning, reason: NoGatewayPolls }
+          - exp_labels: { severity: warning, name: orders, reason: RequestsFailing }
             exp_annotations:
-              summary: The controller has the condition NoGatewayPolls. Run apisix-ec2 status.
-              runbook: docs/reference/conditions.md#nogatewaypolls
+              summary: orders has the condition RequestsFailing. Run apisix-ec2 status.
+              runbook: docs/reference/conditions.md#requestsfailing
 
   - name: a failing deploy is reported early, and only once
     interval: 1m

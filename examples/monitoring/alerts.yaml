@@ -14,12 +14,10 @@ groups:
           runbook: docs/reference/conditions.md#{{ $labels.reason | toLower }}
 
       - alert: ApisixEc2Warning
-        # A controller that has heard from no gateway since it started gives that only as info, but it should not last.
+        # A condition that moves between the two severities may never be critical for long enough, so both count here.
         expr: |
-          max by (job, name, reason) (
-            apisix_ec2_condition{severity="warning", reason!~"Degraded|Stalled|Frozen"}
-              or apisix_ec2_condition{severity="info", reason=~"NoGatewayPolls|TrafficNotMeasured"}
-          )
+          max by (job, name, reason) (apisix_ec2_condition{severity=~"warning|critical", reason!~"Degraded|Stalled|Frozen"})
+            unless on (job, name, reason) ALERTS{alertname="ApisixEc2Critical", alertstate="firing"}
         for: 10m
         labels: { severity: warning }
         annotations: *condition

@@ -42,7 +42,7 @@ export class Deploys {
       if (seen) this.#seen.set(id, { ...seen, fingerprint: undefined });
       return new Teller(last(), now).begin({ kind: edit.kind, total: view.stored?.nodes.length ?? 0 }, edit.message);
     }
-    // Progress is told only when the gateway holds it.
+    // Progress is recorded only once the gateway has the planned nodes.
     if (!plan?.built || !view.isSettled) return [];
     if (plan.desired?.fingerprint === seen?.fingerprint && plan.waiting === seen?.waiting) return [];
     const isHandingOver = oldNodesOf(plan).length > 0;

@@ -81,7 +81,7 @@ export const UPSTREAM_CONDITIONS = {
     'status NAME',
   ),
   ProbesFailing: warning(
-    'Instances are kept out because they fail their first probe. They outnumber the nodes that serve, or have run for over 5 minutes.',
+    'Instances are kept out because they fail their first probe. They have run for over 5 minutes, or they outnumber the nodes that serve, by more than a scale-out to four times the size would.',
     "Read each probe's error. If the instances are of a new version, roll it back.",
     'explain NAME',
   ),
@@ -96,7 +96,7 @@ export const UPSTREAM_CONDITIONS = {
     'explain NAME',
   ),
   UnderFloor: warning(
-    'The upstream has fewer nodes than min_ready asks for.',
+    'The upstream has fewer nodes than min_ready asks for. It is only info while just the percent is missed, and enough instances are on their way, as in a scale-out.',
     'Add instances, or lower min_ready.',
     'explain NAME',
   ),
@@ -219,7 +219,7 @@ export const CONTROLLER_CONDITIONS = {
     'doctor',
   ),
   NoGatewayPolls: critical(
-    'No gateway polls the feed any more, so their nodes do not follow the fleet. It is only info while none has polled this controller yet.',
+    'No gateway polls the feed any more, so their nodes do not follow the fleet. It is only info in the first 2 minutes of a controller that none has polled yet.',
     "Read a gateway's error log, and check the controllers in its plugin_attr.",
   ),
   GatewayLagging: critical(
@@ -231,7 +231,7 @@ export const CONTROLLER_CONDITIONS = {
     "Set key in their plugin_attr to the controller's gateway_key or read_key.",
   ),
   GatewaySilent: warning(
-    'A gateway has stopped polling the feed or reporting its traffic. Since it may have been removed on purpose, this is only info after 5 minutes, and ends after an hour.',
+    'A gateway has stopped polling the feed or reporting its traffic. Since it may have been removed on purpose, this is only info after 5 minutes, or once a new gateway has taken its place. It ends after an hour.',
     'If that gateway still runs, read its error log: it may be serving older nodes.',
   ),
   GatewayProblem: warning('A gateway says that it has a problem with the feed.', "Read that gateway's error log."),
@@ -260,13 +260,13 @@ export const CONTROLLER_CONDITIONS = {
     'Fix or delete the resource that the message names.',
   ),
   TrafficNotMeasured: warning(
-    'There is a gateway_key, but no gateway reports its traffic, so nothing finds a node that fails real requests. It is only info while none has reported to this controller yet.',
+    'There is a gateway_key, but no gateway reports its traffic, so nothing finds a node that fails real requests. It is only info in the first 2 minutes of a controller that none has reported to yet.',
     "Check that key in each gateway's plugin_attr is the gateway_key, and that the gateway has this release's Lua.",
     'doctor',
   ),
   HistoryFailing: warning(
     'The history cannot be stored. Upstreams still follow their fleets. It is only info if damaged lines were skipped, and new events are stored.',
-    'Make room in state_dir, or make it writable.',
+    'Check the room and the permissions of the place that the message names, which is in state_dir, etcd or S3.',
   ),
   RecentBug: warning(
     'The controller has met a bug of its own in the last 15 minutes.',

@@ -58,7 +58,7 @@ function ofTraffic(
 
 export const OF_PROCESS: readonly Family<{ readonly leads: boolean; readonly historyFails: boolean }>[] = [
   single('leader', '1 on the replica that writes, 0 on a standby.', ({ leads }) => leads),
-  single('history_failing', '1 while the history cannot be kept on disk.', ({ historyFails }) => historyFails),
+  single('history_failing', '1 while the history cannot be stored.', ({ historyFails }) => historyFails),
   single('process_resident_memory_bytes', 'Resident memory.', () => process.memoryUsage.rss()),
   single('process_cpu_seconds_total', 'User and system CPU time.', () => {
     const { user, system } = process.cpuUsage();

@@ -5,7 +5,7 @@ import { durationMs, durationSchema } from '../lib/duration.js';
 import { conditionSchema, controllerSchema, overviewSchema, upstreamSchema } from '../model/status.js';
 
 export const statusSchema = controllerSchema.extend({
-  history_error: z.string().nullable().default(null).describe('Why the history on disk is incomplete.'),
+  history_error: z.string().nullable().default(null).describe('Why the stored history is incomplete.'),
 });
 
 export const overviewsSchema = z.object({ controller: statusSchema, upstreams: z.array(overviewSchema).readonly() });

@@ -56,6 +56,40 @@ describe('an upstream in order', () => {
   });
 });
 
+it.each([
+  ['no floor', undefined],
+  ['a floor of 100%', { percent: 100 }],
+])('an instance refresh, a restart and a scale-in are never worse than info, with %s', async (_, floor) => {
+  const world = new World({ refresh_interval: '5s', drain: { hooks: [{ name: 'bye' }] } });
+  const ids = world.launchMany('i-', 4, {}, { group: 'web' });
+  world.declare({ name: 'orders', auto_scaling_group: 'web', health: HEALTH, min_ready: floor });
+  await world.start(10_000);
+  const seen = new Set();
+  async function watch(ms) {
+    for (let left = ms; left > 0; left -= 250) {
+      await world.run(250);
+      for (const each of [...world.controller.overviews().flatMap((it) => shown(it.conditions)), ...ownList(world)])
+        seen.add(each);
+    }
+  }
+  function drain(id) {
+    world.aws.get(id).lifecycle = 'Terminating:Wait';
+    world.hooks.add(`bye/${id}`);
+  }
+  drain(ids[0]);
+  world.booting.add(world.launch('i-new', {}, { group: 'web' }).id);
+  await watch(20_000);
+  await world.start(0);
+  await watch(20_000);
+  world.booting.clear();
+  drain(ids[1]);
+  await watch(2 * MINUTE);
+  for (const id of ids.slice(0, 3)) world.aws.update(id, { state: 'terminated' });
+  await watch(20_000);
+  expect(world.status('orders').counts.stored).toBe(2);
+  expect([...seen].filter((each) => !each.startsWith('info'))).toEqual([]);
+});
+
 describe('instances that do not get in', () => {
   it('are a warning when 5 of 6 fail their first probe', async () => {
     const world = new World();
@@ -81,6 +115,17 @@ describe('instances that do not get in', () => {
     expect(listOf(world)).toEqual(['warning ProbesFailing']);
   });
 
+  it.each([
+    [2, 6, 'info Starting'],
+    [1, 5, 'warning ProbesFailing'],
+  ])('beside %i old nodes, and %i in number, are %s while they boot', async (old, added, expected) => {
+    const { world } = await fleet(old);
+    await world.run(5 * MINUTE);
+    for (const id of world.launchMany('i-new', added, { app: 'orders' })) world.booting.add(id);
+    await world.run(20_000);
+    expect(listOf(world)).toEqual([expected]);
+  });
+
   it('are critical when none gets in', async () => {
     const world = new World();
     world.booting.add(world.launch('i-1', { app: 'orders' }).id);
@@ -99,6 +144,24 @@ describe('instances that do not get in', () => {
   it('leave a warning when the rest are fewer than min_ready', async () => {
     const { world } = await fleet(2, { min_ready: { count: 3 } });
     expect(listOf(world)).toEqual(['warning UnderFloor']);
+  });
+});
+
+describe('a floor in percent', () => {
+  it('that a scale-out raises is only info, until the new instances have had time to boot', async () => {
+    const { world } = await fleet(4, { min_ready: { percent: 75 } });
+    for (const id of world.launchMany('i-new', 4, { app: 'orders' })) world.booting.add(id);
+    await world.run(MINUTE);
+    expect(listOf(world)).toEqual(['info UnderFloor', 'info Starting']);
+    await world.run(5 * MINUTE);
+    expect(listOf(world)[0]).toBe('warning ProbesFailing');
+  });
+
+  it('does not excuse fewer nodes than the count', async () => {
+    const { world } = await fleet(2, { min_ready: { count: 3, percent: 75 } });
+    world.booting.add(world.launch('i-new', { app: 'orders' }).id);
+    await world.run(MINUTE);
+    expect(listOf(world)).toEqual(['warning UnderFloor', 'info Starting']);
   });
 });
 
@@ -452,6 +515,58 @@ describe('a silent gateway', () => {
     expect(world.controller.status().conditions).toEqual([{ ...first, severity: 'info' }]);
     await world.run(55 * MINUTE);
     expect(ownList(world)).toEqual([]);
+  });
+
+  it('is never worse than info in a rolling restart, where each new gateway replaces only one', async () => {
+    const { world, gateways } = await twoGateways();
+    world.reload({ gateway_key: 'gateway-key' });
+    const running = new Map([...'ab'].map((id, at) => [id, gateways[at]]));
+    const seen = new Set();
+    async function run(seconds) {
+      for (let second = 0; second < seconds; second++) {
+        for (const gateway of running.keys()) world.controller.report({ gateway, worker: 'http.0', traffic: [] });
+        await world.run(1000);
+        for (const each of ownList(world)) seen.add(each);
+      }
+    }
+    const stop = (id) => {
+      running.get(id).isCut = true;
+      running.delete(id);
+      return run(60);
+    };
+    for (const old of 'ab') {
+      running.set(`new-${old}`, world.addGateway(`new-${old}`, gateways[0].declarations));
+      await run(10);
+      await stop(old);
+    }
+    expect([...seen]).toEqual(['info GatewaySilent']);
+    await stop('new-a');
+    expect(world.controller.status().conditions[0]).toMatchObject({ severity: 'warning', subject: 'new-a' });
+  });
+
+  it('is not replaced by itself, nor by one that came with it', async () => {
+    const { world, gateways } = await twoGateways();
+    const [late] = ['c', 'd'].map((id) => world.addGateway(id, gateways[0].declarations));
+    await world.run(20_000);
+    late.isCut = true;
+    await world.run(MINUTE);
+    expect(ownList(world)).toEqual(['warning GatewaySilent']);
+  });
+
+  it('is not hidden by many that went long ago', async () => {
+    const { world, gateways } = await twoGateways();
+    for (let n = 0; n < 25; n++) void world.feed.poll({ gateway: `gone-${n}` });
+    await world.run(6 * MINUTE);
+    gateways[0].isCut = true;
+    await world.run(MINUTE);
+    expect(world.controller.status().conditions[0]).toMatchObject({ severity: 'warning', subject: 'a' });
+  });
+
+  it('is critical when none finds the controller after a restart', async () => {
+    const { world, gateways } = await twoGateways();
+    for (const gateway of gateways) gateway.isCut = true;
+    await world.start(3 * MINUTE);
+    expect(ownList(world)).toEqual(['critical NoGatewayPolls']);
   });
 
   it('is not taken for one that lags, when the nodes change as it goes', async () => {

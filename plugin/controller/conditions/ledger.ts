@@ -16,7 +16,6 @@ export interface ConditionChange {
   /** These include the conditions whose severity has changed. */
   readonly began: readonly Condition[];
   readonly ended: readonly Condition[];
-  readonly all: readonly Condition[];
 }
 
 function keyOf({ reason, subject }: Finding | Condition): string {
@@ -65,7 +64,7 @@ export class Ledger {
     const began = this.#current.filter((each) => told.get(keyOf(each))?.severity !== each.severity);
     const ended = this.#told.filter((each) => !holds.has(keyOf(each)));
     this.#told = holding;
-    return began.length + ended.length > 0 ? { began, ended, all: this.#current } : undefined;
+    return began.length + ended.length > 0 ? { began, ended } : undefined;
   }
 }
 

@@ -28,17 +28,18 @@ export function servingNodes(view: View): readonly Placed[] {
 export function nodeFindings(view: View, plan: Plan, around: Surroundings): Finding[] {
   const nodes = servingNodes(view);
   const isStuck = cannotBeWritten(view) || (!plan.built && plan.reason !== 'Pending');
+  const underFloor = sickUnderFloor(nodes, plan.health, plan.floor);
   return [
-    ...healthFindings(nodes, plan, isStuck),
+    ...(underFloor
+      ? [underFloor]
+      : [...healthFindings(nodes, plan, isStuck), ...floorFindings(nodes, view, plan, isStuck)]),
     ...(isStuck ? strayFindings(nodes, view, plan) : []),
     ...ejectionFindings(nodes, view, plan),
     ...evacuationFindings(nodes, plan, around, isStuck),
   ];
 }
 
-function healthFindings(nodes: readonly Placed[], { health, floor }: Plan, isStuck: boolean): Finding[] {
-  const underFloor = sickUnderFloor(nodes, health, floor);
-  if (underFloor) return [underFloor];
+function healthFindings(nodes: readonly Placed[], { health }: Plan, isStuck: boolean): Finding[] {
   const findings: Finding[] = [];
   // A node stays demoted until it has passed its probe, also after a restart.
   const isSick = (node: Placed): boolean =>
@@ -53,16 +54,20 @@ function healthFindings(nodes: readonly Placed[], { health, floor }: Plan, isStu
       undemoted > 0 ? { reason: 'Unhealthy', message: stuck, since } : { reason: 'UnhealthyNodes', message, since },
     );
   }
-  if (nodes.length > 0 && nodes.length < floor) {
-    findings.push({
-      reason: 'UnderFloor',
-      message: `${count(nodes.length, 'node')}, where min_ready asks for ${floor}`,
-    });
-  }
   const unprobed = health.size > 0 ? nodes.filter((node) => healthOf(node, health) === 'unknown').length : 0;
   if (unprobed > 0)
     findings.push({ reason: 'Starting', message: `the health of ${count(unprobed, 'node')} is not known yet` });
   return findings;
+}
+
+function floorFindings(nodes: readonly Placed[], { choice }: View, plan: Plan, isStuck: boolean): Finding[] {
+  const { floor, waiting } = plan;
+  if (nodes.length === 0 || nodes.length >= floor) return [];
+  // A percent also counts the instances that are on their way, so a scale-out raises the floor before they can serve.
+  const isGrowing =
+    !isStuck && nodes.length >= (choice.declaration?.minReady?.count ?? 1) && nodes.length + waiting >= floor;
+  const message = `${count(nodes.length, 'node')}, where min_ready asks for ${floor}`;
+  return [{ reason: 'UnderFloor', message, severity: isGrowing ? 'info' : undefined }];
 }
 
 function strayFindings(nodes: readonly Placed[], { flags }: View, { targets }: Plan): Finding[] {

@@ -15,6 +15,8 @@ import { some } from './words.js';
 
 /** An instance may fail its probe for this long after its launch, as every one does while it boots. */
 const BOOT_MS = 300_000;
+/** An ordinary scale-out adds up to this many instances for each node that has long been running. */
+const MAX_GROWTH = 3;
 const UNUSABLE: readonly VerdictReason[] = ['NoAddress', 'BadPortTag', 'BadWeightTag'];
 
 export function sourceFindings(view: View, plan: Plan, around: Surroundings): Finding[] {
@@ -47,7 +49,9 @@ function admissionFindings(out: readonly Verdict[], view: View, plan: Plan, arou
   const bootedBy = around.clock.wall() - BOOT_MS;
   const hasBooted = ({ state }: Resolution): boolean =>
     state.listing?.instances.some(({ id, launchedAt = 0 }) => failing.has(id) && launchedAt <= bootedBy) ?? false;
-  if (failing.size > servingNodes(view).length || plan.resolutions.some(hasBooted)) {
+  const nodes = servingNodes(view);
+  const established = nodes.filter(({ instance }) => (instance?.launchedAt ?? 0) <= bootedBy).length;
+  if (failing.size > Math.max(nodes.length, MAX_GROWTH * established) || plan.resolutions.some(hasBooted)) {
     return [{ reason: 'ProbesFailing', message: failure, since }];
   }
   const coming = `${count(plan.waiting, 'instance')} still on the way`;
