@@ -5,10 +5,11 @@
 
 import { Alarm } from '../lib/clock.js';
 import { FairQueue, type Turn } from '../lib/fair.js';
+import { reportBug } from '../lib/guard.js';
 import { Schedule } from '../lib/schedule.js';
 import { GATHER_MS, PROBE_AGAIN_MS, SLOW_CALL_MS, TICK_MS, WAITING_MS } from '../model/delays.js';
 import type { ProbeState } from '../model/evidence.js';
-import { type Probe, type ProbeTarget, probeKey } from '../model/probe.js';
+import { type Probe, type ProbeFailure, type ProbeTarget, probeKey } from '../model/probe.js';
 import { type Context, nextMultiple, type Reader } from './context.js';
 
 const MAX_PER_UPSTREAM = 64;
@@ -32,8 +33,8 @@ interface Trial {
   streak: number;
   /** Its last probe failed slowly and held a slot, so the next one is routine work. */
   hung: boolean;
-  /** Set while it waits for a slot. */
-  start?: (granted: boolean) => void;
+  /** It waits until it is due, then for a slot, and then for the answer. */
+  awaits: 'time' | 'slot' | 'answer';
 }
 
 /** One upstream's targets. */
@@ -62,7 +63,11 @@ export class Probes {
   constructor(context: Context, probe: Probe) {
     this.#context = context;
     this.#probe = probe;
-    this.#schedule = new Schedule<Trial>(context.clock, ([trial]) => this.#run(trial));
+    this.#schedule = new Schedule<Trial>(
+      context.clock,
+      async (due) => this.#enqueue(due),
+      (due) => [due],
+    );
     this.#filler = new Alarm(context.clock, () => this.#fill());
   }
 
@@ -83,13 +88,14 @@ export class Probes {
           hasPassed: false,
           problem: undefined,
         } as const;
-        trial = { owner, target, phase: (++this.#serial * GOLDEN) % 1, urgent, state, streak: 0, hung: false };
+        const phase = (++this.#serial * GOLDEN) % 1;
+        trial = { owner, target, phase, urgent, state, streak: 0, hung: false, awaits: 'time' };
         this.#schedule.add(trial);
         added += 1;
       }
       if (urgent && !trial.urgent && trial.state.health === 'unhealthy') this.#schedule.request(trial);
       trial.urgent = urgent || (trials.has(key) && trial.urgent);
-      if (trial.start) this.#queue.add(trial, turnOf(trial));
+      if (trial.awaits === 'slot') this.#queue.add(trial, turnOf(trial));
       trials.set(key, trial);
     }
     if (added === 0 && trials.size === before.size) return;
@@ -97,30 +103,30 @@ export class Probes {
       if (trials.has(key)) continue;
       this.#schedule.delete(trial);
       this.#queue.delete(trial);
-      trial.start?.(false);
+      if (trial.awaits === 'slot') this.#finish(trial);
     }
     Object.assign(owner, { trials, states: undefined });
     owner.reader.changed(Infinity);
   }
 
-  async #run(trial: Trial): Promise<void> {
-    const { clock } = this.#context;
+  #enqueue(due: readonly Trial[]): void {
+    for (const trial of due) {
+      if (trial.awaits !== 'time') continue;
+      trial.awaits = 'slot';
+      trial.owner.busy += 1;
+      this.#queue.add(trial, turnOf(trial));
+    }
+    this.#filler.advance(this.#context.clock.now());
+  }
+
+  /** Once an upstream has no probe left under way, the results that it waits for are told without further delay. */
+  #finish(trial: Trial): void {
     const { owner } = trial;
-    owner.busy += 1;
-    try {
-      const granted = await new Promise<boolean>((resolve) => {
-        trial.start = resolve;
-        this.#queue.add(trial, turnOf(trial));
-        this.#filler.advance(clock.now());
-      });
-      if (granted) await this.#ask(trial);
-    } finally {
-      owner.busy -= 1;
-    }
-    if (owner.untold && owner.busy === 0) {
-      owner.untold = false;
-      owner.reader.changed();
-    }
+    trial.awaits = 'time';
+    owner.busy -= 1;
+    if (!owner.untold || owner.busy > 0) return;
+    owner.untold = false;
+    owner.reader.changed();
   }
 
   #fill(): void {
@@ -134,9 +140,7 @@ export class Probes {
       if (trial === undefined) return;
       const turn = turnOf(trial);
       for (let inTurn = 1; trial; inTurn++, started++) {
-        this.#count(trial, 1);
-        trial.start?.(true);
-        trial.start = undefined;
+        void this.#ask(trial);
         trial = inTurn < MAX_PER_TURN && mayStart(turn) ? this.#queue.takeMore(turn) : undefined;
       }
     }
@@ -151,14 +155,26 @@ export class Probes {
   }
 
   async #ask(trial: Trial): Promise<void> {
+    const { clock } = this.#context;
+    const startedAt = clock.now();
+    trial.awaits = 'answer';
+    this.#count(trial, 1);
+    try {
+      const failure = await this.#probe(trial.target);
+      if (this.#schedule.has(trial)) this.#record(trial, failure, startedAt);
+    } catch (error) {
+      reportBug(clock, error);
+    }
+    const now = clock.now();
+    this.#count(trial, -1);
+    if (this.#queue.size > 0) this.#filler.advance(now);
+    this.#schedule.request(trial, nextProbeAt(trial, startedAt, now));
+    this.#finish(trial);
+  }
+
+  #record(trial: Trial, failure: ProbeFailure | undefined, startedAt: number): void {
     const { clock, log, observe } = this.#context;
     const { owner, target, state: before } = trial;
-    const startedAt = clock.now();
-    const failure = await this.#probe(target).finally(() => {
-      this.#count(trial, -1);
-      if (this.#queue.size > 0) this.#filler.advance(clock.now());
-    });
-    if (!this.#schedule.has(trial)) return;
     const problem = failure?.problem;
     observe({ kind: 'probe', ok: problem === undefined });
     trial.hung = problem !== undefined && clock.now() - startedAt >= SLOW_CALL_MS;
@@ -176,7 +192,6 @@ export class Probes {
       owner.states = undefined;
       owner.untold ||= trial.urgent || before.health === 'unknown';
     }
-    this.#schedule.request(trial, nextProbeAt(trial, startedAt, clock.now()));
   }
 }
 

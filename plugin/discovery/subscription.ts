@@ -108,14 +108,17 @@ export class Subscription {
     if (awaited) for (const reader of this.readers) reader.changed(begins ? 0 : Infinity);
   }
 
-  /** Takes in a listing, and tells whether it was news. `recent` are the scope's latest lookups, by id. */
+  /**
+   * Takes in the instances of a listing that match its tags, and tells whether they were news. `recent` are the scope's
+   * latest lookups, by id.
+   */
   store(instances: readonly Instance[], startedAt: number, recent: ReadonlyMap<string, Seen>): boolean {
     const before = this.#current();
     const next = new Map<string, Instance>();
     for (const instance of instances) {
       const seen = recent.get(instance.id);
       const newest = seen && (seen.at >= startedAt || isFinal(seen.instance)) ? seen.instance : instance;
-      if (meetsAll(newest.tags, this.tags)) next.set(instance.id, newest);
+      if (newest === instance || meetsAll(newest.tags, this.tags)) next.set(instance.id, newest);
       else if (!provesMismatch(newest)) next.set(instance.id, instance);
     }
     for (const [id, { instance, at }] of this.#corrections) {
