@@ -1,6 +1,7 @@
 /**
- * Turns questions about single instances into a few calls. Ids that come while a call is out share the next one, in
- * which their owners take turns. Calls that prove to be about other people's instances slow the next ones down.
+ * Turns questions about single instances into a few calls. Ids that are asked about while a call is under way share the
+ * next call, and their owners take turns to fill it. Calls that turn out to be about other people's instances slow the
+ * next ones down.
  */
 
 import { Alarm, type Clock } from '../lib/clock.js';
@@ -39,7 +40,10 @@ export class Batcher<Answer> {
     this.#alarm = new Alarm(clock, () => void this.#sendNext());
   }
 
-  /** From a call that starts after this one; `undefined` if that fails. The id may wait `patienceMs` to share a call. */
+  /**
+   * Gives the answer of a call that starts from now on, or `undefined` if that call fails. The id may wait for up to
+   * `patienceMs` in order to share a call.
+   */
   ask(id: string, owner: string, patienceMs = 0): Promise<Answer | undefined> {
     if (this.#stopped) return Promise.resolve(undefined);
     this.#queue.add(id, { owner, urgent: patienceMs === 0 });

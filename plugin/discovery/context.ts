@@ -15,9 +15,12 @@ export interface Context {
 }
 
 export interface Reader {
-  /** Its name in fair queues. */
+  /** The name under which it takes turns with other readers. */
   readonly id: string;
-  /** Its evidence has changed. It is told within this time, together with whatever else changes meanwhile. */
+  /**
+   * Call this when its evidence has changed. It is told within `withinMs`, together with whatever else changes
+   * meanwhile.
+   */
   changed(withinMs?: number): void;
 }
 

@@ -1,6 +1,7 @@
 /**
- * All that is known of AWS and of the instances' health: it gives the planner evidence, and fetches what the planner
- * needs. An upstream is told only of what changes its own evidence, and once for answers that arrive together.
+ * Keeps all that is known about AWS and about the instances' health. It gives the planner its evidence, and fetches
+ * what the planner asks for. An upstream is told only about changes to its own evidence, and only once for answers that
+ * arrive together.
  */
 import type { ControllerSettings } from '../declarations/settings.js';
 import { Alarm, sleep } from '../lib/clock.js';
@@ -37,7 +38,7 @@ export class Discovery {
   readonly #subscribers = new Map<string, Subscriber>();
   /** By `scopeKey`. */
   readonly #lifecycles = new Map<string, Lifecycles>();
-  /** By when each upstream must be told of a change. */
+  /** For each upstream with a change that it has not been told of, the time by which it must be told. */
   readonly #untold = new Map<string, number>();
   readonly #teller: Alarm;
   readonly #stopping = new AbortController();
@@ -100,7 +101,7 @@ export class Discovery {
     for (const [group, lifecycles] of before) if (!this.#hookGroups.has(group)) lifecycles.release(HOOKS, group);
   }
 
-  /** It is cheap, and starts nothing. */
+  /** Gives what is known now. It is cheap, and makes no call to AWS. */
   evidence(upstreamId: string): Evidence {
     return this.#subscribers.get(upstreamId)?.evidence() ?? NO_EVIDENCE;
   }
@@ -128,8 +129,9 @@ export class Discovery {
   }
 
   /**
-   * Looks one instance up in place of a listing, and again a few times while EC2 does not show what is expected.
-   * Gives the instance if it did, once the listings have taken it in. It never rejects.
+   * Looks one instance up, which is cheaper than a listing, and tries again a few times while EC2 does not show what is
+   * expected. It gives the instance once EC2 does and the listings are corrected, or else `undefined`. It never
+   * rejects.
    */
   async lookAt(
     region: string | undefined,

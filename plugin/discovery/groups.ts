@@ -1,6 +1,7 @@
 /**
- * Reads the Auto Scaling groups of one scope that someone wants: a new one at once, and all on each tick, in shared
- * calls. It asks by name, unless a pattern is among them. A failure leaves the last known states in place (G5).
+ * Reads the Auto Scaling groups of one scope that someone wants. A new group is read at once, and all are read at each
+ * refresh, in shared calls. It asks for them by name, unless one of them is a pattern. A failure leaves the last known
+ * states in place (G5).
  */
 import { backoffMs } from '../lib/clock.js';
 import { getOrInsert, groupBy } from '../lib/collections.js';
@@ -12,9 +13,9 @@ import type { Context, Reader } from './context.js';
 import { isInWarmPool, type Members } from './members.js';
 
 export interface MemberReader extends Reader {
-  /** The state of a member that it wants has changed, or whether and how its groups answer. */
+  /** Called when a member that it wants has changed state, or when reads of its groups begin to succeed or to fail. */
   membersChanged(): void;
-  /** One of its groups has been read, with or without news. */
+  /** Called when one of its groups has been read, whether or not anything changed. */
   groupRead(): void;
 }
 
@@ -72,13 +73,13 @@ export class Groups {
       this.#schedule.add(created);
       return created;
     });
-    // It may be in the long back-off of a read that nothing depended on.
+    // The group may be in the long back-off that applies while nothing depends on it.
     if (required && group.failure && !group.readers.get(reader)) this.request(group, this.#ports.nextTick());
     group.readers.set(reader, required);
     return group;
   }
 
-  /** Tells whether no one wants it any more. */
+  /** Removes a reader, and tells whether it was the group's last. */
   release(reader: MemberReader, group: Group): boolean {
     if (!group.readers.delete(reader) || group.readers.size > 0) return false;
     this.#groups.delete(keyOf(group.pattern));

@@ -11,7 +11,7 @@ import { type Context, nextMultiple } from './context.js';
 import { type Group, Groups, type MemberReader, readersOf, retryAt } from './groups.js';
 import { isInWarmPool, Members } from './members.js';
 
-/** What AWS takes in one call. */
+/** The most ids that AWS takes in one call. */
 const MAX_IDS = 50;
 /** Beyond this many followed instances, reading their groups takes fewer calls, and none is urgent any more. */
 const MAX_FOLLOWED = 100;
@@ -88,14 +88,14 @@ export class Lifecycles {
     return this.#followed.get(instanceId)?.hasBeenRead === false && this.members.get(instanceId) === undefined;
   }
 
-  /** One read by id, after an event. */
+  /** Reads one instance by id, after an event about it. */
   recheck(instanceId: string): void {
     const ours = this.#followed.has(instanceId) || this.members.get(instanceId) !== undefined;
     const [anyGroup] = this.groups.all();
     if (ours || anyGroup) void this.#batchers[ours ? 'urgent' : 'unknown'].ask(instanceId, 'events');
   }
 
-  /** For when the refresh interval may have changed. */
+  /** Call this when the refresh interval may have changed. */
   reschedule(): void {
     for (const followed of this.#followed.values()) this.#schedule.request(followed, this.#context.nextTick());
   }
@@ -164,7 +164,7 @@ export class Lifecycles {
     return this.#followed.has(instanceId) || this.groups.matching(group).length > 0;
   }
 
-  /** A state that no one reads any more is dropped, so that it cannot return when it is old. */
+  /** A state that no one reads any more is dropped, so that it cannot be used later when it is out of date. */
   #forget(members: readonly Member[]): void {
     for (const member of members) if (!this.#isWanted(member)) this.members.delete(member);
   }

@@ -1,7 +1,8 @@
 /**
- * Keeps a listing for each selector in use, keyed by what it means and by who asked (G4). A new selector is listed at
- * once (G3); after that all are refreshed on one tick, so that they can share calls. A failure leaves the last listing
- * in place (G5), and a selector that makes a shared call fail comes to be listed alone (G11).
+ * Keeps a listing for each selector in use. A listing belongs to the selector's conditions and credentials, so a
+ * changed selector never gets the old one's instances (G4). A new selector is listed at once (G3). After that, all are
+ * refreshed at the same moment, so that they can share calls. A failure leaves the last listing in place (G5). A shared
+ * call that fails is split up until the selector at fault is listed alone (G11).
  */
 
 import { LRUCache } from 'lru-cache';
@@ -36,7 +37,7 @@ interface Ports extends Context, ListingOptions {
 interface ScopeState {
   readonly scope: Scope;
   readonly subscriptions: Set<Subscription>;
-  /** By instance id, how many of them hold it. */
+  /** By instance id, how many of the scope's listings contain that instance. */
   readonly holders: Map<string, number>;
   /** When a listing last succeeded. */
   succeededAt: number;
@@ -76,7 +77,7 @@ export class Listings {
     return [...(this.#scopes.get(scopeKey(scope))?.subscriptions ?? [])];
   }
 
-  /** The scopes in use in a region, or in any, each with whether one of its listings holds this instance. */
+  /** Gives the scopes in use in a region, or in all regions, and tells for each whether it has listed this instance. */
   scopes(region: string | undefined, instanceId: string): { scope: Scope; holds: boolean }[] {
     return [...this.#scopes.values()]
       .filter(({ scope }) => scope.region === (region ?? scope.region))
@@ -103,7 +104,7 @@ export class Listings {
     return subscription;
   }
 
-  /** A listing that no one uses is dropped, so that it cannot return when it is old. */
+  /** A listing that no one uses is dropped, so that its old instances cannot come back if the selector does. */
   unsubscribe(reader: ListingReader, subscription: Subscription): void {
     if (!subscription.readers.delete(reader) || subscription.readers.size > 0) return;
     this.#subscriptions.delete(subscription.key);
@@ -114,7 +115,10 @@ export class Listings {
     if (subscriptions?.delete(subscription) && subscriptions.size === 0) this.#scopes.delete(key);
   }
 
-  /** Sees to one attempt that starts at `at` or later. Asking again changes nothing, so a failure cannot loop. */
+  /**
+   * Makes sure that one attempt starts at `at` or later. Asking again changes nothing, so a failure cannot cause a
+   * loop.
+   */
   request(subscription: Subscription, at: number): void {
     if (subscription.attemptedAt >= at || subscription.askedAt <= at) return;
     subscription.askedAt = at;
@@ -127,7 +131,7 @@ export class Listings {
     return this.#schedule.runAgain(subscription);
   }
 
-  /** After a change of the refresh interval. */
+  /** Call this when the refresh interval has changed. */
   reschedule(): void {
     for (const subscription of this.#subscriptions.values())
       this.#schedule.request(subscription, this.#ports.nextTick());
@@ -179,7 +183,8 @@ export class Listings {
     }
     const state = this.#scopes.get(scopeKey(scope));
     if (state && !failure) state.succeededAt = clock.now();
-    // After one split, more follow only while other listings succeed: an outage must not multiply the calls.
+    // A failed call is split once. It is split further only while other listings succeed, since an outage must not
+    // multiply the calls.
     const suspect = first.cohort === 0 || (state?.succeededAt ?? -Infinity) >= first.attemptedAt;
     if (invalid || (failure?.reason === 'DiscoveryError' && suspect)) this.#split(live);
     this.#settle(live, { instances, failure, invalid, startedAt });
@@ -212,7 +217,7 @@ export class Listings {
       const cohort = ++this.#cohorts;
       for (const subscription of half) subscription.cohort = cohort;
     }
-    // The halves are new questions, so their back-off starts afresh.
+    // The halves are different calls, so their back-off starts afresh.
     if (subscriptions.length > 1) for (const subscription of subscriptions) subscription.failures = 0;
   }
 }

@@ -1,7 +1,7 @@
 /**
  * Looks instances up by id, and corrects the listings with what it finds. One call serves every selector of a scope,
- * but for raw filters, which are screened afterwards. Ids that no listing holds are mostly other people's, so they
- * have batches of their own, and cannot delay a lookup of one of ours (G11).
+ * except that raw filters are checked by further calls afterwards. Ids that are in no listing mostly belong to other
+ * people, so they go in separate batches, and cannot delay a lookup of one of our instances (G11).
  */
 
 import { getOrInsert, groupBy } from '../lib/collections.js';
@@ -16,7 +16,7 @@ import { type Call, screen } from './screening.js';
 import type { Seen, Subscription } from './subscription.js';
 
 const MAX_IDS = 200;
-/** The most calls in which a failed batch is tried again. */
+/** A batch that fails is tried again in at most this many smaller calls. */
 const MAX_PARTS = 16;
 
 export interface Request extends Turn {
@@ -32,7 +32,7 @@ export interface Request extends Turn {
 }
 
 interface Answer extends Lookup {
-  /** It may match raw filters. */
+  /** The instance may match a selector with raw filters, and AWS has not been asked about that yet. */
   readonly unscreened: boolean;
 }
 
@@ -42,7 +42,7 @@ export class Lookups {
   readonly #batchers = new Map<string, Batcher<Answer>>();
   /** By `scopeKey`, then by instance id, oldest first. */
   readonly #recent = new Map<string, Map<string, Seen>>();
-  /** Of the ids that are being looked up, where known. */
+  /** The zones of the instances that are being looked up, where we know them. */
   readonly #zones = new Map<string, string>();
   #stopped = false;
 
@@ -51,7 +51,7 @@ export class Lookups {
     this.#in = subscriptionsIn;
   }
 
-  /** `undefined` if the call failed. It resolves once the listings are corrected, and never rejects. */
+  /** Resolves once the listings are corrected, to `undefined` if the call failed. It never rejects. */
   async find(request: Request): Promise<Lookup | undefined> {
     const { scope, instanceId, owner, urgent, corrects, ours, zone, patienceMs } = request;
     const kind = `${ours ? 'our' : 'unknown'} ${urgent ? 'urgent' : 'routine'} ${corrects ? 'corrections' : 'lookups'}`;
@@ -112,7 +112,10 @@ export class Lookups {
     };
   }
 
-  /** One for each zone, and one for each id of an unknown zone. Where there are too many, chance picks. */
+  /**
+   * Splits ids by zone. An id whose zone is unknown goes alone. If that makes too many parts, some are picked at
+   * random.
+   */
   #parts(ids: readonly string[]): string[][] {
     const parts = [...groupBy(ids, (id) => this.#zones.get(id) ?? id).values()];
     const first = Math.floor(this.#context.clock.random() * parts.length);

@@ -23,7 +23,7 @@ export class Members {
     return this.#byId.values();
   }
 
-  /** Those of the groups that a name or a pattern matches. */
+  /** Gives the members of the groups that a name or a pattern matches. */
   in(pattern: Pattern): Known[] {
     return namesIn(this.#byGroup, pattern).flatMap((name) => [...(this.#byGroup.get(name)?.values() ?? [])]);
   }
@@ -52,8 +52,8 @@ export class Members {
   }
 
   /**
-   * Takes in an answer, which should have named the `expected` if they were still members. Gives the members that
-   * changed, as they were and as they are.
+   * Applies an answer from AWS. A member in `expected` that the answer leaves out has left its group. Gives the members
+   * that changed; one that moved to another group is given in both its old and its new state.
    */
   take(members: readonly Member[], at: number, expected: readonly Known[]): Member[] {
     const changed: Member[] = [];
@@ -92,7 +92,7 @@ export class Members {
   }
 }
 
-/** A read of groups leaves these out, so only a read by id tells of them. */
+/** AWS leaves a warm pool's members out of a read of groups, so only a read by id shows them. */
 export function isInWarmPool({ phase }: Member): boolean {
   return phase === 'warm';
 }

@@ -1,7 +1,7 @@
 /**
- * What one upstream wants of Auto Scaling, and its own view of the answers. A source's groups are those that it
- * names, or else those that its instances are tagged with. A group that was learnt from an instance stays wanted while
- * it has members, so a listing that loses an instance does not lose its state too.
+ * Tracks what one upstream needs from Auto Scaling, and gives it the answers. A source's groups are those that it
+ * names, or else those that its instances are tagged with. A group that was learnt from a tag is read for as long as it
+ * has members, so a listing that loses an instance does not lose its lifecycle state too.
  */
 import { getOrInsert } from '../lib/collections.js';
 import { type Instance, type Member, type Scope, scopeKey } from '../model/cloud.js';
@@ -21,7 +21,7 @@ export interface Feed {
 interface Interest {
   readonly lifecycles: Lifecycles;
   groups: Set<Group>;
-  /** The names that were not declared. */
+  /** The groups that were learnt from instances and not declared, by name. */
   readonly learnt: Map<string, Group>;
   followed: ReadonlyMap<string, boolean>;
 }
@@ -64,14 +64,14 @@ export class Memberships {
     );
   }
 
-  /** With each group's scope. */
+  /** Gives each wanted group, with the `Lifecycles` of its scope. */
   groups(): { readonly lifecycles: Lifecycles; readonly group: Group }[] {
     return [...this.#interests.values()].flatMap(({ lifecycles, groups }) =>
       [...groups].map((group) => ({ lifecycles, group })),
     );
   }
 
-  /** Of a feed's groups. */
+  /** Gives the members of a feed's groups. */
   members({ subscription, groups = [] }: Feed): Member[] {
     const { members } = this.#lifecyclesOf(subscription.scope);
     return groups.flatMap(({ pattern }) => members.in(pattern)).map(({ member }) => member);
@@ -120,7 +120,7 @@ export class Memberships {
     }
   }
 
-  /** Replaces the instances that are followed by id, and tells whether they are others now. */
+  /** Replaces the instances that are followed by id, and tells whether that set has changed. */
   follow(needs: readonly Extract<Need, { kind: 'lifecycle' }>[]): boolean {
     const wanted = new Map<Interest, Map<string, boolean>>();
     for (const { scope, instanceId, urgent } of needs) {
@@ -141,7 +141,10 @@ export class Memberships {
     return differs;
   }
 
-  /** The names of the groups of these instances and of the followed ones, and the earlier ones that still count. */
+  /**
+   * Gives the names of the groups of these instances and of the followed ones, and of groups learnt earlier that still
+   * have members.
+   */
   #learn({ lifecycles: { members }, learnt, followed }: Interest, instances: readonly Instance[]): string[] {
     for (const [name, group] of learnt) if (group.answered && members.in([name]).length === 0) learnt.delete(name);
     return [

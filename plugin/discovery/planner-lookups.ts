@@ -1,4 +1,7 @@
-/** The lookups that one upstream's last plan asked for. One that fails is tried again, and leaves the last in place. */
+/**
+ * Runs the lookups that one upstream's last plan asked for. A failed lookup is tried again, and the previous answer
+ * stays in place meanwhile.
+ */
 
 import { backoffMs } from '../lib/clock.js';
 import { Schedule } from '../lib/schedule.js';
@@ -11,7 +14,7 @@ import { isSame } from './subscription.js';
 export interface Wanted {
   readonly scope: Scope;
   readonly instanceId: string;
-  /** It must start at this time or later. */
+  /** The plan needs a lookup that starts at this time or later. */
   at: number;
   /** When the last finished attempt started. */
   attemptedAt: number;
@@ -22,7 +25,7 @@ export interface Wanted {
 interface Ports extends Context {
   readonly reader: Reader;
   find(wanted: Wanted): Promise<Lookup | undefined>;
-  /** An answer differs from the last. */
+  /** Called when an answer differs from the previous one. */
   onNews(): void;
 }
 
@@ -42,7 +45,7 @@ export class PlannerLookups {
     return this.#results;
   }
 
-  /** Whether one is due, and has neither been answered nor failed. */
+  /** Whether any lookup is due, and has neither been answered nor failed. */
   get pending(): boolean {
     const now = this.#ports.clock.now();
     return [...this.#wanted.values()].some(({ at, attemptedAt }) => attemptedAt < at && at <= now);

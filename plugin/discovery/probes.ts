@@ -1,6 +1,7 @@
 /**
- * Probes the targets that upstreams ask for, and counts the results into a health. Each upstream has one slot of its
- * own, so hanging probes elsewhere cannot keep it waiting; for the shared slots, upstreams take turns (G11).
+ * Probes the targets that upstreams ask for, and works out each one's health from its results. Each upstream may always
+ * have one probe open, so probes that hang elsewhere cannot keep it waiting. Upstreams take turns for the slots beyond
+ * that (G11).
  */
 
 import { Alarm } from '../lib/clock.js';
@@ -17,15 +18,15 @@ const MAX_SHARED = 256;
 const MAX_UPSTREAMS = 1024;
 /** Probes that start together end together, and so cost one plan and one write. */
 const MAX_PER_TURN = 16;
-/** Once it has opened this many sockets, it lets the event loop go on. */
+/** After opening this many sockets, we let the event loop do other work. */
 const MAX_STARTS = 32;
-/** Its multiples, taken modulo one, are evenly spread however many there are. */
+/** The fractional parts of this number's multiples are evenly spread, however many of them are taken. */
 const GOLDEN = (Math.sqrt(5) - 1) / 2;
 
 interface Trial {
   readonly owner: ProbeSet;
   readonly target: ProbeTarget;
-  /** Its place in the interval, in [0, 1). */
+  /** When in each interval it is probed, as a fraction from 0 up to 1. */
   readonly phase: number;
   urgent: boolean;
   state: ProbeState;
@@ -43,9 +44,9 @@ export interface ProbeSet {
   trials: ReadonlyMap<string, Trial>;
   /** How many of them wait for a slot or an answer. */
   busy: number;
-  /** Until one of them changes. */
+  /** The targets' states, cached until one of them changes. */
   states: ReadonlyMap<string, ProbeState> | undefined;
-  /** A result that its admission waits for has not been told yet. */
+  /** A node's admission depends on a result that the upstream has not been told of yet. */
   untold: boolean;
 }
 
@@ -214,7 +215,7 @@ function nextProbeAt({ state: { health }, urgent, phase, target }: Trial, starte
   if (health === 'healthy' && watch === undefined) return Infinity;
   const hurried = health === 'unknown' || (urgent && health === 'unhealthy');
   const intervalMs = watch?.intervalMs ?? WAITING_MS;
-  // Results in a row must be of different moments, so a routine probe keeps some distance from the last.
+  // Results in a row should come from different moments, so a routine probe never follows the last one closely.
   const earliest = Math.max(now, startedAt + Math.min(PROBE_AGAIN_MS, intervalMs / 2));
   const at = hurried
     ? now + PROBE_AGAIN_MS

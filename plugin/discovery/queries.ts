@@ -1,6 +1,7 @@
 /**
- * Covers many selectors with a few DescribeInstances calls. A query may return more than its selectors match, never
- * less, and it keeps a filter on each of their tag keys, so it is never the whole account for a few instances.
+ * Covers many selectors with a few DescribeInstances calls. A query may return more instances than its selectors match,
+ * but never fewer. It keeps a filter on each of their tag keys, so it never lists the whole account to find a few
+ * instances.
  */
 import { MAX_FILTER_VALUES } from '../declarations/rules.js';
 import { compareText, getOrInsert, groupBy } from '../lib/collections.js';
@@ -28,7 +29,7 @@ interface Narrowed {
   readonly shape: string;
 }
 
-/** A selector never changes, and is covered again at each refresh. */
+/** Cached, because a selector never changes and its query is worked out again at each refresh. */
 const narrowings = new WeakMap<Wanted, Narrowed>();
 
 function narrow(selector: Wanted): Narrowed {
@@ -77,7 +78,7 @@ function tagFilters({ tags, filters }: Wanted): Filter[] {
     .filter(({ name }, index, all) => ![...filters, ...all.slice(0, index)].some((other) => other.name === name));
 }
 
-/** Characters that are special to AWS become wildcards: that is wider, whatever AWS makes of escapes. */
+/** Characters that are special to AWS become wildcards. That can only match more, however AWS treats escapes. */
 export function awsPattern(pattern: Pattern): string {
   return pattern.join('*').replace(/[*?\\]+/g, '*');
 }

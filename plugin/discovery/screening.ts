@@ -13,7 +13,7 @@ import type { Subscription } from './subscription.js';
 /** Into how many parts a call that found something is split. */
 const FAN_OUT = 4;
 
-/** Gives what it found and when it started, or why it failed. */
+/** Gives the instances that AWS returned and the time when the call started, or the reason why it failed. */
 export type Call = (
   ids: readonly string[],
   filters: readonly Filter[],
@@ -57,7 +57,8 @@ export async function screen(
     await Promise.all(starts.map((start) => ask(groups.slice(start, start + size), asked)));
   }
 
-  // A group that holds one of the instances is asked alone, since only then does its absence take the instance out.
+  // Filters whose listing already contains one of the instances are asked about alone, since only that answer can show
+  // that the instance no longer matches.
   const alike = groupBy(groupBy(candidates, ({ queryGroup }) => queryGroup).values(), (group) =>
     group.some((each) => instances.some(({ id }) => each.instances.has(id)))
       ? group[0]?.queryGroup

@@ -19,7 +19,7 @@ export interface Shared extends Context {
   readonly lookups: Lookups;
   readonly probes: Probes;
   lifecyclesOf(scope: Scope): Lifecycles;
-  /** Gives the next version, and sees to it that the upstream is told in time. */
+  /** Gives the next version number, and makes sure that the upstream is told within `withinMs`. */
   announce(upstreamId: string, withinMs: number): number;
 }
 

@@ -1,6 +1,7 @@
 /**
- * What is known of one selector: its last listing, corrected by lookups. The newer answer wins, with allowance for
- * AWS's lag. A list of instances is replaced only when it differs, so its identity tells whether there is news.
+ * Keeps what is known about one selector: its last listing, corrected by later lookups. The newer answer wins, with an
+ * allowance for AWS's lag. The list of instances is replaced only when it differs, so comparing two lists by identity
+ * shows whether anything has changed.
  */
 
 import { isDeepStrictEqual } from 'node:util';
@@ -17,7 +18,7 @@ interface IndexedListing extends Listing {
 
 export type ListingCache = LRUCache<string, IndexedListing>;
 
-/** An instance, as a call that started `at` showed it. */
+/** An instance as one call showed it. `at` is when that call started. */
 export interface Seen {
   readonly instance: Instance;
   readonly at: number;
@@ -26,7 +27,7 @@ export interface Seen {
 }
 
 export interface ListingReader extends Reader {
-  /** Its instances or its failure have changed, or it asked for this answer. */
+  /** Called when the instances or the failure have changed, or when the reader asked for this listing. */
   listed(): void;
 }
 
@@ -36,7 +37,7 @@ export class Subscription {
   readonly key: string;
   readonly scope: Scope;
   readonly tags: readonly Condition[];
-  /** Those that only AWS can judge. */
+  /** The raw filters, which only AWS can evaluate. */
   readonly filters: readonly Filter[];
   /** Equal for selectors of one scope with the same raw filters, which can share calls. */
   readonly queryGroup: string;
@@ -47,21 +48,27 @@ export class Subscription {
   calledAt: number | undefined;
   /** When the last finished attempt started. */
   attemptedAt = -Infinity;
-  /** The answer to an attempt from this time on is news, whatever it holds. */
+  /** Readers are told the result of an attempt that starts at this time or later, even if nothing has changed. */
   askedAt = Infinity;
   inFlight = false;
   /** Traffic or an operator waits for its next attempt. */
   urgent = true;
-  /** Only selectors of one cohort are merged. Failures split a cohort, and a success leads back to 0. */
+  /**
+   * Only selectors with the same number here share a call. A failure gives each half of them a new number, and a
+   * success sets it back to 0.
+   */
   cohort = 0;
   /** AWS has refused this selector on its own. */
   refused = false;
   readonly #cache: ListingCache;
-  /** The scope's count of listings by instance id, and the ids that this one has added to it. */
+  /**
+   * How many of the scope's listings contain each instance. `#counted` has the ids that this listing has added to the
+   * counts.
+   */
   readonly #holders: Map<string, number>;
   #counted: readonly string[] = [];
   #account: string | undefined;
-  /** Stands in for the listing while there is none. */
+  /** The instances that lookups have found, which are used while there is no listing. */
   #found = NOTHING;
   /** By id, the latest lookups that concerned this selector. `instance` is absent where it no longer matched. */
   readonly #corrections = new Map<string, { readonly instance?: Instance; readonly at: number }>();
@@ -83,12 +90,12 @@ export class Subscription {
     this.#holders = holders;
   }
 
-  /** From the listing, or else from lookups. */
+  /** The instances of the listing or, while there is none, those that lookups have found. */
   get instances(): ReadonlyMap<string, Instance> {
     return this.#current().byId;
   }
 
-  /** Listings fail in a way that calls by id may not, as while a zone is disrupted. */
+  /** Whether listings are failing in a way that calls by id may not, as happens while a zone is disrupted. */
   get disrupted(): boolean {
     return this.failure?.reason === 'DiscoveryError' && !this.refused;
   }
@@ -100,7 +107,10 @@ export class Subscription {
     return { listing, found, failure, attemptedAt, listedAt, calledAt, account: this.#account, members };
   }
 
-  /** A request went out at this time, or the next waits for its turn. That matters only to a plan that waits for it. */
+  /**
+   * Notes that a request was sent at this time or, with `undefined`, that the next one waits for the rate limit. This
+   * matters only to a plan that is waiting for the first listing.
+   */
   noteCall(at: number | undefined): void {
     const begins = this.calledAt === undefined && at !== undefined;
     this.calledAt = at;
@@ -138,7 +148,7 @@ export class Subscription {
     return !same;
   }
 
-  /** Takes in lookups, and tells its readers if they were news. */
+  /** Applies the results of lookups, and tells the readers if anything changed. */
   correct(lookups: Iterable<Seen>): void {
     if (this.readers.size === 0) return;
     const before = this.#current();
@@ -171,11 +181,11 @@ export class Subscription {
     this.#cache.delete(this.key);
   }
 
-  /** `undefined` where the lookup does not tell. */
+  /** Whether the selector matches the instance, or `undefined` if the lookup does not show that. */
   #selects({ instance, passes }: Seen, held: Instance | undefined): boolean | undefined {
     if (!meetsAll(instance.tags, this.tags)) return provesMismatch(instance) ? false : undefined;
     if (this.filters.length === 0 || passes !== undefined) return passes ?? true;
-    // Without AWS's word on the raw filters, an instance can be updated, but cannot come to serve.
+    // Until AWS has checked the raw filters, a listed instance can be updated, but no instance can begin to serve.
     return held && (held.state === 'running' || instance.state !== 'running') ? true : undefined;
   }
 
@@ -207,7 +217,7 @@ function isFinal({ state }: Instance): boolean {
   return state === 'shutting-down' || state === 'terminated';
 }
 
-/** A running instance without any tag may only be AWS's lag. */
+/** A running instance with no tags at all proves nothing, since AWS may be late in showing them. */
 function provesMismatch({ tags, state }: Instance): boolean {
   return tags.size > 0 || state !== 'running';
 }

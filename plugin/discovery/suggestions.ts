@@ -6,7 +6,7 @@ import type { Cloud, Instance } from '../model/cloud.js';
 import { liftTagFilters } from '../model/filters.js';
 import { type Condition, describeCondition, GROUP_TAG, meets, meetsAll, type Source } from '../model/selector.js';
 
-/** Each costs a listing of every instance that has the tag. */
+/** Each suggestion costs a listing of every instance that has the tag. */
 const MAX_KEYS = 5;
 
 /** A sentence for each tag or group that no running instance has, naming the nearest real one. */
@@ -22,7 +22,7 @@ export async function suggestionsFor(cloud: Pick<Cloud, 'describeInstances'>, so
   return conditions.flatMap((condition) => {
     const others = conditions.filter((other) => other !== condition);
     const fitting = running.filter(({ tags }) => meetsAll(tags, others));
-    // Where another condition is at fault too, no instance fits, and any may lend its value.
+    // If another condition is wrong too, no instance meets the rest, so we consider the values of all instances.
     const candidates = fitting.length > 0 ? fitting : running;
     if (candidates.some(({ tags }) => meets(tags, condition))) return [];
     const among = fitting.length > 0 && others.length > 0 ? ` with ${others.map(describeCondition).join(' ')}` : '';
@@ -41,7 +41,7 @@ function suggest(condition: Condition, instances: readonly Instance[]): string {
   return `has a tag ${key}${didYouMean(key, [...new Set(instances.flatMap(({ tags }) => [...tags.keys()]))])}`;
 }
 
-/** A suffix, such as tools add to a group's name, counts for little more than one slip. */
+/** Tools often add a suffix to a group's name, so a whole suffix counts for little more than one wrong character. */
 function remoteness(wanted: string, value: string): number {
   const [a, b] = [wanted.toLowerCase(), value.toLowerCase()];
   return Math.min(distance(a, b), distance(a, b.slice(0, a.length)) + 1.5);

@@ -39,7 +39,7 @@ function requestsFor(need: Need): Request<unknown>[] {
   }
 }
 
-/** It throws only a `RouteError`, which says nothing of any one action. */
+/** Gives a verdict for each action. It throws only a `RouteError`, since that is no verdict on any action. */
 export function checkAccess(connection: Connection, need: Need): Promise<Access[]> {
   const tryOne = async (request: Request<unknown>): Promise<Access> => {
     const { action } = request;

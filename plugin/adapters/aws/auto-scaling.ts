@@ -72,7 +72,7 @@ async function readList<Item>(
 
 const byId = (member: Member): [string, Member] => [member.instanceId, member];
 
-/** Of all groups, without `names`. */
+/** Without `names`, the request is for all groups. */
 function groupsRequest<Item>(
   token: string | undefined,
   names: readonly string[] | undefined,
@@ -93,7 +93,7 @@ export function describeGroups(token?: string, names?: readonly string[]): Reque
   return groupsRequest(token, names, (name, group) => membersOf(name, group).map(byId));
 }
 
-/** Empty groups too. */
+/** Lists the names of all groups, including those without instances. */
 export function describeGroupNames(token?: string): Request<Page<string>> {
   return groupsRequest(token, undefined, (name) => [[name, name]]);
 }

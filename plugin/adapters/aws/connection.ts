@@ -30,7 +30,10 @@ export interface Surroundings {
   readonly observe: Observer;
   readonly deadlines: Deadlines;
   readonly limiter: Limiter;
-  /** For each account, the first identity that was found to be in it. Its buckets serve them all. */
+  /**
+   * For each account, the first identity that was found to be in it. All identities of the account share that one's
+   * rate limits.
+   */
   readonly payers: Map<string, string>;
   readonly limits: Limits;
   settings(): AwsSettings;
@@ -39,9 +42,9 @@ export interface Surroundings {
 export interface Request<Result> {
   /** As IAM names it, such as `ec2:DescribeInstances`. */
   readonly action: string;
-  /** How long AWS may rightly say nothing, on top of the timeout. */
+  /** How long AWS may take on top of the timeout, as for a long poll. */
   readonly waitMs?: number;
-  /** The statuses beside 2xx that answer the request, and are no error. */
+  /** The statuses other than 2xx that are an answer to the request, and not an error. */
   readonly answers?: readonly number[];
   send(clients: Clients, options: { abortSignal: AbortSignal }): Promise<unknown>;
   /** Reads the body of an answer to its end, or throws. A retry calls it again. */
@@ -59,13 +62,13 @@ export class Connection {
   readonly entry: CredentialSettings;
   /** Such as "in us-east-1 with credentials payments", for messages. */
   readonly where: string;
-  /** From the role's ARN, the keys or the last listing, whichever tells. */
+  /** The account's id, from the role's ARN, the keys or the last listing, whichever shows it. */
   account: string | undefined;
   readonly #around: Surroundings;
   readonly #who: string;
   readonly #sockets: Sockets;
   readonly #identity: Identity;
-  /** They last as long as their keys, so they never sign with old ones. */
+  /** The clients are replaced along with the keys, so they never sign with old ones. */
   #clients: Clients | undefined;
   /** Calls share a client, and are told apart by their signals. */
   readonly #handlers = new WeakMap<object, Handler['handle']>();
@@ -94,7 +97,7 @@ export class Connection {
     try {
       const work = async (deadline: Deadline): Promise<Result> => {
         const pace = () => this.#pace(request.action, options, deadline);
-        // Before the keys and the signature, which a long wait would outlast.
+        // Wait for the rate limit first, since the keys and the signature could expire during a long wait.
         await pace();
         keys = await this.keys();
         deadline.signal.throwIfAborted();
@@ -205,7 +208,7 @@ export class Connection {
   }
 
   #secrets(keys: Keys | undefined, more: readonly unknown[] = []): string[] {
-    // Hiding a very short one would garble the message, and give it away by the gaps.
+    // Hiding a very short secret would garble the message, and the gaps would give it away.
     return [keys?.secretAccessKey, keys?.sessionToken, this.entry.externalId, ...more].filter(
       (secret): secret is string => typeof secret === 'string' && secret.length >= 8,
     );

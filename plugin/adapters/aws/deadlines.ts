@@ -1,10 +1,15 @@
-/** Work that ends on time even if it ignores its signal, and that can all be ended at once. */
+/**
+ * Runs work under a deadline that holds even if the work ignores its signal. All running work can also be ended at
+ * once.
+ */
 import { Alarm, type Clock } from '../../lib/clock.js';
 import { CloudError } from '../../model/cloud.js';
 
 export interface Deadline {
   readonly signal: AbortSignal;
-  /** Waits for something of our own making, which runs down no deadline. */
+  /**
+   * Waits for a delay that we cause ourselves, such as the rate limit. That time does not count toward the deadline.
+   */
   pauseFor(wait: Promise<void>): Promise<void>;
 }
 

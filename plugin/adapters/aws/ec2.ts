@@ -33,7 +33,7 @@ const LAST_DEVICE = 255;
 
 export const MAX_NAMED_INSTANCES = 200;
 
-/** AWS takes no page size beside `ids`. */
+/** AWS refuses a page size in a call that names `ids`. */
 export function describeInstances(
   filters: readonly Filter[],
   token?: string,
@@ -100,7 +100,7 @@ function interfacesOf(instance: Element): (Addresses | undefined)[] {
     const attachment = each.child('attachment');
     const device = Number(attachment?.value('deviceIndex'));
     if (!(device >= 0 && device <= LAST_DEVICE) || attachment?.value('status')?.startsWith('detach')) continue;
-    // Each network card numbers its own devices. The first card's count.
+    // Each network card numbers its own devices. We use the device of the lowest card.
     const rival = devices[device];
     if (rival === undefined || cardOf(each) < cardOf(rival)) devices[device] = each;
   }

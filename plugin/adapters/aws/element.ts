@@ -6,9 +6,12 @@ import { type Bytes, textOf } from './text.js';
 export interface Shape {
   readonly name: string;
   readonly children: readonly Shape[];
-  /** Receives each such element as it closes, in place of its parent. It must not keep it: it is used again. */
+  /**
+   * If set, this is given each such element as it closes, and the element is not added to its parent. It must not keep
+   * the element, which is used again.
+   */
   readonly take: ((element: Element) => void) | undefined;
-  /** Where its digests start. They are random, so that no one can choose a tag that hides a change. */
+  /** The seeds of its digests. They are random, so that no one can choose a tag that hides a change. */
   readonly low: number;
   readonly high: number;
 }
@@ -43,7 +46,7 @@ export class Element {
     this.shape = shape;
   }
 
-  /** Makes it a new one. */
+  /** Empties it, so that it can be used for another element. */
   become(shape: Shape): Element {
     this.shape = shape;
     this.low = this.high = this.length = 0;
@@ -51,13 +54,13 @@ export class Element {
     return this;
   }
 
-  /** Gives it up, with all that is in it. */
+  /** Adds it and all its descendants to the elements that can be used again. */
   release(spare: Element[]): void {
     for (let child = this.first; child; child = child.next) child.release(spare);
     spare.push(this);
   }
 
-  /** 53 bits that follow all that is kept of it, in whatever order its children came. */
+  /** A 53-bit hash of all that is kept of it. The order of its children makes no difference. */
   get digest(): number {
     return (this.high >>> 11) * 2 ** 32 + (this.low >>> 0);
   }

@@ -23,7 +23,9 @@ export class RouteError extends CloudError {
   }
 }
 
-/** AWS fails a whole call for instance ids that it does not know, and names them only in its words. */
+/**
+ * AWS fails a whole call if it does not know one of the instance ids, and names those ids only in the error's message.
+ */
 export class UnknownInstances extends CloudError {
   readonly ids: ReadonlySet<string>;
 
@@ -35,7 +37,7 @@ export class UnknownInstances extends CloudError {
 
 const failureSchema = z.object({ message: z.string(), code: z.string().catch('') });
 
-/** A connection that failed, in words that say where. Its `code` is one by which the SDK knows whether to retry. */
+/** A connection failed, and the message says to where. The SDK decides from `code` whether to retry. */
 export class NetworkError extends Error {
   readonly code: string;
   readonly setting: RouteError['setting'] | undefined;
@@ -113,7 +115,7 @@ export function callError(error: unknown, action: string, where: string, secrets
   return new AwsError('DiscoveryError', message, code);
 }
 
-/** `what` is such as "assume ROLE for credentials payments". */
+/** `what` says what we tried to do, such as "assume ROLE for credentials payments". */
 export function credentialError(error: unknown, what: string, secrets: readonly string[]): CloudError {
   if (error instanceof CloudError) return error;
   const { code, throttled, words } = causeOf(error, secrets);

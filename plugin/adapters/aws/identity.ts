@@ -3,7 +3,7 @@ import type { Clock } from '../../lib/clock.js';
 import type { Keys } from './sdk.js';
 
 const RENEW_AHEAD_MS = 5 * 60_000;
-/** For keys without an expiry, which may come from a file that someone rotates. */
+/** How often keys without an expiry are loaded again, since they may come from a file that someone rotates. */
 const REREAD_MS = 5 * 60_000;
 const RETRY_MS = 15_000;
 const EXPIRY_MARGIN_MS = 10_000;
@@ -11,7 +11,7 @@ const EXPIRY_MARGIN_MS = 10_000;
 export class Identity {
   readonly #clock: Clock;
   readonly #load: () => Promise<Keys>;
-  /** An expiry is AWS's, so both of its times are by the wall clock, which also runs while the host is suspended. */
+  /** AWS sets the expiry, so both times here are by the wall clock, which also runs while the host is suspended. */
   #held: { readonly keys: Keys; readonly renewFrom: number; readonly usableUntil: number } | undefined;
   #rereadAt = 0;
   #retryAt = 0;
@@ -36,12 +36,15 @@ export class Identity {
     return held.keys;
   }
 
-  /** AWS refused these keys. */
+  /** Call this when AWS has refused these keys. */
   forget(keys: Keys): void {
     if (this.#held?.keys === keys) this.#held = undefined;
   }
 
-  /** AWS denied an action, which is also how it answers a session that was revoked. */
+  /**
+   * Call this when AWS has denied an action. It gives the same answer for a revoked session, so the keys are loaded
+   * again soon.
+   */
   doubt(): void {
     this.#rereadAt = Math.min(this.#rereadAt, this.#clock.now() + RETRY_MS);
   }

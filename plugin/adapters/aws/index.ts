@@ -57,7 +57,7 @@ export interface AwsCloudOptions {
   readonly limits?: Partial<Limits>;
 }
 
-/** Asks about each key once, and about none for no keys, which AWS would take for all. */
+/** Asks about each key once. With no keys it makes no call, since AWS would take an empty list to mean everything. */
 async function inBatches<Key, Item>(
   keys: readonly Key[],
   size: number,
@@ -90,7 +90,10 @@ export class AwsCloud implements Cloud {
     sdk.credentials();
   }
 
-  /** An unchanged entry keeps its keys and sockets. A listing under way finishes as whom it began. */
+  /**
+   * Unchanged credentials keep their keys and sockets. A listing under way finishes with the credentials that it began
+   * with.
+   */
   configure(settings: AwsSettings): void {
     this.#settings = settings;
     for (const [key, connection] of this.#connections) {
@@ -159,7 +162,7 @@ export class AwsCloud implements Cloud {
     return items.get(group) === 'InProgress';
   }
 
-  /** Heartbeats and completions are two owners, so neither waits behind the other's backlog. */
+  /** Heartbeats and completions take turns at the rate limit, so neither waits behind the other's backlog. */
   heartbeat(scope: Scope, action: HookAction): Promise<boolean> {
     return this.#answerHook(scope, recordHeartbeat(action));
   }
@@ -168,7 +171,7 @@ export class AwsCloud implements Cloud {
     return this.#answerHook(scope, completeAction(action, result));
   }
 
-  /** A poll that `signal` ends is an empty one. */
+  /** Gives no messages if `signal` ends the poll. */
   async receive(queue: Queue, signal: AbortSignal): Promise<Message[]> {
     try {
       return await this.#connect(queue).call(receiveMessages(queue.url, 'poll'), { signal });

@@ -28,7 +28,10 @@ export async function loadKeys(entry: CredentialSettings, region: string, reques
   return sdk.credentials().fromTemporaryCredentials(assuming)();
 }
 
-/** What a call to STS or SSO shows of itself. The secrets of a profile or a web identity, we see only here. */
+/**
+ * Gives the action of a call to STS or SSO, and the secrets in it. This is the only place where we see the secrets of a
+ * profile or a web identity.
+ */
 export function inspectCall({ body, headers }: { body?: unknown; headers: Record<string, string> }) {
   const form = new URLSearchParams(String(body));
   const tokens = [headers['x-amz-security-token'], headers['x-amz-sso_bearer_token']];

@@ -45,9 +45,12 @@ class Bucket {
   readonly #alarm: Alarm;
   readonly #urgent = new FairQueue<() => void>();
   readonly #routine = new FairQueue<() => void>();
-  /** When it will be full again. Every token given out moves that later by the time that one takes to refill. */
+  /**
+   * When the bucket will be full again. Each token that is given out moves this later by the time that one takes to
+   * refill.
+   */
   #fullAt = -Infinity;
-  /** Urgent calls that have left the queue since a routine one did, while one waited. */
+  /** How many urgent calls in a row have left the queue while a routine one waited. */
   #urgentRun = 0;
 
   constructor(clock: Clock, share: () => number) {

@@ -4,7 +4,7 @@
  */
 import type { Instance } from '../../model/cloud.js';
 
-/** By id, for as long as anything else holds them. */
+/** The instances by id. An entry lasts for as long as anything else refers to its instance. */
 const known = new Map<string, { readonly instance: WeakRef<Instance>; readonly digest: number }>();
 const collected = new FinalizationRegistry<string>((id) => {
   if (known.get(id)?.instance.deref() === undefined) known.delete(id);

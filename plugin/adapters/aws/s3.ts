@@ -47,7 +47,7 @@ export function putObject(address: ObjectAddress, text: string, etag: string | u
   };
 }
 
-/** Only S3's own word for it shows that an object is absent. Any other 404 would make the state look lost. */
+/** Only S3's own error code shows that an object is absent. Trusting any other 404 would make the state look lost. */
 function isMissing({ statusCode }: Head, text: string): boolean {
   if (statusCode !== 404) return false;
   if (text.includes('<Code>NoSuchKey</Code>')) return true;

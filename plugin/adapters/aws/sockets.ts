@@ -19,7 +19,7 @@ const MAX_BUFFERED_BYTES = 2 ** 20;
 
 export type Head = Pick<Dispatcher.ResponseData, 'statusCode' | 'headers'>;
 
-/** Reads the body of a 2xx reply, or of one with a status in `answers`, so that the SDK does not. */
+/** Reads the body of a 2xx reply, or of one with a status in `answers`, in place of the SDK. */
 export interface Reader {
   readonly maxBytes: number;
   readonly answers: readonly number[] | undefined;

@@ -4,7 +4,10 @@ import { BadReply } from './errors.js';
 const ENTITIES = new Map(Object.entries({ amp: '&', lt: '<', gt: '>', quot: '"', apos: "'" }));
 const MAX_SHARED_BYTES = 64;
 
-/** Short texts by their hash, the latest in each pair of slots: its bytes, one to a character, and what they mean. */
+/**
+ * A cache of short texts by their hash. Each takes two slots: its raw bytes as a Latin-1 string, and then the decoded
+ * text.
+ */
 const recent = new Array<string>(2 ** 15).fill('');
 
 /** Two views of the same memory. */
@@ -19,7 +22,7 @@ export function bytesOf(buffer: Buffer): Bytes {
 
 export const malformed = (): BadReply => new BadReply('is not well-formed XML');
 
-/** A fleet repeats its zones, tag keys and most tag values: those share a string. */
+/** A fleet repeats its zones, tag keys and most tag values, so equal texts share one string. */
 export function textOf({ buffer }: Bytes, from: number, length: number, hash: number): string {
   const slot = (hash >>> 18) * 2;
   if (spells(buffer, from, length, recent[slot] ?? '')) return recent[slot + 1] ?? '';

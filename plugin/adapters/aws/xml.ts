@@ -39,7 +39,10 @@ const APOSTROPHE = 0x27;
 const MAX_DEPTH = 64;
 const MAX_TEXT_BYTES = 2 ** 20;
 const STORE_BYTES = 2 ** 14;
-/** Follows the bytes, to stop both searches below with no test of the position, and to fill their last word. */
+/**
+ * This is put after the bytes. It stops both searches below without a check of the position, and fills the last word
+ * that they read.
+ */
 const SENTINEL = Buffer.from('<>>>>>>>');
 
 /** The position of the next `<`, found four bytes at a time. */
@@ -69,7 +72,7 @@ class Scanner {
   /** Begins with the unfinished text and tag of the last chunk, `#carried` bytes of them. */
   #bytes = bytesOf(Buffer.alloc(0));
   #carried = 0;
-  /** Takes the texts that we keep, since the next chunk overwrites `#bytes`. */
+  /** The texts that we keep are copied here, since the next chunk overwrites `#bytes`. */
   #store = this.#bytes;
   #stored = 0;
   /** The hashed names of all open elements, to pair each with its end tag. */
@@ -157,14 +160,17 @@ class Scanner {
     return text;
   }
 
-  /** Keeps the element with this name, if its parent wants it. This and `#close` give how many kept ones are open. */
+  /**
+   * Keeps the element with this name, if its parent wants it. Like `#close`, it gives the number of open elements that
+   * we keep.
+   */
   #open(from: number, to: number): number {
     const kept = this.#kept;
     const wanted = kept.at(-1)?.shape.children ?? (this.#finished ? [] : [this.#root]);
     for (const shape of wanted)
       if (spells(this.#bytes.buffer, from, to - from, shape.name))
         return kept.push(this.#spare.pop()?.become(shape) ?? new Element(shape));
-    // Neither another root nor an element in place of text is anything that we could pass over.
+    // A second root, or an element where text should be, means that this is not the reply that we expect.
     if (kept.length === 0 || wanted.length === 0) throw this.#foreign();
     return kept.length;
   }
