@@ -33,7 +33,7 @@ export class Reporter {
       views: () => parts.visible(),
       ofUpstream: (view) => upstreamFindings(view, this.#around(view)),
       ofController: () => this.#findings(this.#facts()),
-      isMeasuring: () => parts.traffic.span !== undefined,
+      hasFaults: ({ id }) => parts.traffic.of(id)?.isJudged ?? false,
     });
   }
 

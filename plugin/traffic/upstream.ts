@@ -72,6 +72,11 @@ export class UpstreamTraffic {
     return this.#fleet;
   }
 
+  /** This is true for at least a minute after any try has failed. */
+  get isJudged(): boolean {
+    return this.#judge !== undefined;
+  }
+
   get suspects(): readonly Standing[] {
     return this.#judge?.standings ?? [];
   }

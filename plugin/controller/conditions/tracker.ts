@@ -26,8 +26,8 @@ interface Ports {
   views(): readonly View[];
   ofUpstream(view: View): readonly Finding[];
   ofController(): readonly Finding[];
-  /** Whether gateways report traffic, which changes conditions without changing a view. */
-  isMeasuring(): boolean;
+  /** Whether its requests have failed lately, which changes conditions without changing a view. */
+  hasFaults(view: View): boolean;
 }
 
 interface Entry {
@@ -66,7 +66,7 @@ export class ConditionTracker {
     const conditions = this.#update(entry.ledger, view.name, findings);
     entry.view = view;
     entry.lookedAt = this.#ports.clock.now();
-    entry.isTroubled = conditions.some(failsCheck);
+    entry.isTroubled = conditions.some(failsCheck) || this.#ports.hasFaults(view);
     return conditions;
   }
 
@@ -88,12 +88,12 @@ export class ConditionTracker {
 
   #tick(): void {
     this.start();
-    const [now, views, isMeasuring] = [this.#ports.clock.now(), this.#ports.views(), this.#ports.isMeasuring()];
+    const [now, views] = [this.#ports.clock.now(), this.#ports.views()];
     this.ofController();
     this.#tell(this.#controller, null);
     for (const view of views) {
       const entry = this.#entries.get(view.id) ?? this.#entryOf(view);
-      const isBusy = isMeasuring || entry.isTroubled || !entry.ledger.hasRecalled;
+      const isBusy = entry.isTroubled || !entry.ledger.hasRecalled || this.#ports.hasFaults(view);
       const isDue = now >= entry.lookedAt + (isBusy ? AGAIN_MS.busy : AGAIN_MS.atRest);
       if (isDue || differs(entry.view, view)) this.ofUpstream(view);
       entry.view = view;
