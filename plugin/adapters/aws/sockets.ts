@@ -8,6 +8,7 @@ import { buffer } from 'node:stream/consumers';
 import type { HttpRequest, HttpResponse } from '@smithy/core/protocols';
 import { buildConnector, type Dispatcher, EnvHttpProxyAgent, Pool } from 'undici';
 import { getOrInsert } from '../../lib/collections.js';
+import { noteGarbage } from '../../lib/heap.js';
 import { BadReply, NetworkError } from './errors.js';
 import { type HttpProxy, noProxy, proxyFor, trustedAuthorities } from './route.js';
 import { sdk } from './sdk.js';
@@ -33,6 +34,7 @@ async function* bounded(body: Readable, maxBytes: number): AsyncGenerator<Buffer
     bytes += chunk.length;
     if (bytes > maxBytes) throw new BadReply(`is over the limit of ${maxBytes} bytes`);
     yield chunk;
+    noteGarbage(chunk.length);
   }
 }
 

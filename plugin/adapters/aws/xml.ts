@@ -6,7 +6,7 @@
  * early, comments, CDATA and DOCTYPE.
  */
 import { setImmediate } from 'node:timers/promises';
-import { Element, mix, type Shape } from './element.js';
+import { Element, keep, mix, type Shape } from './element.js';
 import { BadReply } from './errors.js';
 import { bytesOf, malformed, spells } from './text.js';
 
@@ -68,6 +68,12 @@ function endOfTag(bytes: Buffer, from: number, end: number): number {
 }
 
 class Scanner {
+  /**
+   * Nothing reads these. V8 discards the optimised code of a class when its last object is collected, so without them
+   * the reader would be compiled again after each full collection.
+   */
+  static readonly specimens = [new Scanner(keep('')), new Element(keep(''))];
+
   readonly #root: Shape;
   /** Begins with the unfinished text and tag of the last chunk, `#carried` bytes of them. */
   #bytes = bytesOf(Buffer.alloc(0));

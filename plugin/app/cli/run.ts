@@ -4,9 +4,9 @@
  * the exit code. The log is JSON lines on stdout.
  */
 import { EventEmitter, once } from 'node:events';
-import { setFlagsFromString } from 'node:v8';
 import { stdTimeFunctions } from 'pino';
 import { loadSettings } from '../../config/load.js';
+import { tuneHeap } from '../../lib/heap.js';
 import { createLog } from '../output.js';
 import type { Context } from './context.js';
 import { EXIT, type ExitCode } from './exit.js';
@@ -18,22 +18,8 @@ const FLUSH_MS = 1000;
 /** After a crash, how long the writes in flight and the release of the lease may take. */
 const CRASH_STOP_MS = 5000;
 
-/** Each of these lowers the peak memory, or the CPU at rest, that `npm run bench` reports. */
-const V8_FLAGS = [
-  // On a large machine, V8 would let the heap grow to four times the live data before it collects.
-  '--heap-growing-percent=25',
-  // A listing passes through many buffers. If they are freed late, V8 answers each listing with a full collection.
-  '--no-concurrent-array-buffer-sweeping',
-  // V8 would compact the heap between two refreshes, in a long pause, and the next refresh would grow it again.
-  '--no-memory-reducer',
-  // Few young objects survive, so waking other threads to copy them costs more than it saves.
-  '--no-parallel-scavenge',
-  // Node 20 would spend memory on optimising code that only a cold start runs. Later releases lack this flag.
-  ...(process.version.startsWith('v20.') ? ['--interrupt-budget=800000'] : []),
-];
-
 export async function run({ config, env }: Context): Promise<ExitCode> {
-  for (const flag of V8_FLAGS) setFlagsFromString(flag);
+  tuneHeap();
   // Listen first: the SDK takes a while to load, and a SIGHUP without a listener would end the process.
   const signals = new EventEmitter();
   for (const signal of ['SIGTERM', 'SIGINT']) process.on(signal, () => signals.emit('stop', signal));

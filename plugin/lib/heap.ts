@@ -1,0 +1,41 @@
+/** Tunes V8's garbage collector for a process that keeps a large fleet in memory, and reads all of it again and again. */
+import { setFlagsFromString } from 'node:v8';
+import { runInNewContext } from 'node:vm';
+
+/** Each of these lowers the peak memory, or the CPU at rest, that `npm run bench` reports. */
+const V8_FLAGS = [
+  // On a large machine, V8 would let the heap grow to four times the live data before it collects.
+  '--heap-growing-percent=25',
+  // V8 would compact the heap between two refreshes, in a long pause, and the next refresh would grow it again.
+  '--no-memory-reducer',
+  // Few young objects survive, so waking other threads to copy them costs more than it saves.
+  '--no-parallel-scavenge',
+  // These two are for `noteGarbage`.
+  '--expose-gc',
+  '--no-concurrent-array-buffer-sweeping',
+  // Node 20 would spend memory on optimising code that only a cold start runs. Later releases lack this flag.
+  ...(process.version.startsWith('v20.') ? ['--interrupt-budget=800000'] : []),
+];
+
+const MAX_GARBAGE_BYTES = 8 * 2 ** 20;
+
+let collect: ((options: { type: 'minor' }) => void) | undefined;
+let garbageBytes = 0;
+
+/** It affects the whole process, so only the program calls it, and never the library. */
+export function tuneHeap(): void {
+  for (const flag of V8_FLAGS) setFlagsFromString(flag);
+  // Only a context that is made after the flag was set has the function.
+  collect = runInNewContext('gc');
+}
+
+/**
+ * Call this for each buffer of a long reply, once it has been read. Left alone, V8 lets 32 MB of them pile up, takes
+ * that for growth of the heap, and collects the whole heap at each refresh. A minor collection frees them in about 1 ms.
+ */
+export function noteGarbage(bytes: number): void {
+  garbageBytes += bytes;
+  if (garbageBytes < MAX_GARBAGE_BYTES) return;
+  garbageBytes = 0;
+  collect?.({ type: 'minor' });
+}
