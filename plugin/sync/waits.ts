@@ -72,8 +72,10 @@ export function sight(known: Wait | undefined, sighting: Sighting, now: number, 
     const named = token === undefined ? {} : { token, refusedAt: undefined };
     return isNext ? begin(sighting, now) : { ...known, action, seenAt: readAt ?? now, ...named };
   }
+  // Nothing follows a termination, so one that is seen after any other action is certainly new.
+  if (action === 'terminate' && known.action !== action) return begin(sighting, now);
   // Someone else's hook may be keeping the instance waiting, or it may have come back and left again unseen.
-  const isFinal = known.outcome === 'left' || (known.action === 'terminate' && action === 'terminate');
+  const isFinal = known.outcome === 'left' || action === 'terminate';
   const mayLag = action === known.action && (readAt ?? Infinity) < known.seenAt + GROUP_LAG_MS;
   return mayLag ? known : { ...known, seenAt: now, ...(!isFinal && { action, token, call: 'heartbeat' }) };
 }

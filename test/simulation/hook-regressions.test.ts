@@ -41,6 +41,18 @@ test('a drain waits for a member that is coming back with a new root volume', as
   expect(ids()).toEqual(['i-01', 'i-02']);
 });
 
+test('a member that is terminated just after it has come back is drained, though the first call is refused', async () => {
+  const { world, trial, wait } = await serving({ hooks });
+  const [member] = trial.machines;
+  world.autoScaling.replaceRootVolume(member, 'drain');
+  await world.run(world.now + 120_000, () => member.current.lifecycle === 'ReplacingRootVolume');
+  await world.run(world.now + 120_000, () => member.current.lifecycle === 'InService');
+  world.autoScaling.scaleIn(member, 'drain');
+  world.faults.armed.add('hook-refused');
+  await wait(40_000);
+  expect(member.hook).toBeUndefined();
+});
+
 test('a member that is put on Standby just after it has come back is no longer retired', async () => {
   const { world, trial, wait, ids } = await serving({ hooks, queue });
   const [machine] = trial.machines;
