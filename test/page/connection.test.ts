@@ -98,12 +98,14 @@ describeWith('chromium', 'the page', () => {
     await expect.poll(greens).toBeGreaterThan(0);
   });
 
-  it('draws only the first of many instances, and keeps the longer list over a reload', async () => {
+  it('does not call unprobed nodes healthy, draws only the first of many, and keeps a longer list over a reload', async () => {
     const site = await install();
     for (let launched = 0; launched < 100; launched++) site.aws.launch({ group: 'orders' });
     await site.declare('orders', { health: undefined, port_tag: undefined, port: 8080 });
     await site.start();
-    const { page, rows } = await open(site, '#upstream=orders');
+    const { page, rows, shows, greens } = await open(site, '#upstream=orders');
+    await shows('orders No known problem');
+    expect(await greens()).toBe(0);
     await page.getByRole('button', { name: '25 of 100 shown' }).click();
     await page.reload();
     await expect.poll(() => rows('Instances')).toHaveLength(75);

@@ -1,5 +1,5 @@
 /** One row for each instance: what the gateway holds of it, joined with why the planner wants it in or out. */
-import { groupBy } from '../../lib/collections.js';
+import { compareText, groupBy } from '../../lib/collections.js';
 import type { InstanceVerdict, NodeStatus } from '../../model/status.js';
 import { compareNames } from './words.js';
 
@@ -55,6 +55,7 @@ export function rowsOf(nodes: readonly NodeStatus[], verdicts: readonly Instance
     Number(!a.node) - Number(!b.node) ||
     (a.zone === b.zone ? 0 : compareNames(a.zone ?? '', b.zone ?? '')) ||
     a.source - b.source ||
-    compareNames(a.id, b.id);
+    // An instance's id is random, so only a fixed node's address needs the slower natural order.
+    (a.node?.instance_id === null ? compareNames : compareText)(a.id, b.id);
   return TONES.flatMap((tone) => byTone.get(tone)?.sort(byPlace) ?? []);
 }

@@ -96,7 +96,7 @@ export function UpstreamTable({ controller, upstreams }: ViewProps): JSX.Element
                 <b>
                   <UpstreamLink name={name} />
                 </b>
-                <Badge {...stateOf(conditions)} />
+                <Badge {...stateOf({ conditions, counts })} />
               </div>
               <ConditionLines conditions={conditions} />
             </td>
@@ -132,7 +132,7 @@ function headlineOf({ controller, upstreams }: ViewProps): string {
   if (isStarting(controller)) return 'The controller is starting';
   if (changing > 0) return `${count(changing, 'upstream')} ${changing === 1 ? 'is' : 'are'} changing`;
   if (upstreams.length === 0) return 'Nothing is declared yet';
-  return upstreams.some(({ conditions }) => conditions.length > 0)
-    ? 'No trouble is known'
+  return upstreams.some((upstream) => stateOf(upstream).tone !== 'good')
+    ? 'No upstream has a known problem'
     : 'Every upstream is healthy';
 }

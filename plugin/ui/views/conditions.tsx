@@ -1,7 +1,7 @@
 /** Shows the controller's lists of conditions as they come, worst first. The page judges nothing by itself. */
 import type { JSX } from 'preact';
 import { commandFor, kindOfCondition } from '../../model/conditions.js';
-import type { Condition } from '../../model/status.js';
+import type { Condition, Overview } from '../../model/status.js';
 import type { Tone } from '../facts/instances.js';
 import { labelOf, sentence } from '../facts/words.js';
 import { historyUpTo } from './history.js';
@@ -15,9 +15,15 @@ export function isProblem({ severity }: Condition): boolean {
   return severity !== 'info';
 }
 
-/** The worst condition gives the word and the colour. */
-export function stateOf([worst]: readonly Condition[]): { tone: Tone; label: string } {
-  return worst ? { tone: worst.severity, label: labelOf(worst.reason) } : { tone: 'good', label: 'Healthy' };
+/** The worst condition gives the word and the colour. Without one, green still needs every node to pass a probe. */
+export function stateOf({ conditions: [worst], counts }: Pick<Overview, 'conditions' | 'counts'>): {
+  tone: Tone;
+  label: string;
+} {
+  if (worst) return { tone: worst.severity, label: labelOf(worst.reason) };
+  return counts.healthy < counts.stored
+    ? { tone: 'plain', label: 'No known problem' }
+    : { tone: 'good', label: 'Healthy' };
 }
 
 function keyOf({ reason, subject }: Condition): string {

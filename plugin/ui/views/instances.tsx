@@ -1,6 +1,7 @@
 /** An upstream's instances, one by one. */
 import type { ComponentChildren, JSX } from 'preact';
 import { useMemo } from 'preact/hooks';
+import { groupBy } from '../../lib/collections.js';
 import type { Overview } from '../../model/status.js';
 import { GROUP_KINDS, groupOf, isSuspect, nameOf } from '../facts/groups.js';
 import type { Row } from '../facts/instances.js';
@@ -31,7 +32,8 @@ export function Instances({ upstream, rows, children }: Props): JSX.Element {
   const filters = GROUP_KINDS.flatMap((kind) => (place[kind] ? { kind, id: place[kind] } : []));
   const found = useMemo(() => {
     const chosen = rows?.filter((row) => filters.every(({ kind, id }) => groupOf(upstream, kind, row) === id)) ?? [];
-    return chosen.sort((a, b) => Number(isSuspect(upstream, b)) - Number(isSuspect(upstream, a)));
+    const bySuspicion = groupBy(chosen, (row) => isSuspect(upstream, row));
+    return [true, false].flatMap((is) => bySuspicion.get(is) ?? []);
   }, [rows, upstream, JSON.stringify(filters)]);
   const [shown, more] = useFirst(found, 25, 'instances');
   const clear = filters.length > 0 && (

@@ -47,7 +47,7 @@ export function OneUpstream({ name, upstreams, controller }: ViewProps & { name:
       </>
     );
   }
-  const state = stateOf(upstream.conditions);
+  const state = stateOf(upstream);
   return (
     <>
       <div class="line">
@@ -82,8 +82,9 @@ function Details({ upstream, controller }: Props): JSX.Element {
   const status = usePoll<UpstreamStatus>(path);
   const explanation = usePoll<Explanation>(`${path}/explain?cached=true`, COSTLY);
   const [full, verdicts] = [status.reading?.data, explanation.reading?.data.instances];
-  // Without the stored nodes, every instance that is wanted would seem to be joining.
-  const rows = useMemo(() => full && rowsOf(full.nodes, verdicts ?? []), [full, verdicts]);
+  // Both are awaited, since without the stored nodes every wanted instance would seem to be joining.
+  const isRead = full !== undefined && !explanation.isLoading;
+  const rows = useMemo(() => (isRead ? rowsOf(full.nodes, verdicts ?? []) : undefined), [isRead, full, verdicts]);
   const groups = useMemo(() => (full && rows ? groupsOf(full, rows) : []), [rows]);
   const ids = useMemo(() => new Set(rows?.map(({ id }) => id)), [rows]);
   const isOwn = (hook: { instance_id: string }): boolean => ids.has(hook.instance_id);
