@@ -19,7 +19,7 @@ const UNUSED = { state: 'unused', address: null, source: 0 } as const;
 
 /** Without `cloud`, AWS is not asked, and only the instances that the plan knows are explained. */
 export async function explain(view: View, cloud: Cloud | undefined, instanceId?: string): Promise<Explanation> {
-  const known = verdictsOf(view).filter((verdict) => (instanceId ?? verdict.instance_id) === verdict.instance_id);
+  const known = verdictsOf(view, instanceId === undefined ? undefined : new Set([instanceId]));
   const knownIds = new Set(known.map((verdict) => verdict.instance_id));
   const sources =
     !cloud || (instanceId !== undefined && known.length > 0) ? [] : (view.choice.declaration?.sources ?? []);
@@ -53,34 +53,42 @@ export async function explain(view: View, cloud: Cloud | undefined, instanceId?:
 
 /**
  * While the stored document is left as it is, as under a freeze, that document decides who is in, and not the table.
+ * With `only`, just those instances get a row.
  */
-export function verdictsOf(view: View): InstanceVerdict[] {
+export function verdictsOf(view: View, only?: ReadonlySet<string>): InstanceVerdict[] {
   const { plan, flags, since, choice } = view;
   if (plan === undefined) return [];
   const { targets, desired, built, reason, health, resolutions } = plan;
+  const byId = <Item>(items: readonly Item[], idOf: (item: Item) => string): Map<string, Item> =>
+    new Map((only ? items.filter((item) => only.has(idOf(item))) : items).map((item) => [idOf(item), item]));
   const listed = resolutions.flatMap(({ state }) => state.listing?.instances ?? []);
-  const instances = new Map(listed.map((instance) => [instance.id, instance]));
-  const nodes = new Map(desired?.nodes.map((node) => [identityOf(node), node]));
+  const instances = byId(listed, ({ id }) => id);
+  const nodes = byId(desired?.nodes ?? [], identityOf);
   const results = targets.flatMap((target): InstanceVerdict[] => {
-    const { source, node, instanceId = node && identityOf(node) } = target;
-    if (instanceId === undefined) return [];
+    const { node, instanceId = node && identityOf(node) } = target;
+    if (instanceId === undefined || only?.has(instanceId) === false) return [];
     const included = built ? node !== undefined : nodes.has(instanceId);
     const overruled = included !== (node !== undefined);
     const placed = included ? nodes.get(instanceId) : node;
-    const message = overruled ? `${target.message}, but the upstream is left as it is` : target.message;
-    const address = placed ? addressOf(placed) : null;
     const state = !overruled
       ? target.state
       : placed && included
         ? stateOf(placed, health, nodes.get(instanceId)?.demotion)
         : 'unused';
-    const shown = {
-      reason: overruled ? reason : target.reason,
-      message,
-      state,
-      deadline: timestampOf(target.deadline),
-    };
-    return [{ instance_id: instanceId, included, ...shown, address, source }];
+    // The old nodes of a hand-over may be stored under the index of the source that replaces them.
+    const isOld = node !== undefined && plan.groups?.[target.source]?.handover !== undefined;
+    return [
+      {
+        instance_id: instanceId,
+        included,
+        reason: overruled ? reason : target.reason,
+        message: overruled ? `${target.message}, but the upstream is left as it is` : target.message,
+        state,
+        deadline: timestampOf(target.deadline),
+        address: placed ? addressOf(placed) : null,
+        source: isOld ? Math.max(target.source, resolutions.length) : target.source,
+      },
+    ];
   });
   const judged = new Set(results.map((result) => result.instance_id));
   for (const [id, node] of nodes) {
@@ -96,24 +104,24 @@ export function verdictsOf(view: View): InstanceVerdict[] {
   }
   for (const id of flags.ejected) {
     const out = { included: false, reason: 'Ejected', message: 'an operator ejected it' } as const;
-    if (!judged.has(id)) results.push({ instance_id: id, ...out, ...UNUSED });
+    if (!judged.has(id) && only?.has(id) !== false) results.push({ instance_id: id, ...out, ...UNUSED });
   }
-  const serving = new Map(servingNodes(view).map((node) => [identityOf(node), node]));
+  const serving = byId(servingNodes(view), identityOf);
   return results.map((result) => {
     const id = result.instance_id;
     const [instance, node] = [instances.get(id), serving.get(id)];
     const demotion = result.included ? nodes.get(id)?.demotion : undefined;
     const demoted = demotion && shownDemotion(demotion);
-    return {
-      ...result,
-      ...(demoted && { message: `is demoted, since it ${demoted.message}` }),
-      ...(node && !result.included && stillHeld(result, node, health)),
-      ...(health.has(id) && { health: health.get(id)?.health ?? 'unknown' }),
+    // The row is changed in place, since copying 10,000 rows with a spread takes several times as long.
+    if (demoted) result.message = `is demoted, since it ${demoted.message}`;
+    if (node && !result.included) Object.assign(result, stillHeld(result, node, health));
+    if (health.has(id)) result.health = health.get(id)?.health ?? 'unknown';
+    return Object.assign(result, {
       demoted,
       availability_zone: node?.zone ?? instance?.zone ?? null,
       version: instance && versionOf(instance, choice.declaration?.versionTag),
       since: timestampOf(since.get(id)?.at),
-    };
+    });
   });
 }
 

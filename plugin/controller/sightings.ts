@@ -31,7 +31,7 @@ export function rosterOf(view: View): Roster {
     }),
     describe(ids) {
       const wanted = [...ids].filter((id) => known.has(id));
-      const verdicts = new Map(wanted.length > 0 ? verdictsOf(view).map((each) => [each.instance_id, each]) : []);
+      const verdicts = new Map(wanted.length > 0 ? verdictsOf(view, ids).map((each) => [each.instance_id, each]) : []);
       const detailsOf = (id: string) => {
         const { state = 'unused', message = 'has not been judged yet' } = verdicts.get(id) ?? {};
         return { ...factsOf(view, known.get(id)), state: isGone(known.get(id)) ? 'gone' : state, message };
