@@ -49,15 +49,13 @@ export class Lively {
     const { broken } = this.#sandbox.fleet;
     const safely = { ...HEALTH, min_ready: { percent: 75 }, slow_start: '20s', zone_affinity: true };
     let [live, next] = ['orders-blue', 'orders-green'];
+    const stable = (group: string): object => ({ name: 'stable', auto_scaling_group: group });
     let old = await this.#launch(live, 6);
-    this.#declare('orders', { auto_scaling_group: live, ...safely });
+    this.#declare('orders', { sources: [stable(live)], ...safely });
     for (;;) {
       await sleep(10_000);
       const canary = await this.#launch(next, 1, 4000);
-      const sources = [
-        { name: 'stable', auto_scaling_group: live },
-        { name: 'canary', auto_scaling_group: next, share: 10 },
-      ];
+      const sources = [stable(live), { name: 'canary', auto_scaling_group: next, share: 10 }];
       this.#declare('orders', { sources, ...safely });
       await sleep(15_000);
       for (const id of canary) broken.add(id);
@@ -66,7 +64,7 @@ export class Lively {
       await sleep(10_000);
       const rest = await this.#launch(next, 5, 20_000);
       await sleep(3000);
-      this.#declare('orders', { auto_scaling_group: next, ...safely });
+      this.#declare('orders', { sources: [stable(next)], ...safely });
       await sleep(30_000);
       await Promise.all(old.map((id) => this.#drain(id)));
       [live, next, old] = [next, live, [...canary, ...rest]];

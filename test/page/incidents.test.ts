@@ -170,6 +170,7 @@ describeWith('chromium', 'the page during an incident', () => {
       words: expect.stringMatching('Healthy 2'),
       isPainted: true,
     });
+    await shows(/Serving i-0a \S+ us-east-1a an earlier source/, 'Instances');
     await shoot('after-downtime');
   });
 

@@ -132,6 +132,7 @@ describeWith('chromium', 'the views of the page', () => {
     await shows('Deploy under way', 'Latest changes');
     await expect.poll(() => page.getByRole('progressbar').evaluate(({ position }) => position)).toBeGreaterThan(0);
     await shoot('deploy');
+    await sleep(1000);
     site.fleet.sick.clear();
     await shows(/Deploy ended .* and took \d+ s/, 'Latest changes');
   });

@@ -32,7 +32,8 @@ export function isSuspect(upstream: Overview, row: Row): boolean {
 export function nameOf({ sources }: Overview, kind: string, id: string): string {
   if (kind !== 'source' || !/^\d+$/.test(id) || sources.some(({ name }) => name === id)) return id;
   const source = sources[Number(id)];
-  return source?.name ?? source?.selector.replace('aws:autoscaling:groupName=', 'group ') ?? 'an earlier source';
+  // If the source at that index has a name now, the index stood for another source.
+  return !source || source.name ? 'an earlier source' : source.selector.replace('aws:autoscaling:groupName=', 'group ');
 }
 
 /** A declared source is listed even when it is empty. */

@@ -39,6 +39,7 @@ export function Changes(props: { deploys: readonly Deploy[]; events: readonly Hi
 }
 
 function Progress({ from, to, done, total, message }: Deploy): JSX.Element {
+  const tookMs = Date.parse(to ?? from) - Date.parse(from);
   return (
     <li>
       <div class="line">
@@ -51,7 +52,7 @@ function Progress({ from, to, done, total, message }: Deploy): JSX.Element {
       {to === null && <progress aria-label="New nodes" value={done} max={Math.max(1, total)} />}
       <p class="muted">
         It began on <Moment at={from} />
-        {to !== null && `, and took ${span(Date.parse(to) - Date.parse(from))}`}.
+        {tookMs >= 1000 && `, and took ${span(tookMs)}`}.
       </p>
     </li>
   );

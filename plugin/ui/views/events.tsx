@@ -24,6 +24,7 @@ export function Events({ events, about }: Props): JSX.Element {
 
 function Entry({ event }: { event: HistoryEvent }): JSX.Element {
   const { at, kind, name, instance_id, message, reason, severity, ended } = event;
+  const namesInstance = instance_id !== null && instance_id.startsWith('i-') && message.includes(instance_id);
   return (
     <li>
       <span class="muted">
@@ -32,10 +33,11 @@ function Entry({ event }: { event: HistoryEvent }): JSX.Element {
       <span class={`kind ${ended ? '' : (severity ?? '')}`}>{KINDS[kind] ?? kind}</span>
       <div>
         <span class="subject">
-          {name !== null && <UpstreamLink name={name} />} {instance_id !== null && <InstanceLink id={instance_id} />}
+          {name !== null && <UpstreamLink name={name} />}{' '}
+          {instance_id !== null && !namesInstance && <InstanceLink id={instance_id} />}
         </span>{' '}
         {kind !== 'command' && reason && <b>{`${labelOf(reason)}${ended ? ' has ended' : ''}. `}</b>}
-        <WithIds text={sentence(message)} />
+        <WithIds text={sentence(message)} isLinked={namesInstance} />
         {kind === 'command' && <Order {...event} />}
         {kind === 'declaration' && <Edit {...event} />}
       </div>

@@ -55,7 +55,7 @@ function GroupRow({ upstream, group }: { upstream: Overview; group: Group }): JS
       </NumberCell>
       <NumberCell label="Out">{whole(rows.length - nodes)}</NumberCell>
       {upstream.traffic ? (
-        <TrafficCells traffic={traffic} />
+        <TrafficCells traffic={nodes > 0 ? traffic : undefined} />
       ) : (
         <NumberCell label="By weight">{percent(rows.reduce((sum, { part }) => sum + part, 0))}</NumberCell>
       )}

@@ -71,8 +71,8 @@ export function Plot({ graph, from, to, pointed, onHover, onPress, children }: P
         </div>
       </div>
       <ul class="legend">
-        {graph.lines.map((line) => (
-          <li key={line.label}>
+        {graph.lines.map((line, index) => (
+          <li key={index}>
             <i style={{ background: `var(--${line.colour})` }} />
             {line.label} <b>{shown(valueAt(graph.times, line.values, pointed ?? to), graph.format)}</b>
           </li>

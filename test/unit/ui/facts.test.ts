@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import { nodesGraph, trafficGraphs, valueAt } from '../../../plugin/ui/facts/graphs.js';
-import { groupsOf } from '../../../plugin/ui/facts/groups.js';
+import { groupsOf, nameOf } from '../../../plugin/ui/facts/groups.js';
 import { rowsOf } from '../../../plugin/ui/facts/instances.js';
 import { labelOf, latency, percent, sentence, shown } from '../../../plugin/ui/facts/words.js';
 import { node, source, upstream } from '../status/fixtures.js';
@@ -38,6 +38,7 @@ it('an instance has one row, which tells what the gateway holds from what is wan
 it('sources go by their names and keep their order, and zones sort naturally', () => {
   const sources = [source({ name: 'stable' }), source({ selector: 'aws:autoscaling:groupName=next' })];
   const nodes = [node(1, { availability_zone: 'az10' }), node(2, { availability_zone: 'az2', source: 2 })];
+  expect(nameOf({ sources }, 'source', '0')).toBe('an earlier source');
   const groups = groupsOf(upstream('orders', { sources, nodes }), rowsOf(nodes, []));
   expect(groups.map(({ name, rows }) => `${name} ${rows.length}`)).toEqual([
     ...['stable 1', 'group next 0', 'an earlier source 1', 'az2 1', 'az10 1'],
