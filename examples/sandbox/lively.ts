@@ -1,6 +1,7 @@
 /** What `npm start -- --stay` plays, over and over: a few services, each with the troubles of its own. */
 import { createHash, randomBytes } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { OPERATOR_HEADER } from '../../plugin/status/operator.js';
 import type { Sandbox } from './tour.js';
 
 const ZONES = ['us-east-1a', 'us-east-1b', 'us-east-1c'];
@@ -153,7 +154,7 @@ export class Lively {
   /** A refusal is passed over: whoever watches may be giving commands too. */
   async #post(path: string, body: object): Promise<void> {
     const { statusUrl, gateway } = this.#sandbox;
-    const headers = { 'x-api-key': gateway.key, 'content-type': 'application/json' };
+    const headers = { 'x-api-key': gateway.key, [OPERATOR_HEADER]: 'sandbox' };
     await (await fetch(`${statusUrl}/v1/${path}`, { method: 'POST', headers, body: JSON.stringify(body) })).text();
   }
 }

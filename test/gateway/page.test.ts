@@ -29,8 +29,7 @@ describeLaunched('the page in front of a real gateway', () => {
       const gateway = await startFollower({ controller: site.url, key: GATEWAY_KEY, upstreams });
       onTestFinished(gateway.stop);
       await serves(gateway, Object.keys(groups), ['http']);
-      const { page, text, shoot } = await visit(`${site.url}/ui/#upstream=orders&by=source`, { key: READ_KEY });
-      const shows = (words, card) => expect.poll(() => text(card), { timeout: 60_000, interval: 500 }).toMatch(words);
+      const { page, shows, shoot } = await visit(`${site.url}/ui/#upstream=orders&by=source`, { key: READ_KEY });
 
       const answers = [];
       const send = async () => void answers.push(await sleep(20).then(() => gateway.answer('orders')));

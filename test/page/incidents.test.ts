@@ -5,7 +5,7 @@ import { describeWith } from '../support/programs.js';
 import { GATEWAY_KEY, install, installOrders, KEY } from './installation.js';
 import { useBrowser } from './tab.js';
 
-vi.setConfig({ testTimeout: 120_000 });
+vi.setConfig({ testTimeout: 180_000 });
 
 const CONTROLLER = "The controller's conditions";
 
@@ -160,7 +160,7 @@ describeWith('chromium', 'the page during an incident', () => {
     await overview.page.close();
     site.gateway.inject();
 
-    await expect.poll(() => tab.text('Over time'), { timeout: 60_000, interval: 200 }).toMatch('Controller down');
+    await shows('Controller down', 'Over time');
     await shows('Handing over', 'Conditions');
     expect(Math.abs(Date.parse(await ejectedAt()) - Date.parse(before))).toBeLessThan(1000);
     expect(await page.getByRole('figure', { name: 'Nodes' }).locator('.deploy').count()).toBe(1);

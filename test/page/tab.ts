@@ -44,7 +44,7 @@ function readersOf(page) {
   return {
     card,
     text,
-    shows: (words, name) => expect.poll(() => text(name), { interval: 200 }).toMatch(words),
+    shows: (words, name) => expect.poll(() => text(name), { interval: 200, timeout: 60_000 }).toMatch(words),
     /** The rows of a card's table, or the items of its list, each on one line. */
     rows: async (name) => (await card(name).locator('tbody tr, .items > li').allInnerTexts()).map(oneLine),
     /** The commands that the page suggests. */

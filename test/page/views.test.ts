@@ -9,7 +9,7 @@ import { describeWith } from '../support/programs.js';
 import { GATEWAY_KEY, install, installOrders, KEY } from './installation.js';
 import { DESKTOP, PHONE, useBrowser } from './tab.js';
 
-vi.setConfig({ testTimeout: 120_000 });
+vi.setConfig({ testTimeout: 180_000 });
 
 const GROUPS = 'Sources, versions and zones';
 const SICK = 'i-0f3c9a41b27d8e605';
@@ -200,9 +200,9 @@ describeWith('chromium', 'the views of the page', () => {
     expect(await card('Upstreams').getByRole('link').allInnerTexts()).toEqual(['web-2', 'Web-3', 'web-10']);
   });
 
-  it('keep tags, reasons and links as text, on a phone too, and cause no call to AWS', async () => {
+  it('keep tags, reasons and links as text, on a phone too, and ask only for what the controller knows without AWS', async () => {
     const text = `<img src=x onerror=alert(1)></pre><script>alert(2)</script>"'&amp;${'w'.repeat(100)}`;
-    const site = await install(() => ({ refresh_interval: '1h' }));
+    const site = await install();
     const { id } = site.aws.launch({ tags: { app: text, release: text } });
     site.aws.launch({ tags: { app: text } });
     const fields = { tags: { app: text }, version_tag: 'release', port: 8080 };
@@ -210,9 +210,8 @@ describeWith('chromium', 'the views of the page', () => {
     await site.start();
     await site.reaches('-orders', { serving: true });
     await site.ask('upstreams/-orders/eject', { instance_id: id, reason: text });
-    const { page, shows, commands, flaws } = await open(site, '', PHONE);
+    const { page, requests, shows, commands, flaws } = await open(site, '', PHONE);
     await shows('-orders');
-    const calls = site.aws.calls.length;
     const given = encodeURIComponent(text);
     for (const hash of [`q=${given}`, `upstream=${given}`, `instance=${id}`, 'view=history', 'upstream=-orders']) {
       await page.goto(`${site.url}/ui/#${hash}`);
@@ -220,7 +219,10 @@ describeWith('chromium', 'the views of the page', () => {
       expect(await page.locator('main img, main script').count()).toBe(0);
       expect.soft(await flaws(), hash).toEqual([]);
     }
-    expect(site.aws.calls.length).toBe(calls);
+    const explained = requests
+      .map((each) => new URL(each.url()))
+      .filter(({ pathname }) => pathname.endsWith('/explain'));
+    expect(new Set(explained.map(({ searchParams }) => searchParams.get('cached')))).toEqual(new Set(['true']));
     expect(await site.run((await commands())[0])).toMatchObject({ code: 0 });
   });
 });

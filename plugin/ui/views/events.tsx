@@ -24,7 +24,7 @@ export function Events({ events, about }: Props): JSX.Element {
 
 function Entry({ event }: { event: HistoryEvent }): JSX.Element {
   const { at, kind, name, instance_id, message, reason, severity, ended } = event;
-  const namesInstance = instance_id !== null && instance_id.startsWith('i-') && message.includes(instance_id);
+  const namesInstance = instance_id?.startsWith('i-') && message.includes(instance_id);
   return (
     <li>
       <span class="muted">
