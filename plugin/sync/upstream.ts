@@ -128,14 +128,15 @@ export class Upstream {
     return this.#pacing.mayPass() && (this.#mirror.isStale || this.#recheck || this.nextWrite() !== undefined);
   }
 
-  /** A pass that takes traffic from a node goes first. One that would only read back our last write goes last. */
+  /** A pass that takes traffic from a node goes first. A read-back, or the creation of an empty upstream, goes last. */
   priority(): Priority {
     const { stored, sending, unread } = this.#mirror.known;
     const desired = this.#plan?.desired;
     if (desired === undefined) return 'routine';
     if ([stored, sending?.document, unread].some((held) => held && takesTraffic(held, desired))) return 'urgent';
     const isWritten = unread?.fingerprint === desired.fingerprint && !this.inRecheck();
-    return isWritten ? 'background' : 'routine';
+    const staysEmpty = stored === undefined && desired.nodes.length === 0;
+    return isWritten || staysEmpty ? 'background' : 'routine';
   }
 
   nextWrite(): Write | undefined {

@@ -65,6 +65,17 @@ describe('many new upstreams', () => {
     expect(names.filter((name) => !world.status(name).synced)).toEqual([]);
   });
 
+  it('that have no node do not delay one that has', async () => {
+    const world = new World(CONFIG);
+    for (let n = 0; n < 300; n++) world.declare({ name: `app-${n}`, tags: { app: `app-${n}` } });
+    world.launch('i-web', { app: 'web' });
+    world.declare({ name: 'web', tags: { app: 'web' } });
+    delay(world, 'put', 500);
+    await world.start(1300);
+    expect(world.instances('web')).toEqual(['i-web']);
+    expect(world.writes.length).toBeLessThan(150);
+  });
+
   it('do not delay the removal of a node from one that has not been read back', async () => {
     const world = new World(CONFIG);
     declareMany(world, 400);
