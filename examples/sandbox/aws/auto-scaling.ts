@@ -93,7 +93,8 @@ export class AutoScaling {
     if (names.length > Number(text(call, 'MaxRecords') ?? 50)) {
       throw invalid('The number of group names that may be passed in is limited to MaxRecords');
     }
-    const groups = [...this.#groupsIn(call)].filter(([name]) => names.length === 0 || names.includes(name));
+    const named = new Set(names);
+    const groups = [...this.#groupsIn(call)].filter(([name]) => named.size === 0 || named.has(name));
     return pageOf(call, 'AutoScalingGroups', groups, 100, ([name, all]) => {
       // AWS leaves a warm pool out of this reply, though not out of DescribeAutoScalingInstances.
       const machines = all.filter(({ lifecycle }) => !lifecycle.startsWith('Warmed:'));
@@ -155,15 +156,12 @@ export class AutoScaling {
     return queryReply(call, NAMESPACE, '');
   }
 
-  #groupsIn(call: Call): Map<string, Machine[]> {
-    const groups = new Map<string, Machine[]>();
+  #groupsIn(call: Call): Map<string, readonly Machine[]> {
+    const groups = new Map<string, readonly Machine[]>();
     for (const [name, { account = DEFAULT_ACCOUNT, region = DEFAULT_REGION }] of this.groups) {
       if (account === call.account && region === call.region) groups.set(name, []);
     }
-    for (const machine of this.#members(call)) {
-      const { group = '' } = machine;
-      if (!groups.get(group)?.push(machine)) groups.set(group, [machine]);
-    }
+    for (const [name, members] of this.#inventory.membersByGroup(call)) groups.set(name, members);
     return groups;
   }
 

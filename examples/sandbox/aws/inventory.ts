@@ -53,6 +53,8 @@ export class Inventory {
   readonly #machines = new Map<string, Machine>();
   /** Ids in launch order. They are never taken out, so that a page token keeps its meaning. */
   readonly #ids = new Map<string, string[]>();
+  /** The answers of `membersByGroup` since the last change. A large fleet's groups are asked for by many calls. */
+  readonly #groups = new Map<string, ReadonlyMap<string, readonly Machine[]>>();
   #launched = 0;
 
   launch(spec: Partial<Machine>): Machine {
@@ -95,6 +97,7 @@ export class Inventory {
 
   forget(id: string): void {
     this.#machines.delete(id);
+    this.#groups.clear();
   }
 
   /** Each machine with its position, from which a later walk can resume. */
@@ -106,6 +109,21 @@ export class Inventory {
     }
   }
 
+  /** The machines that are in a group and have not terminated. */
+  membersByGroup(place: Place): ReadonlyMap<string, readonly Machine[]> {
+    const key = `${place.account}/${place.region}`;
+    const known = this.#groups.get(key);
+    if (known) return known;
+    const groups = new Map<string, Machine[]>();
+    for (const [machine] of this.walk(place)) {
+      const { group, state } = machine;
+      if (group !== undefined && state !== 'terminated' && !groups.get(group)?.push(machine))
+        groups.set(group, [machine]);
+    }
+    this.#groups.set(key, groups);
+    return groups;
+  }
+
   #store(machine: Machine): Machine {
     for (const { privateIp, publicIp, ipv6 } of [machine, ...machine.moreInterfaces]) {
       for (const address of [privateIp, publicIp, ipv6]) {
@@ -114,6 +132,7 @@ export class Inventory {
       }
     }
     this.#machines.set(machine.id, machine);
+    this.#groups.clear();
     return machine;
   }
 
