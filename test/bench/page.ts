@@ -54,6 +54,7 @@ async function percentOfCore({ controller }, seconds) {
   return (100 * ((await controller.meter()).cpuSeconds - before.cpuSeconds)) / seconds;
 }
 
+/** With `--seconds 0`, only the times are measured. The controller's cost needs a wait until it is at rest. */
 const options = { upstreams: 1000, instances: 10_000, loads: 5, seconds: 60 };
 await benchmark({ options, limitMinutes: 20 }, async ({ upstreams, instances, loads, seconds }) => {
   const browser = await launchBrowser();
@@ -69,15 +70,6 @@ await benchmark({ options, limitMinutes: 20 }, async ({ upstreams, instances, lo
     }
   }
 
-  await sleep(Math.max(0, quietAt - performance.now()));
-  const without = await Promise.all(fleets.map((fleet) => percentOfCore(fleet, seconds / 4)));
-  for (const { aws } of fleets) aws.calls.length = 0;
-  // The window opens with the page, so the first reads count too.
-  const [percents] = await Promise.all([
-    Promise.all(fleets.map((fleet) => percentOfCore(fleet, seconds))),
-    ...fleets.map(async (fleet) => (await open(browser, fleet)).page.goBack()),
-  ]);
-
   const spread = (field) =>
     timings.map((each) =>
       [50, 100]
@@ -89,10 +81,25 @@ await benchmark({ options, limitMinutes: 20 }, async ({ upstreams, instances, lo
         )
         .join(', '),
     );
+  const titles = ['', ...fleets.map(({ title }) => title)];
   printTable([
-    ['', ...fleets.map(({ title }) => title)],
+    titles,
     [`Shown, ms: median, worst of ${loads}`, ...spread('shownMs')],
     ['Shown and searched, ms', ...spread('searchedMs')],
+  ]);
+  if (seconds === 0) return;
+
+  await sleep(Math.max(0, quietAt - performance.now()));
+  const without = await Promise.all(fleets.map((fleet) => percentOfCore(fleet, seconds / 4)));
+  for (const { aws } of fleets) aws.calls.length = 0;
+  // The window opens with the page, so the first reads count too.
+  const [percents] = await Promise.all([
+    Promise.all(fleets.map((fleet) => percentOfCore(fleet, seconds))),
+    ...fleets.map(async (fleet) => (await open(browser, fleet)).page.goBack()),
+  ]);
+
+  printTable([
+    titles,
     [`Controller with the page open for ${seconds} s, % of a core`, ...percents.map((value) => value.toFixed(2))],
     ['The same before the page was opened', ...without.map((value) => value.toFixed(2))],
     ['Calls to AWS with the page open', ...fleets.map(({ aws }) => aws.calls.length)],

@@ -47,7 +47,7 @@ describeLaunched('the page in front of a real gateway', () => {
           await shows(/Demoted .*i-1a .* Demoted .*i-1b /, 'Instances');
           await expect.poll(() => answers.slice(-50)).not.toContain('500');
           await page.getByRole('button', { name: 'Troubles' }).click();
-          await shows(/traffic .*ource canary/, 'History');
+          await shows(/condition Degraded\. Source canary/, 'History');
           await shoot('real-gateway-demoted');
         },
         send,

@@ -171,6 +171,8 @@ describeWith('chromium', 'the page during an incident', () => {
       isPainted: true,
     });
     await shows(/Serving i-0a \S+ us-east-1a an earlier source/, 'Instances');
+    await shows('Out i-0c unknown Ejected', 'Instances');
+    expect((await tab.text('History')).match(/Handing over\./g)).toHaveLength(1);
     await shoot('after-downtime');
   });
 

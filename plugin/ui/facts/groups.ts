@@ -19,8 +19,8 @@ export interface Group {
 
 /** The id of the source, version or zone that an instance belongs to. */
 export function groupOf({ sources }: Overview, kind: GroupKind, row: Row): string | undefined {
-  if (kind === 'source') return sources[row.source]?.name ?? String(row.source);
-  return (kind === 'zone' ? row.zone : row.verdict?.version) ?? undefined;
+  if (kind !== 'source') return (kind === 'zone' ? row.zone : row.verdict?.version) ?? undefined;
+  return row.source === undefined ? undefined : (sources[row.source]?.name ?? String(row.source));
 }
 
 /** Whether the controller suspects an instance, or the source, version or zone that it belongs to. */

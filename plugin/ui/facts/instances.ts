@@ -11,7 +11,8 @@ export interface Row {
   readonly id: string;
   readonly address: string | null;
   readonly zone: string | undefined;
-  readonly source: number;
+  /** It is unknown for an instance that no source lists, such as an ejected one of an earlier declaration. */
+  readonly source: number | undefined;
   /** It is absent when the gateway does not hold the instance. */
   readonly node: NodeStatus | undefined;
   readonly verdict: InstanceVerdict | undefined;
@@ -44,8 +45,9 @@ export function rowsOf(nodes: readonly NodeStatus[], verdicts: readonly Instance
   });
   for (const { id } of stored) verdictOf.delete(id);
   const others = [...verdictOf].map(([id, verdict]): Row => {
-    const { address, source, included } = verdict;
+    const { address, included } = verdict;
     const zone = verdict.availability_zone ?? undefined;
+    const source = zone || address ? verdict.source : undefined;
     const tone = included ? 'info' : verdict.reason === 'NotRunning' ? 'plain' : 'warning';
     return { id, address, zone, source, node: undefined, verdict, part: 0, state: included ? 'Joining' : 'Out', tone };
   });
@@ -54,7 +56,7 @@ export function rowsOf(nodes: readonly NodeStatus[], verdicts: readonly Instance
   const byPlace = (a: Row, b: Row): number =>
     Number(!a.node) - Number(!b.node) ||
     (a.zone === b.zone ? 0 : compareNames(a.zone ?? '', b.zone ?? '')) ||
-    a.source - b.source ||
+    (a.source ?? 0) - (b.source ?? 0) ||
     // An instance's id is random, so only a fixed node's address needs the slower natural order.
     (a.node?.instance_id === null ? compareNames : compareText)(a.id, b.id);
   return TONES.flatMap((tone) => byTone.get(tone)?.sort(byPlace) ?? []);

@@ -61,7 +61,8 @@ export function ControllerCard({
         <dd>{owner}</dd>
         <dt>Declarations</dt>
         <dd>
-          read <Ago at={scanned_at} />
+          {scanned_at === null ? 'not read yet' : 'read '}
+          {scanned_at && <Ago at={scanned_at} />}
           {watching && ', and watched'}
         </dd>
         <dt>Event queue</dt>

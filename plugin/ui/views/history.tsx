@@ -1,6 +1,7 @@
 /** The history of one upstream or of the whole installation, newest first. The controller filters and pages it. */
 import type { JSX } from 'preact';
 import type { HistoryPage } from '../../model/history.js';
+import { withoutRepeats } from '../facts/events.js';
 import { moment } from '../facts/words.js';
 import { adjust, linkTo, queryOf, usePlace } from '../place.js';
 import { usePoll } from '../poll.js';
@@ -68,7 +69,7 @@ export function History({
       <Unread {...polled} />
       {isEmpty && <p class="empty">{kind || text || until ? 'No event matches.' : 'Nothing is recorded.'}</p>}
       <div aria-busy={polled.isLoading}>
-        <Events events={page?.events.toReversed() ?? []} about={name ? 'name' : undefined} />
+        <Events events={withoutRepeats(page?.events ?? []).reverse()} about={name ? 'name' : undefined} />
       </div>
       {(before || page?.next) && (
         <div class="line more">

@@ -1,9 +1,10 @@
 import { describe, expect, it } from 'vitest';
+import { withoutRepeats } from '../../../plugin/ui/facts/events.js';
 import { nodesGraph, trafficGraphs, valueAt } from '../../../plugin/ui/facts/graphs.js';
 import { groupsOf, nameOf } from '../../../plugin/ui/facts/groups.js';
 import { rowsOf } from '../../../plugin/ui/facts/instances.js';
 import { labelOf, latency, percent, sentence, shown } from '../../../plugin/ui/facts/words.js';
-import { node, source, upstream } from '../status/fixtures.js';
+import { event, node, source, upstream } from '../status/fixtures.js';
 
 const at = (seconds) => new Date(seconds * 1000).toISOString();
 const counts = (stored, healthy, unhealthy) => ({ desired: stored, stored, healthy, unhealthy, demoted: 0 });
@@ -43,6 +44,21 @@ it('sources go by their names and keep their order, and zones sort naturally', (
   expect(groups.map(({ name, rows }) => `${name} ${rows.length}`)).toEqual([
     ...['stable 1', 'group next 0', 'an earlier source 1', 'az2 1', 'az10 1'],
   ]);
+});
+
+it('a reason or a suspect is left out only where a condition of that moment and upstream says the same', () => {
+  const suspect = (id) => ({ kind: 'traffic', suspect: { kind: 'zone', id } });
+  const events = [
+    { id: 1, kind: 'reason', reason: 'Frozen' },
+    { id: 2, kind: 'reason', reason: 'Frozen', name: 'billing' },
+    { id: 3, ...suspect('az1') },
+    { id: 4, ...suspect('az10') },
+    { id: 5, kind: 'condition', reason: 'Frozen' },
+    { id: 6, kind: 'condition', reason: 'Degraded', message: 'zone az1 fails 50% of its requests' },
+    { id: 7, ...suspect('az1'), ended: true },
+    { id: 8, kind: 'reason', reason: 'Frozen', at: at(60) },
+  ].map((fields) => event({ at: at(0), ...fields }));
+  expect(withoutRepeats(events).map(({ id }) => id)).toEqual([2, 4, 5, 6, 7, 8]);
 });
 
 describe('a chart', () => {
