@@ -371,14 +371,14 @@ describe('AWS', () => {
   });
 });
 
-it('the built binary prints a table, with what to mend when there are no AWS keys', async () => {
+it('the built binary prints a table, with what to fix when there are no AWS keys', async () => {
   const { aws, env } = await setUp();
   const keyless = { ...aws.env, ...env, AWS_ACCESS_KEY_ID: '', AWS_SECRET_ACCESS_KEY: '' };
   const { code, stdout } = await runBinary(['doctor'], { env: keyless });
 
   expect(code).toBe(1);
   expect(stdout).toMatch(/^ok +gateway-role /m);
-  expect(stdout).toMatch(/^failed +aws-credentials .*\n +mend: Give this host an instance profile/m);
+  expect(stdout).toMatch(/^failed +aws-credentials .*\n +fix: Give this host an instance profile/m);
   expect(stdout).toContain('1 failure, 0 warnings.');
 });
 

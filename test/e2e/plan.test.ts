@@ -57,6 +57,20 @@ async function live(declaration = BLUE) {
   return stage;
 }
 
+it("prints a new upstream's checks on one line, and an edit of them field by field", async () => {
+  const { env, gateway, sync } = await setUp();
+  const checking = (path) => route({ ...BLUE, upstream: { checks: { active: { http_path: path, timeout: 3 } } } });
+  const linesFor = async (path) => {
+    const { stdout } = await invoke(['plan', '-f', temporaryFile('route.json', checking(path))], { env });
+    return stdout.match(/~ checks.*/g);
+  };
+
+  expect(await linesFor('/old')).toEqual(['~ checks: (none) -> 2 settings, which --json shows']);
+  gateway.state.set('routes', 'orders', checking('/old'));
+  await sync();
+  expect(await linesFor('/new')).toEqual(['~ checks.active.http_path: "/old" -> "/new"']);
+});
+
 describe('an edit', () => {
   const sources = (...list) => ({
     name: 'orders',

@@ -116,7 +116,7 @@ function print(terminal: Terminal, checks: readonly Check[]): void {
   terminal.table(
     checks.flatMap(({ check, verdict, message, mend }) => [
       [toned(TONES[verdict], verdict), check, message],
-      ...(mend === null ? [] : [['', '', toned('strong', `mend: ${mend}`)]]),
+      ...(mend === null ? [] : [['', '', toned('strong', `fix: ${mend}`)]]),
     ]),
   );
   const amount = (wanted: Check['verdict']): number => checks.filter(({ verdict }) => verdict === wanted).length;

@@ -46,7 +46,7 @@ function printPlan(terminal: Terminal, previews: readonly Preview[]): void {
     if (each.action === 'none' && each.reason === 'Discovered' && each.warnings.length === 0) continue;
     const action = each.action === 'none' ? 'keep' : each.action;
     terminal.line(toned('strong', `${action} ${each.upstream_id}`), '  ', reasonText(each.reason), '  ', each.message);
-    printDifference(terminal, each);
+    printChanges(terminal, each);
     for (const warning of each.warnings) terminal.line('  ', toned('warn', 'warning:'), ` ${warning}`);
     terminal.line();
   }
@@ -57,4 +57,13 @@ function printPlan(terminal: Terminal, previews: readonly Preview[]): void {
   const warnings = previews.flatMap((each) => each.warnings).length;
   if (warnings > 0) totals.push(count(warnings, 'warning'));
   terminal.line(`${totals.join(', ') || 'No upstream is declared'}. Nothing was written.`);
+}
+
+/** A new upstream's `checks` only repeat its declaration, and would take more lines than all its other fields. */
+function printChanges(terminal: Terminal, preview: Preview): void {
+  const fields = preview.fields.filter(({ path }) => preview.action !== 'create' || !path.startsWith('checks.'));
+  const omitted = preview.fields.length - fields.length;
+  printDifference(terminal, { ...preview, fields });
+  if (omitted > 0)
+    terminal.line('  ', toned('warn', '~ checks'), `: (none) -> ${count(omitted, 'setting')}, which --json shows`);
 }

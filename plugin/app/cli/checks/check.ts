@@ -4,7 +4,7 @@ export interface Check {
   readonly check: string;
   readonly verdict: 'ok' | 'warning' | 'failed' | 'skipped';
   readonly message: string;
-  /** What to do about a warning or a failure. */
+  /** How to fix a warning or a failure. It is printed as "fix", and keeps this name for scripts that read the JSON. */
   readonly mend: string | null;
 }
 
