@@ -19,7 +19,9 @@ Parameters:
     Type: String
     Default: ""
   GroupNamePattern:
-    Description: Groups whose hooks the controller may complete, such as web-*. Empty for only the groups above.
+    Description: >-
+      Groups whose hooks the controller may complete, such as web-*. Empty for only the groups above. Set it for groups
+      that a deploy tool creates, and for over 50 groups, whose names may not fit into one policy.
     Type: String
     Default: ""
   HookName:

@@ -33,7 +33,7 @@ const gatewaySchema = z.strictObject({
     .optional()
     .describe(
       'With `admin`, the controller writes upstreams through the Admin API. With `discovery`, gateways fetch ' +
-        'their nodes from the controller, and the other keys here are refused. Default: `admin`.',
+        'their nodes from the controller, and `etcd` and the other `gateway` keys are refused. Default: `admin`.',
     ),
   url: urls
     .optional()

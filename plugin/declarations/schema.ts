@@ -169,7 +169,7 @@ const sourceSchema = z.strictObject({
     .optional()
     .describe(
       "The percentage of its priority's requests that the source gets, whatever its size. Sources without a " +
-        'share divide the rest.',
+        'share divide the rest. If all have one, the shares are proportions.',
     ),
   ...servingFields,
 });
@@ -243,7 +243,7 @@ export const routeDeclarationSchema = z.strictObject({
     .optional()
     .describe(
       'Other APISIX upstream fields, such as `type`, `scheme` and `timeout`. It cannot set the id, the nodes, ' +
-        'discovery or `tls.client_key`.',
+        'discovery or `tls.client_key` (use `tls.client_cert_id`).',
     ),
   require_in_service: z
     .boolean()

@@ -16,7 +16,10 @@ export interface ConditionKind {
   readonly severity: Severity;
   readonly meaning: string;
   readonly advice: string;
-  /** The arguments of a command that helps. At its end, NAME stands for the upstream, and SUBJECT for the condition's subject. */
+  /**
+   * The arguments of a command that helps. At its end, NAME stands for the upstream, and SUBJECT for the condition's
+   * subject.
+   */
   readonly command?: string;
   /** It does no harm, but the gateway does not serve what is declared yet, so `status --check` fails. */
   readonly isUnfinished?: true;
@@ -143,7 +146,7 @@ export const UPSTREAM_CONDITIONS = {
   ),
   NotOwned: warning(
     "An upstream with this id exists without the controller's labels, so it is never written.",
-    'Delete it, adopt it, or use another name.',
+    'Delete it, adopt it, or use another name. If an edit dropped the labels, put them back.',
   ),
   Stalled: warning(
     'A hand-over has lasted 5 minutes. The old nodes still serve, but nothing replaces one that dies.',
@@ -252,8 +255,7 @@ export const CONTROLLER_CONDITIONS = {
   ),
   ConfigRefused: warning(
     "The controller's file was refused. An earlier version stays in effect, and a restart would fail.",
-    'Fix what the message names.',
-    'validate',
+    'Fix what the message names, and run validate on the file.',
   ),
   UnusableResource: warning(
     "A declaration has no usable name, a key in the gateway's store cannot be read, or an upstream is a copy of one of ours.",

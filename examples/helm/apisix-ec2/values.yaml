@@ -15,6 +15,8 @@ secretName: ""
 secretKeys: []
 
 # Any keys of the controller's file, such as upstreams, events and drain. They win over what the chart sets.
+# Running pods take an edit of upstreams, hooks, events, credentials, aws, probes, the intervals or log_level, and a
+# changed Secret, once the kubelet has updated their files. An edit of any other key replaces the pods.
 config:
   region: us-east-1
 
@@ -29,7 +31,7 @@ admin:
 discovery:
   # Replicas elect a leader through config.state_url. Without that, there is one replica.
   replicas: 2
-  # The volume of state_dir, which only a single replica has.
+  # The volume of state_dir, which only a single replica has. On EBS, it ties that replica to one zone.
   persistence:
     enabled: true
     existingClaim: ""

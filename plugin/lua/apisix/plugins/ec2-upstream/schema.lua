@@ -194,7 +194,7 @@ return {
                         maximum = 1000,
                     },
                     share = {
-                        description = "The percentage of its priority's requests that the source gets, whatever its size. Sources without a share divide the rest.",
+                        description = "The percentage of its priority's requests that the source gets, whatever its size. Sources without a share divide the rest. If all have one, the shares are proportions.",
                         type = "integer",
                         minimum = 0,
                         maximum = 100,
@@ -721,7 +721,7 @@ return {
             maxLength = 128,
         },
         upstream = {
-            description = "Other APISIX upstream fields, such as `type`, `scheme` and `timeout`. It cannot set the id, the nodes, discovery or `tls.client_key`.",
+            description = "Other APISIX upstream fields, such as `type`, `scheme` and `timeout`. It cannot set the id, the nodes, discovery or `tls.client_key` (use `tls.client_cert_id`).",
             type = "object",
             propertyNames = { type = "string" },
             additionalProperties = {},
