@@ -103,7 +103,10 @@ export class AdminClient implements AdminApi {
     return this.#write({ method: 'DELETE', path: pathOf(collection, id) }, readDelete);
   }
 
-  /** Gives the gateway's reason for finding a document invalid, if it does. Nothing is stored. On 3.18 a viewer may not ask. */
+  /**
+   * Gives the gateway's reason for finding a document invalid, if it does. Nothing is stored, and a PUT checks a little
+   * more. On 3.18 a viewer may not ask.
+   */
   validate(collection: Collection, document: JsonObject): Promise<string | undefined> {
     const body = JSON.stringify(document);
     return this.#read({ method: 'POST', path: `schema/validate/${collection}`, body }, readVerdict);

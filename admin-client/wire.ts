@@ -19,7 +19,11 @@ export interface Entry {
 
 /** Every failure is an `AdminError`. Nothing that writes is ever sent twice. */
 export interface AdminApi {
-  /** Gives the whole collection, or throws. A key whose value is not an object is an error, unless `onUnreadable` takes it. */
+  /**
+   * Gives the whole collection, or throws. A key whose value is not an object is an error, unless `onUnreadable` takes
+   * it. APISIX 3.18 fails the whole list with 500 if one value in etcd is a number, `true` or `null`. An etcd that was
+   * restored or wiped can give a shorter list that looks healthy to any client.
+   */
   list(collection: Collection, onUnreadable?: (id: string) => void): Promise<readonly Entry[]>;
   /** `undefined` only when the gateway says that the key is not there. */
   get(collection: Collection, id: string): Promise<Entry | undefined>;

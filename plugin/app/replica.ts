@@ -1,6 +1,6 @@
 /**
- * The running service: with storage.ts, the one place that wires in the real clock, logger, gateway, disk, AWS and etcd.
- * Once `stop` resolves, or `start` rejects, nothing of ours is left running, and the nodes stay in place.
+ * The running service. This file and storage.ts are the only ones that wire in the real clock, logger, gateway, disk,
+ * AWS and etcd. Once `stop` resolves, or `start` rejects, nothing of ours is left running, and the nodes stay in place.
  */
 import { hostname } from 'node:os';
 import { isDeepStrictEqual } from 'node:util';
@@ -171,7 +171,9 @@ export class Replica {
     return () => election.stop();
   }
 
-  /** Each term starts from nothing, since whatever an earlier one knew may be stale. Gives the function that ends it. */
+  /**
+   * Each term starts from nothing, since whatever an earlier one knew may be stale. Gives the function that ends it.
+   */
   #lead({ portsOf, historyOf, watch }: Storage, lease?: Lease): () => Promise<void> {
     const { settings } = this.#config;
     const [clock, observe] = [this.#clock, this.#observe];

@@ -1,6 +1,6 @@
 /**
- * The three places where a replica can keep its upstreams: the gateway, state_dir and state_url. Each comes with its own
- * way to let only one replica write.
+ * The three places where a replica can keep its upstreams: the gateway, state_dir and state_url. Each comes with its
+ * own way to let only one replica write.
  */
 import { AwsCloud } from '../adapters/aws/index.js';
 import type { LeaderRecord } from '../adapters/election/election.js';

@@ -1,4 +1,6 @@
-/** Parses text into one YAML document, and explains a syntax error without quoting the text, which may hold a secret. */
+/**
+ * Parses text into one YAML document, and explains a syntax error without quoting the text, which may hold a secret.
+ */
 import {
   type Document,
   isScalar,
@@ -11,7 +13,9 @@ import {
 } from 'yaml';
 
 export const MAX_DEPTH = 64;
-/** The parser keeps an object for each word, punctuation mark, line break and run of spaces, so this bounds its memory. */
+/**
+ * The parser keeps an object for each word, punctuation mark, line break and run of spaces, so this bounds its memory.
+ */
 const MAX_TOKENS = 500_000;
 
 /** These are left in unquoted text when it is pasted from a web page or a word processor. */
@@ -32,7 +36,8 @@ export function parseDocument(text: string, lines: LineCounter, refuse: Refuse):
   // Duplicate keys are reported later, when the name of their field is known.
   const documents = parseAllDocuments(text, { lineCounter: lines, uniqueKeys: false, prettyErrors: false });
   Error.stackTraceLimit = stackTraceLimit;
-  // YAML takes pasted characters for letters, so they would break the file for no visible reason, or change a tag's value.
+  // YAML treats these pasted characters as letters, so they would break the file for no visible reason, or change a
+  // tag's value.
   for (const document of documents) {
     visit(document, {
       Scalar: (_key, node) => {

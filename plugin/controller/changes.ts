@@ -65,7 +65,10 @@ function demotionsOf(before: View, { stored, plan }: View): Event[] {
   });
 }
 
-/** Why listed instances are not nodes, and that they are no longer listed. A node's own story is its join and leave. */
+/**
+ * Records why listed instances are not nodes, and when they are no longer listed. Nodes get join and leave events
+ * instead.
+ */
 function outsidersOf(before: View | undefined, view: View, latest: Latest): Event[] {
   const { plan, since, stored } = view;
   if (plan === undefined || plan === before?.plan) return [];

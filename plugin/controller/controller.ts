@@ -168,7 +168,8 @@ export class Controller implements Operations {
   async recover(copies: readonly Copy[]): Promise<void> {
     const { auditor, reconciler, routing, ports } = this.#parts;
     if (!auditor.hasSucceeded) throw new CommandError('not-ready', 'the upstreams have not been read yet');
-    // A gateway's declarations come by another call. Without them, a copy's draining nodes would not wait for the floor.
+    // A gateway's declarations come by another call. Without them, a copy's draining nodes would not wait for the
+    // floor.
     const areDeclared = (): boolean => copies.every(({ id }) => reconciler.view(id)?.claims.length);
     await this.#parts.commands.confirm(areDeclared, DECLARING_MS);
     for (const { id, name, value } of copies) {

@@ -116,7 +116,8 @@ export class GatewayDeclarations {
     if (this.#saved === undefined) {
       const holdings = await readRecord(this.#store);
       const now = this.#clock.now();
-      // The record may come from a backup. So it counts only after the gateways have had a moment to say what is true now.
+      // The record may come from a backup. So it counts only after the gateways have had a moment to say what is true
+      // now.
       const heardAt = now + RECONNECT_MS - UNHEARD_MS;
       for (const holding of holdings) this.#reporters.set(holding.gateway, { ...holding, heardAt });
       this.#saved = JSON.stringify(recordOf(holdings));

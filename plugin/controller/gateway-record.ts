@@ -1,6 +1,7 @@
 /**
  * What each standalone gateway last declared and named, as it is stored and as a scan sees it. It is stored so that a
- * restart forgets nothing of a gateway that is cut off, and so that `plan` can read it. Every later release must read it.
+ * restart forgets nothing of a gateway that is cut off, and so that `plan` can read it. Every later release must read
+ * it.
  */
 import { z } from 'zod';
 import { isJsonObject, type JsonObject } from '../../admin-client/wire.js';
@@ -11,7 +12,10 @@ import { count } from '../lib/words.js';
 import { type Excerpt, excerptSchema } from '../model/configuration.js';
 import type { DeclarationSource, GatewayResource, StoredUpstream, UpstreamStore } from '../model/ports.js';
 
-/** It is kept beside the upstreams, since replicas share nothing else. It has no labels, so it is never taken for one. */
+/**
+ * The record is kept beside the upstreams, since replicas share nothing else. It has no labels, so it is never mistaken
+ * for one of our upstreams.
+ */
 export const RECORD_ID = 'apisix-ec2.gateways';
 export const SILENT = ' (silent)';
 
@@ -58,7 +62,8 @@ export function declaredName({ declaration }: Excerpt): string | undefined {
 
 /**
  * A resource that gateways agree on counts once. Where they differ, each version's place names a gateway that holds it.
- * What only silent gateways hold counts like a disabled route, so it applies only if nothing else declares the upstream.
+ * What only silent gateways hold counts like a disabled route, so it applies only if nothing else declares the
+ * upstream.
  */
 export function resourcesOf(holdings: readonly Holding[]): GatewayResource[] {
   const versions = new Map<string, { excerpt: Excerpt; gateway: string; isSilent: boolean }>();
@@ -81,7 +86,7 @@ export function resourcesOf(holdings: readonly Holding[]): GatewayResource[] {
     .map(({ excerpt, gateway, isSilent, isAlone }, createdIndex) => {
       const { collection, id, names = [], disabled } = excerpt;
       const where = isSilent ? ` on ${gateway}${SILENT}` : isAlone ? '' : ` on ${gateway}`;
-      // A nameless declaration keeps no upstream, and on a gateway that is gone nobody could mend it.
+      // A declaration without a name keeps no upstream alive, and nobody could fix it on a gateway that has gone.
       const declaration = isSilent && declaredName(excerpt) === undefined ? undefined : excerpt.declaration;
       const value = { status: disabled || isSilent ? 0 : 1, plugins: { 'ec2-upstream': declaration } };
       return { collection, id: id + where, createdIndex, names, value };

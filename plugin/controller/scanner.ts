@@ -87,7 +87,7 @@ export class Scanner {
     return this.#gapMs(this.#ports.clock.now() < this.#quietUntil() ? BACKSTOP_MS : 0);
   }
 
-  /** Whether the declarations are known as of this time, or as well as the gateway lets them be. */
+  /** Whether the declarations are known as of this time, or are as recent as the gateway allows. */
   isCurrentAt(at: number): boolean {
     const isQuiet = this.watching || this.#ports.clock.now() < this.#quietUntil();
     return isQuiet || this.#failures > 0 || (this.#scan?.startedAt ?? -Infinity) >= at;
@@ -152,7 +152,7 @@ export class Scanner {
   /** Until when we can count on being told of a change. It is `-Infinity` while we have been told of one. */
   #quietUntil(): number {
     if (this.watching) return this.#hints.size === 0 ? Infinity : -Infinity;
-    // All empty clusters look alike, so a gateway's word that it holds nothing may be about another one.
+    // All empty clusters look alike, so a gateway that reports holding nothing may belong to another cluster.
     if (this.#scan === undefined || this.#resources.size === 0) return -Infinity;
     return Math.min(...collectionsOf(this.#scan.hasStreamRoutes).map((each) => this.#ports.vouchedUntil(each)));
   }

@@ -1,13 +1,15 @@
 /**
- * The `checks` that `health` gives the gateway. They are a fallback for the time when no controller runs, so they must do
- * no harm: they must not fail a node that our own probe would pass, and must not slow the gateway down.
+ * The `checks` that `health` gives the gateway. They are a fallback for the time when no controller runs, so they must
+ * do no harm: they must not fail a node that our own probe would pass, and must not slow the gateway down.
  */
 import type { JsonObject } from '../../admin-client/wire.js';
 import { type Check, headersOf } from '../model/probe.js';
 import type { Serving } from '../model/selector.js';
 import { expandStatuses, rewrittenHost } from './probes.js';
 
-/** A worker serves no request while it builds a checker. That takes 0.5 s for 1,000 nodes, and grows with their square. */
+/**
+ * A worker serves no request while it builds a checker. That takes 0.5 s for 1,000 nodes, and grows with their square.
+ */
 const MAX_CHECKED_NODES = 200;
 
 /**

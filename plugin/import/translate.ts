@@ -2,8 +2,8 @@
  * Turns a load balancer into routes that send every request where it would have. It has no I/O.
  *
  * A load balancer takes the first rule that matches, and APISIX the most specific `uri`. So every route has the same
- * `uri`, its conditions in `vars`, and its place in the order as its `priority`. A rule that cannot be carried over keeps
- * its place and refuses, so that its requests never fall through to a later rule.
+ * `uri`, its conditions in `vars`, and its place in the order as its `priority`. A rule that cannot be carried over
+ * keeps its place and refuses, so that its requests never fall through to a later rule.
  */
 import type { JsonObject } from '../../admin-client/wire.js';
 import type { DeclarationInput } from '../declarations/schema.js';

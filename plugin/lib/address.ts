@@ -7,7 +7,9 @@ export interface Address {
   readonly port: number | undefined;
 }
 
-/** nginx's error log prints `upstream: "http://10.0.0.7:8080/orders"`, so quotes, a scheme and a path may surround it. */
+/**
+ * nginx's error log prints `upstream: "http://10.0.0.7:8080/orders"`, so quotes, a scheme and a path may surround it.
+ */
 const PATTERN = /^"?(?:[a-z]+:\/\/)?(\[[0-9a-f:.]+\]|[\w.-]+)(?::(\d{1,5}))?(?:\/.*|"?,?)$/i;
 const HOST_NAME = /^([\w-]+\.)*[a-z][\w-]*$/i;
 

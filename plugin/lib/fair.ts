@@ -1,7 +1,7 @@
 /**
- * A queue for anything that upstreams share, so that none delays the others (G11). Urgent work goes before routine work.
- * Within each class the owners take turns, so an owner with a thousand items delays another owner by only one item.
- * Each owner's items keep their order.
+ * A queue for anything that upstreams share, so that none delays the others (G11). Urgent work goes before routine
+ * work. Within each class the owners take turns, so an owner with a thousand items delays another owner by only one
+ * item. Each owner's items keep their order.
  */
 import { getOrInsert } from './collections.js';
 
@@ -13,7 +13,10 @@ export interface Turn {
 }
 
 export class FairQueue<Item> {
-  /** The urgent class comes first, then the routine one. Each map is in the order of the owners' turns, and no set is empty. */
+  /**
+   * The urgent class comes first, then the routine one. Each map is in the order of the owners' turns, and no set is
+   * empty.
+   */
   readonly #classes = [new Map<string, Set<Item>>(), new Map<string, Set<Item>>()] as const;
   readonly #turns = new Map<Item, Turn>();
 

@@ -1,4 +1,6 @@
-/** Tunes V8's garbage collector for a process that keeps a large fleet in memory, and reads all of it again and again. */
+/**
+ * Tunes V8's garbage collector for a process that keeps a large fleet in memory, and reads all of it again and again.
+ */
 import { setFlagsFromString } from 'node:v8';
 import { runInNewContext } from 'node:vm';
 
@@ -31,7 +33,8 @@ export function tuneHeap(): void {
 
 /**
  * Call this for each buffer of a long reply, once it has been read. Left alone, V8 lets 32 MB of them pile up, takes
- * that for growth of the heap, and collects the whole heap at each refresh. A minor collection frees them in about 1 ms.
+ * that for growth of the heap, and collects the whole heap at each refresh. A minor collection frees them in about 1
+ * ms.
  */
 export function noteGarbage(bytes: number): void {
   garbageBytes += bytes;

@@ -1,7 +1,7 @@
 /**
- * The one timer loop. It runs a task for each of its items, again and again, at the times that are requested. Items that
- * are due together can share a run. An item is never in two runs at once, so an older answer cannot replace a newer one,
- * and a slow item does not delay the others.
+ * The one timer loop. It runs a task for each of its items, again and again, at the times that are requested. Items
+ * that are due together can share a run. An item is never in two runs at once, so an older answer cannot replace a
+ * newer one, and a slow item does not delay the others.
  */
 import { Alarm, type Clock } from './clock.js';
 import { getOrInsert } from './collections.js';
@@ -23,10 +23,16 @@ export class Schedule<Item> {
   readonly #run: (items: [Item, ...Item[]]) => Promise<void>;
   readonly #jobs: (due: Item[]) => readonly (readonly Item[])[];
   readonly #entries = new Map<Item, Entry>();
-  /** The items that are not running, by when they are due. Thousands of items share a few times, so this is quick to search. */
+  /**
+   * The items that are not running, by when they are due. Thousands of items share a few times, so this is quick to
+   * search.
+   */
   readonly #byTime = new Map<number, Set<Item>>();
 
-  /** `run` must request the next run of its items. `jobs` groups the items that run together; by default each runs alone. */
+  /**
+   * `run` must request the next run of its items. `jobs` groups the items that run together; by default each runs
+   * alone.
+   */
   constructor(
     clock: Clock,
     run: (items: [Item, ...Item[]]) => Promise<void>,

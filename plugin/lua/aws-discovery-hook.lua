@@ -43,7 +43,7 @@ function plugin.load(stored)
     return load(stored)
 end
 
--- These lean on APISIX's inner modules. A release that has changed them must still start, and serve.
+-- These depend on APISIX's internal modules. An APISIX release that has changed those must still start and serve.
 local function install(name)
     local ok, err = pcall(function()
         require("apisix.plugins.ec2-upstream." .. name).install()

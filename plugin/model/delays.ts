@@ -1,4 +1,6 @@
-/** Every fixed delay of discovery, planning, writing and hooks, each with its reason. The docs quote several of them. */
+/**
+ * Every fixed delay of discovery, planning, writing and hooks, each with its reason. The docs quote several of them.
+ */
 
 // AWS
 
@@ -8,7 +10,9 @@ export const EC2_LAG_MS = 10_000;
 export const GROUP_LAG_MS = 20_000;
 /** After an edit, AWS has this long to answer a call. Time spent waiting for our own rate limit does not count. */
 export const ANSWER_MS = 5000;
-/** A node that has gone missing stays this long unless a lookup proves that it is gone, since AWS's lists can be wrong. */
+/**
+ * A node that has gone missing stays this long unless a lookup proves that it is gone, since AWS's lists can be wrong.
+ */
 export const MISSING_MS = 90_000;
 /** A lookup is remembered this long, so that it can correct a listing that was slow or lagged behind it. */
 export const LOOKUP_MEMORY_MS = 120_000;
@@ -68,13 +72,21 @@ export const SLOW_WRITE_MS = 1000;
 export const RECHECK_MS = 1000;
 /** A write has been seen to land 100 s late, so the reads go on for this long. */
 export const RECHECK_WINDOW_MS = 120_000;
-/** Each write costs etcd the whole document, so additions wait after a write: this long for each node, up to a limit. */
+/**
+ * Each write costs etcd the whole document, so additions wait after a write: this long for each node, up to a limit.
+ */
 export const BATCH_MS = { perNode: 3, longest: 5000 };
 /** When nodes flap, writes that only demote or return nodes go out this far apart after the first few. */
 export const DEMOTION_GAP_MS = 2000;
-/** While the etcd watch or the gateways tell of changes, declarations are still scanned this often, in case they miss one. */
+/**
+ * While the etcd watch or the gateways tell of changes, declarations are still scanned this often, in case they miss
+ * one.
+ */
 export const BACKSTOP_MS = 30_000;
-/** A gateway's word that nothing has changed counts for this long. Its reports are at most 1.5 s apart, unless we slow them. */
+/**
+ * We trust a gateway's report that nothing has changed for this long. Its reports are at most 1.5 s apart, unless we
+ * slow them.
+ */
 export const VOUCH_MS = 2500;
 /** By this long after our last write, gateways have loaded it and we have read it back. */
 export const ECHO_MS = 1000;

@@ -4,7 +4,9 @@
  */
 import type { JsonObject } from '../../admin-client/wire.js';
 
-/** A resource's part of a digest. The time is in it because revisions repeat in another cluster, and after a restore. */
+/**
+ * A resource's part of a digest. The time is in it because revisions repeat in another cluster, and after a restore.
+ */
 export function markOf(revision: number, { update_time: time }: JsonObject): number {
   return revision + (typeof time === 'number' ? time : 0);
 }

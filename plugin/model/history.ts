@@ -136,7 +136,10 @@ export interface Roster {
 /** The kinds of event that say where an instance stands in an upstream. */
 export const PLACE_KINDS: readonly EventKind[] = ['join', 'leave', 'out', 'gone'];
 
-/** Among an upstream's events, the latest one on a topic tells the present state. An instance's id is its place's topic. */
+/**
+ * Among an upstream's events, the latest one on a topic tells the present state. The events that say where an instance
+ * stands have its id as their topic.
+ */
 export function topicOf({ kind, instance_id: instanceId, reason, subject }: HistoryEvent): string | undefined {
   if (PLACE_KINDS.includes(kind)) return instanceId ?? undefined;
   if (kind === 'health') return instanceId === null ? undefined : `health ${instanceId}`;
@@ -194,7 +197,10 @@ export interface HistoryReader {
 
 /** What the controller needs in order to carry on the history of those that ran before it. */
 export interface Past extends Pick<HistoryReader, 'latest' | 'states'> {
-  /** Resolves once the stored history has been read or has failed to be, with when a controller was last known to run. */
+  /**
+   * Resolves once the read of the stored history has succeeded or failed. It gives the time at which a controller was
+   * last known to run.
+   */
   readonly opened: Promise<number | undefined>;
   addSample(sample: Sample): void;
 }

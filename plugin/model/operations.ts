@@ -62,9 +62,11 @@ export interface Operations {
   command(name: string, command: Command): Promise<void>;
   /** Returns warnings, such as that no instance is in the zone, or that an upstream keeps its nodes there. */
   evacuate(order: EvacuationOrder): Promise<readonly string[]>;
-  /** Takes what a gateway's worker has counted. */
+  /** Takes in the requests that a gateway's worker has counted. */
   report(report: Report): Receipt;
-  /** Takes what a standalone gateway declares. Tells whether its version is known, so that it need not be sent again. */
+  /**
+   * Takes what a standalone gateway declares. Tells whether its version is known, so that it need not be sent again.
+   */
   declare(configuration: Configuration): boolean;
   /** Plans from a gateway's copies of upstreams where they are newer than the store's, and publishes them. */
   recover(copies: readonly Copy[]): Promise<void>;

@@ -22,7 +22,9 @@ export interface Check {
   readonly successes: number;
   /** If set, a healthy instance is still probed. Otherwise it stays healthy once it has passed. */
   readonly watch: { readonly intervalMs: number; readonly failures: number } | undefined;
-  /** A hash of the other fields. It goes into the declaration's stored hash, so a new field must default to `undefined`. */
+  /**
+   * A hash of the other fields. It goes into the declaration's stored hash, so a new field must default to `undefined`.
+   */
   readonly key: string;
 }
 

@@ -1,6 +1,7 @@
 /**
  * What an operator can see: the JSON of the status API, so fields are only ever added. The types, the OpenAPI document
- * and the commands' checks of replies all come from these schemas. A field that an older controller lacks has a default.
+ * and the commands' checks of replies all come from these schemas. A field that an older controller lacks has a
+ * default.
  */
 import { z } from 'zod';
 import type { ConditionReason, Severity } from './conditions.js';

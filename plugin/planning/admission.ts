@@ -78,7 +78,9 @@ export function carry(node: Node, hashes: SourceHashes | undefined, source: Sour
   );
 }
 
-/** The node's instance as a lookup by id has shown it. AWS sometimes leaves out all tags, and that answer is ignored. */
+/**
+ * The node's instance as a lookup by id has shown it. AWS sometimes leaves out all tags, and that answer is ignored.
+ */
 export function lookedUp({ instanceId = '' }: Node, { evidence }: Context): Instance | undefined {
   const instance = evidence.lookups.get(instanceId)?.instance;
   return instance?.tags.size ? instance : undefined;

@@ -1,6 +1,6 @@
 /**
- * Decides whether two upstream documents say the same (G7, G8). Older gateways store their schema's defaults, numbers keep 14
- * digits, and an empty list can come back as `{}`. Those differences are ignored, and no others.
+ * Decides whether two upstream documents say the same (G7, G8). Older gateways store their schema's defaults, numbers
+ * keep 14 digits, and an empty list can come back as `{}`. Those differences are ignored, and no others.
  */
 import { hash } from 'node:crypto';
 import { isJsonObject, type JsonObject } from '../../admin-client/wire.js';

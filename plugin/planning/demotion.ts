@@ -1,6 +1,6 @@
 /**
- * Decides which nodes are demoted. A demoted node stays in the upstream at a much lower priority. So it gets no requests
- * while another node works, and it is still there for retries and for a total failure.
+ * Decides which nodes are demoted. A demoted node stays in the upstream at a much lower priority. So it gets no
+ * requests while another node works, and it is still there for retries and for a total failure.
  */
 import { compareText, groupBy } from '../lib/collections.js';
 import { GATHER_MS, SELDOM_MS } from '../model/delays.js';
@@ -61,9 +61,9 @@ export function decideDemotions(
     return now >= at;
   };
 
-  // A new demotion needs a healthy node to take the traffic. Nodes are probed at different moments, so a fault that they
-  // all share makes some look sick while others still look healthy. After such a fault, a node is therefore demoted only
-  // once it has been sick, and another has been healthy, for a whole round of probes.
+  // A new demotion needs a healthy node to take the traffic. Nodes are probed at different moments, so a fault that
+  // they all share makes some look sick while others still look healthy. After such a fault, a node is therefore
+  // demoted only once it has been sick, and another has been healthy, for a whole round of probes.
   const healthy = sick.size + demoted.size > 0 ? nodes.filter((node) => healthOf(node, health) === 'healthy') : [];
   const healthySince = healthy.reduce((first, node) => Math.min(first, stateOf(node)?.at ?? -Infinity), Infinity);
   const roundMs = now < sharedFaultUntil ? intervalMs + GATHER_MS : 0;
@@ -108,7 +108,8 @@ function sicknessOf(
   if (state.health === 'healthy' || (isOld && !state.hasPassed && !was)) return undefined;
   const message = `fails its health check: ${state.problem ?? 'it has not passed often enough yet'}`;
   if (state.evidence !== 'weak') return { cause: 'probe', message };
-  // A demoted node gets no more requests. So if the last ones failed, it counts as unreachable while its probe times out.
+  // A demoted node gets no more requests. So if the last ones failed, it counts as unreachable while its probe times
+  // out.
   if (!isUnreachable && was?.cause !== 'unreachable') return { cause: 'timeout', message };
   return { cause: 'unreachable', message: `${message}, and the gateways' requests to it fail too` };
 }

@@ -43,7 +43,10 @@ export interface Document {
   readonly nodes: readonly Placed[];
   /** Equal for two documents exactly when replacing one with the other would be a needless write. */
   readonly fingerprint: string;
-  /** When a document that was read had been written, by the wall clock. Our stamp gives that, or else the store's own time. */
+  /**
+   * For a document that was read, the wall-clock time at which it was written. It comes from our `written-at` label, or
+   * else from the store's own timestamp.
+   */
   readonly writtenAt?: number;
 }
 

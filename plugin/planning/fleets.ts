@@ -82,8 +82,8 @@ function isLost({ reason, waiting }: Verdict): boolean {
 }
 
 /**
- * The vacancies in the groups of a source's instances. A read of a group can be older or newer than the listing and the events.
- * So a place also counts if the read shows it filled by an instance that is going, or that is not listed yet.
+ * The vacancies in the groups of a source's instances. A read of a group can be older or newer than the listing and the
+ * events. So a place also counts if the read shows it filled by an instance that is going, or that is not listed yet.
  */
 function vacanciesOf(
   { source, state, verdicts }: Resolution,

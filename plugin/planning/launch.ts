@@ -16,7 +16,9 @@ const PEERS = 5;
 const PEER_WATCH = { intervalMs: 2000, failures: 1 };
 
 export interface Launch {
-  /** `cut-off` means that the serving nodes fail the probe too, so the controller may be unable to reach any of them. */
+  /**
+   * `cut-off` means that the serving nodes fail the probe too, so the controller may be unable to reach any of them.
+   */
   readonly outcome: 'passed' | 'failed' | 'cut-off' | 'unknown';
   readonly message: string;
   /** Set if the nodes that already run its version are outliers. */

@@ -95,7 +95,9 @@ export interface Demotion {
   readonly until?: number;
 }
 
-/** One row of an upstream's target table. The document, status, `explain` and the hooks are all read from that table. */
+/**
+ * One row of an upstream's target table. The document, status, `explain` and the hooks are all read from that table.
+ */
 export interface Target extends Pick<Verdict, 'instanceId' | 'reason' | 'message' | 'node' | 'undecided'> {
   /** The index of its group, which is that of its source. The groups of a hand-over follow those. */
   readonly source: number;
@@ -120,7 +122,9 @@ export interface Retirement extends Announcement {
   readonly heardAt: number;
   /** While this is set, the instance waits for one of our drain hooks, and serves if the budget needs it. */
   readonly servesUntil: number | undefined;
-  /** We know of it from a label or an old message, so it may have ended. It keeps an instance out, but removes no node. */
+  /**
+   * We know of it from a label or an old message, so it may have ended. It keeps an instance out, but removes no node.
+   */
   readonly isDoubted: boolean;
   /** Auto Scaling is giving the instance back, or may be, so it counts as on its way. */
   readonly isReturning: boolean;
@@ -199,7 +203,10 @@ export function wakeAtWall(wallAt: number, { now, wall }: Pick<Facts, 'now' | 'w
   return { kind: 'wake', at: now + Math.min(Math.max(1, wallAt - wall), WAITING_MS) };
 }
 
-/** Whatever waits is checked at regular times, which all upstreams share so that calls merge. This is the latest one. */
+/**
+ * Anything that waits is checked at regular times, which all upstreams share so that their calls can be merged. This
+ * gives the latest of those times.
+ */
 export function lastCheck({ now }: Pick<Facts, 'now'>): number {
   return now - (now % WAITING_MS);
 }

@@ -1,4 +1,6 @@
-/** Applies the findings from the gateways' traffic to an upstream: which nodes are outliers, and which versions are bad. */
+/**
+ * Applies the findings from the gateways' traffic to an upstream: which nodes are outliers, and which versions are bad.
+ */
 import { groupBy } from '../lib/collections.js';
 import { type Instance, versionOf } from '../model/cloud.js';
 import { OUTLIER_SECONDS, type Outlier } from '../model/traffic.js';
@@ -13,7 +15,10 @@ export interface OutlierNodes {
   readonly demotion: Demotion & { readonly until: number };
 }
 
-/** These include the demotions that were stored before a restart, which last until their end though the counts are lost. */
+/**
+ * These include the demotions that were stored before a restart, which last until their stored end even though the
+ * counts are lost.
+ */
 export function outliersAmong(nodes: readonly Placed[], context: Context): OutlierNodes[] {
   const { declaration, traffic, demoted, wall } = context;
   if (!declaration.outliers || !traffic) return [];
@@ -40,8 +45,8 @@ function isOf({ kind, id, nodes }: Outlier, node: Placed, { declaration }: Conte
 }
 
 /**
- * A version is `failing` if every node that runs it is an outlier, even if they are too many to demote. It is `on-trial`
- * if some of those nodes are being tried again.
+ * A version is `failing` if every node that runs it is an outlier, even if they are too many to demote. It is
+ * `on-trial` if some of those nodes are being tried again.
  */
 export function healthOfVersion(
   instance: Instance,

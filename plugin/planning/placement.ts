@@ -20,7 +20,10 @@ export interface SourceVerdict {
 /** The priority and share of a group's nodes. Groups that have the very same object divide its share among them. */
 export type Slot = Pick<Source, 'priority' | 'share'>;
 
-/** An instance that two sources select goes to the higher priority, and then to the narrower selector, such as a canary's. */
+/**
+ * An instance that two sources select goes to the higher priority, and then to the narrower selector, such as a
+ * canary's.
+ */
 export function merge(resolutions: readonly Resolution[]): SourceVerdict[] {
   const all = [...resolutions.entries()]
     .sort(([, a], [, b]) => b.source.priority - a.source.priority || narrowness(b.source) - narrowness(a.source))
@@ -61,7 +64,8 @@ export function place(
 ): Placed[] {
   const nodes = verdicts.flatMap(({ source, verdict: { node } }): Placed | [] => {
     if (node === undefined) return [];
-    // The fields are spelt out, because `{ ...node, more }` costs a kilobyte for each node: V8 gives each a hidden class.
+    // The fields are spelt out, because `{ ...node, more }` costs a kilobyte for each node: V8 gives each a hidden
+    // class.
     const { host, port, weight, instanceId, zone, zoneId, instance } = node;
     const priority = slots[source]?.priority ?? 0;
     return {

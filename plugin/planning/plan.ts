@@ -35,7 +35,9 @@ export interface PlanInput extends Facts {
   readonly stored: Document | undefined;
   /** Our last write, until it is read back. */
   readonly unconfirmed?: Document;
-  /** The last plan's groups. The stored nodes are used only if there are none, since a late write may be stored (G2). */
+  /**
+   * The last plan's groups. The stored nodes are used only if there are none, since a late write may be stored (G2).
+   */
   readonly groups: readonly Group[] | undefined;
   /** This and `relapses` come from the last plan. */
   readonly lastDesired?: Document;
@@ -54,9 +56,9 @@ export interface Plan extends Summary, Pick<Table, 'resolutions' | 'targets' | '
   readonly health: Health;
   readonly launches: ReadonlyMap<string, Launch>;
   readonly unmet: readonly string[];
-  /** All that would be the reason if nothing were more pressing. */
+  /** Every finding that could be the upstream's reason, including those that a more pressing one hides. */
   readonly troubles: readonly Trouble[];
-  /** What may not do what the declaration's author meant. */
+  /** Warnings that the declaration may not do what its author meant. */
   readonly advisories: readonly string[];
   /** The advisories, and the nodes that are kept in evacuated zones. */
   readonly warnings: readonly string[];
@@ -98,7 +100,7 @@ function decide(input: PlanInput): Plan {
     const watched = desired?.nodes.map((node) => [node, checkOf(node, sources[node.source] ?? sources[0])] as const);
     const { health, needs } = watchNodes(watched ?? [], input.evidence);
     const left = { built: false, groups: undefined, relapses: undefined, flags, desired, health, reason, message };
-    // What the table says of its own nodes is not true of the stored ones.
+    // The table describes the planned nodes, so it does not apply to the stored ones.
     const troubles = [objectionOf(choice) ?? [], failuresOf(plan ?? IDLE)].flat();
     return { ...(plan ?? IDLE), ...left, troubles, needs: [...needs, ...(plan?.needs ?? [])] };
   };

@@ -186,7 +186,9 @@ function decideDrains(scene: Scene, outgoing: readonly Group[]): boolean {
   return true;
 }
 
-/** A canary can meet a floor, but it must not take the traffic of a main source that has instances and no node to serve. */
+/**
+ * A canary can meet a floor, but it must not take the traffic of a main source that has instances and no node to serve.
+ */
 function lacksMain({ fleets, context }: Scene, counts: (node: Node) => boolean): boolean {
   const main = [...mainSources(context.declaration.sources)].flatMap((index) => fleets[index] ?? []);
   const nodes = nodesOf(main);

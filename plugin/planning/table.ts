@@ -1,4 +1,6 @@
-/** Builds an upstream's target table: the instances of its sources, and the old nodes of an edit while they are needed. */
+/**
+ * Builds an upstream's target table: the instances of its sources, and the old nodes of an edit while they are needed.
+ */
 import { MISSING_MS } from '../model/delays.js';
 import type { Need } from '../model/evidence.js';
 import type { VerdictReason } from '../model/reasons.js';

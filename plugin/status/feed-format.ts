@@ -20,7 +20,8 @@ export type HeldEntry = z.infer<typeof heldEntrySchema>;
 
 /**
  * Gives the secret that copies are signed with. It is derived from a key, since keys outlast the store. The read_key is
- * not used, since it must never steer traffic. Deriving is slow, so that a signature is little help in guessing the key.
+ * not used, since it must never steer traffic. Deriving is slow, so that a signature is little help in guessing the
+ * key.
  */
 export function secretOf(settings: { mode: string; apiKey?: string; gatewayKey?: string }): Buffer | undefined {
   const key = settings.mode === 'discovery' ? (settings.apiKey ?? settings.gatewayKey) : undefined;

@@ -14,14 +14,17 @@ export const HOLD_MS = 10_000;
 /** A gateway gives up on a poll 3 s after the hold, and then backs off for at most 2 s. */
 export const RETURN_MS = 15_000;
 const SWEEP_MS = 1000;
-/** A gateway whose key is refused tries again every 2 s, so after this long without a refusal it is mended or gone. */
+/**
+ * A gateway whose key is refused tries again every 2 s, so after this long without a refusal it has been fixed or has
+ * gone.
+ */
 const REFUSAL_MS = 5000;
 const MAX_PROBLEMS = 20;
 
 export interface Poll {
   /** From the last reply that was applied. */
   readonly cursor?: string;
-  /** Without it the reader is only looking, and nothing waits for it. */
+  /** A reader that names no gateway is only looking, so nothing waits for it. */
   readonly gateway?: string;
   readonly worker?: string;
   /** What it wants an operator to know. */
@@ -44,7 +47,7 @@ export class Feed implements Followers {
   readonly #notify: Alarm;
   readonly #sweep: Alarm;
   #listener: (upstreamId: string) => void = () => {};
-  /** `undefined` once it has passed. */
+  /** The time by which gateways should have polled again after a start. It is `undefined` once it has passed. */
   #returnBy: number | undefined;
   #refused = { polls: 0, from: '', at: -Infinity };
   #isClosed = false;

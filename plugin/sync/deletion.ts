@@ -26,7 +26,9 @@ export function deletionOf(upstreamId: string, name: string | undefined, orphan:
   return scan.startedAt >= scanAt && scan.hasStreamRoutes ? { kind: 'due' } : { kind: 'waiting', scanAt };
 }
 
-/** If many declarations vanish at once, etcd was probably restored or the file is wrong. Gives the deletions to defer. */
+/**
+ * If many declarations vanish at once, etcd was probably restored or the file is wrong. Gives the deletions to defer.
+ */
 export function massDeletion<Each extends { readonly orphan: Orphan | undefined }>(
   upstreams: readonly Each[],
   stillDeclared: number,

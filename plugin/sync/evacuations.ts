@@ -1,4 +1,7 @@
-/** The zones that an operator has evacuated. Every upstream has them all as labels, so any one restores them after a restart. */
+/**
+ * The zones that an operator has evacuated. Every upstream stores all of them as labels, so after a restart any one
+ * upstream can restore them.
+ */
 
 import { Alarm, type Clock } from '../lib/clock.js';
 import { WAITING_MS } from '../model/delays.js';
@@ -8,7 +11,10 @@ export class Evacuations {
   readonly #clock: Clock;
   readonly #onChange: () => void;
   readonly #expiry: Alarm;
-  /** The zones that an operator has evacuated or released since this process started. Stored labels do not override them. */
+  /**
+   * The zones that an operator has evacuated or released since this process started. Stored labels do not override
+   * them.
+   */
   readonly #ordered = new Set<string>();
   #zones: Zones = new Map();
 

@@ -14,7 +14,9 @@ const NONE: Flags = {
 
 export class FlagMemory {
   #flags: Flags | undefined;
-  /** Until the labels have been read once, a late write of the previous process may still bring an operator's orders. */
+  /**
+   * Until the labels have been read once, a late write of the previous process may still bring an operator's orders.
+   */
   #hasBeenRead = false;
   /** The name was undeclared and then declared again, so the stored `served` label is out of date. */
   #isReborn = false;
@@ -37,7 +39,10 @@ export class FlagMemory {
     this.#flags = undefined;
   }
 
-  /** While it was undeclared, routes may have gone back to their own upstreams. Those must serve until ours has nodes again. */
+  /**
+   * While it was undeclared, routes may have gone back to their own upstreams. Those must serve until ours has nodes
+   * again.
+   */
   redeclared(): void {
     if (this.#flags === undefined) return;
     this.set({ served: false });

@@ -1,4 +1,7 @@
-/** The journal is kept only for status and logs. It says why nodes join and leave, since when, and what the last writes were. */
+/**
+ * The journal is kept only for status and logs. It says why nodes join and leave, since when, and what the last writes
+ * were.
+ */
 import type { Change } from '../model/status.js';
 import type { Document } from '../planning/document.js';
 import { identityOf } from '../planning/model.js';

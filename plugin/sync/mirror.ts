@@ -15,7 +15,10 @@ export interface Write {
 export interface Known {
   /** The document as we last read it. It is `undefined` if the upstream is absent, or was never read. */
   readonly stored?: Document;
-  /** This is `stored`, unless we know a newer document: one that a late write or a backup replaced, or a gateway's copy. */
+  /**
+   * This is the same as `stored`, unless we know of a newer document. That may be one that a late write or a backup has
+   * replaced, or a gateway's copy.
+   */
   readonly trusted?: Document;
   readonly readAt?: number;
   /** The error of the latest attempt to read the upstream, alone or in a list. */

@@ -1,4 +1,6 @@
-/** The one place that decides what a failure leads to: when an upstream may next be read or written, and why not now. */
+/**
+ * The one place that decides what a failure leads to: when an upstream may next be read or written, and why not now.
+ */
 
 import { backoffMs, type Clock } from '../lib/clock.js';
 import { messageOf } from '../lib/log.js';
@@ -19,7 +21,9 @@ export class Pacing {
   #retryAt = -Infinity;
   #failures = 0;
   #failure: Summary | undefined;
-  /** For each blocked document's fingerprint, the time from which it may be sent. Any other document is sent at once. */
+  /**
+   * For each blocked document's fingerprint, the time from which it may be sent. Any other document is sent at once.
+   */
   readonly #blocked = new Map<string, number>();
   #refusals = 0;
   #refusal: Summary | undefined;
@@ -142,7 +146,7 @@ export class Pacing {
     this.#peaceAt = now + waitMs + Math.max(2 * refreshIntervalMs, 30_000);
   }
 
-  /** Someone may have mended the cause, so the next attempt need not wait. */
+  /** Someone may have fixed the cause, so the next attempt need not wait. */
   resetBackoff(): void {
     this.#blocked.clear();
     this.#batchUntil = this.#reshuffleAt = -Infinity;

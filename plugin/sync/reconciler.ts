@@ -22,7 +22,9 @@ import { type PassPorts, pass } from './pass.js';
 import { Upstream } from './upstream.js';
 import type { View } from './view.js';
 
-/** One turn of the event loop plans for about this many instances. Each plan counts as `PLAN_COST` further instances. */
+/**
+ * One turn of the event loop plans for about this many instances. Each plan counts as `PLAN_COST` further instances.
+ */
 const SLICE = 600;
 const PLAN_COST = 20;
 /** One turn of the event loop compares this many upstreams with an audit's list. */
@@ -36,7 +38,9 @@ const MAX_RECHECKS = 8;
 
 interface Ports extends Pick<PassPorts, 'clock' | 'log' | 'observe' | 'store' | 'refreshIntervalMs'> {
   readonly owner: string;
-  /** In discovery mode each write carries its time, so that a gateway's copy can be compared with the stored document. */
+  /**
+   * In discovery mode each write carries its time, so that a gateway's copy can be compared with the stored document.
+   */
   readonly isStamped: boolean;
   readonly discovery: Discovery;
   readonly onBug: OnBug;
@@ -124,7 +128,8 @@ export class Reconciler {
     const isFirst = this.#state === 'starting';
     await this.#inSlices((entry) => {
       const { upstream } = entry;
-      // Before the first pass, the audit is our newest read. If a watch event came meanwhile, the upstream is read again.
+      // Before the first pass, the audit is our newest read. If a watch event came meanwhile, the upstream is read
+      // again.
       if (isFirst && (byId.has(upstream.id) || !hasGaps)) upstream.observe(byId.get(upstream.id), 1);
       else upstream.audited(byId.get(upstream.id), startedAt);
       // No pass starts before every view is published, since one upstream's labels can keep a node out of another.
@@ -169,7 +174,10 @@ export class Reconciler {
     this.touch(id, true);
   }
 
-  /** Call this when an input of an upstream's plan has changed. Pass `urgent` if requests are affected until it is planned. */
+  /**
+   * Call this when an input of an upstream's plan has changed. Pass `urgent` if requests are affected until it is
+   * planned.
+   */
   touch(id: string, urgent = false): void {
     const entry = this.#entries.get(id);
     if (entry === undefined || this.#state === 'stopped') return;

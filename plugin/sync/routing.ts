@@ -73,9 +73,9 @@ export class Routing {
     const { id, name, newest, plan, deletion } = view;
     const last = this.#published.get(id);
     const orphan = view.claims.length === 0;
-    // After the store is lost, an upstream may have no nodes only because AWS has not answered yet. Publishing that would
-    // empty the gateways, so it waits until AWS says that nothing matches. An upstream that is about to be deleted is
-    // published too, since the gateways are told only of the deletion of a published one.
+    // After the store is lost, an upstream may have no nodes only because AWS has not answered yet. Publishing that
+    // would empty the gateways, so it waits until AWS says that nothing matches. An upstream that is about to be
+    // deleted is published too, since the gateways are told only of the deletion of a published one.
     const isSettled = plan?.reason === 'NoMatchingInstances' || deletion?.kind === 'due';
     const isKnown = newest && (last || !isBlank(newest) || isSettled);
     if (isKnown && (newest !== before.newest || orphan !== last?.orphan || name !== last.name)) {

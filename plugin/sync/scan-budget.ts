@@ -3,7 +3,10 @@ import { LONGEST_SCAN_GAP_MS } from '../model/delays.js';
 
 const SHARE = 0.02;
 
-/** The cost is the least of the last three durations, since one slow reply is more likely the network than the gateway. */
+/**
+ * The cost is the least of the last three durations, since one slow reply is more likely to be caused by the network
+ * than by the gateway.
+ */
 class Cost {
   #samplesMs = [0];
 

@@ -1,6 +1,6 @@
 /**
- * Orders the documents of one upstream across processes, for when a gateway holds a newer one than the store. A stamp is
- * the time of a write, and is always above the one before it, so no wrong clock can make a later write look older.
+ * Orders the documents of one upstream across processes, for when a gateway holds a newer one than the store. A stamp
+ * is the time of a write, and is always above the one before it, so no wrong clock can make a later write look older.
  */
 import type { Document } from '../planning/document.js';
 import { readFlags } from '../planning/labels.js';
@@ -28,7 +28,9 @@ export class Stamps {
     return !rival || (isBlank(rival) && !isBlank(copy)) || writtenAt > (rival.writtenAt ?? 0);
   }
 
-  /** Gives a stamp that makes a copy newer than all that this process has read or sent, even a write that is in flight. */
+  /**
+   * Gives a stamp that makes a copy newer than all that this process has read or sent, even a write that is in flight.
+   */
   above(copy: Document, newest: Document | undefined): number {
     return Math.max(copy.writtenAt ?? 0, this.#last + 1, (newest?.writtenAt ?? 0) + 1);
   }

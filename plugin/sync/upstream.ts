@@ -295,8 +295,8 @@ export class Upstream {
   }
 
   /**
-   * Plans from a gateway's copy from now on, if it is newer than what this process began with. Once the gateways have had
-   * time to poll and every source has been listed, it must be newer than this process's writes too.
+   * Plans from a gateway's copy from now on, if it is newer than what this process began with. Once the gateways have
+   * had time to poll and every source has been listed, it must be newer than this process's writes too.
    */
   recover(copy: Document, haveGatewaysReturned: boolean): boolean {
     const isInformed =

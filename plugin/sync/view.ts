@@ -21,7 +21,9 @@ export interface View {
   readonly flags: Flags;
   /** For each instance in the plan, its reason and the wall-clock time since which that has been the same. */
   readonly since: ReadonlyMap<string, { readonly reason: string; readonly at: number }>;
-  /** Why each node joins or leaves. Later plans no longer know why a node was dropped, and the write may follow them. */
+  /**
+   * Why each node joins or leaves. Later plans no longer know why a node was dropped, and the write may follow them.
+   */
   readonly why: ReadonlyMap<string, string>;
   readonly deletion: Deletion | undefined;
   /** The document as we last read it. */

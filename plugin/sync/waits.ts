@@ -1,4 +1,6 @@
-/** An instance's waits for our lifecycle hooks. They are part of its record, and these functions are as pure as `step`. */
+/**
+ * An instance's waits for our lifecycle hooks. They are part of its record, and these functions are pure, like `step`.
+ */
 import { type Action, type HookResult, scopeKey } from '../model/cloud.js';
 import { GROUP_LAG_MS, HEARTBEAT_MS, LEAVING_MS, REFUSED_MS } from '../model/delays.js';
 import type { DrainHookSettings, LaunchHookSettings } from '../model/settings.js';

@@ -11,14 +11,14 @@ export const MIN_GAP = 0.01;
 export const PLAUSIBLE = LIMIT / 3;
 /** A node is healthy if its peers' error ratio fits it this much better than its cohort's, as a log-likelihood. */
 const HEALTHY_FIT = 3;
-/** A cohort is not to blame if healthy nodes have this part of its tries. */
+/** A cohort is not to blame if at least this fraction of its tries went to healthy nodes. */
 const HEALTHY_PART = 0.2;
 /** This bounds the work when hundreds of unrelated nodes fail. */
 const MAX_ROUNDS = 20;
 
 export interface Candidate {
   readonly cohort: Cohort;
-  /** Its evidence has passed the limit. */
+  /** Whether the cohort's evidence has passed the limit. */
   readonly isProven: boolean;
   /** For how long it has had any evidence, up to a minute. */
   readonly seconds: number;
@@ -97,7 +97,10 @@ function failsAsOne({ cohort, own, peers, counts }: Finding): boolean {
   return sumOf(cohort.nodes.map((node) => counts.get(node)).filter(isHealthy)).tries < HEALTHY_PART * own.tries;
 }
 
-/** The log-likelihood of a count at an error ratio. No ratio is taken for exactly 0 or 1, which nothing could refute. */
+/**
+ * The log-likelihood of a count at an error ratio. The ratio is kept away from 0 and 1, where the logarithm is
+ * infinite.
+ */
 function likelihood({ tries, errors }: Count, ratio: number): number {
   const bounded = Math.min(0.999, Math.max(0.001, ratio));
   return errors * Math.log(bounded) + (tries - errors) * Math.log(1 - bounded);

@@ -21,7 +21,7 @@ class Track {
     this.tries = this.errors = 0;
   }
 
-  /** The totals wrap round, and their differences do not mind. */
+  /** The totals may overflow and wrap round, which does not change their differences. */
   between(from: number, to: number): Count {
     const growth = (field: number): number =>
       ((this.#totals[placeOf(to) + field] ?? 0) - (this.#totals[placeOf(from) + field] ?? 0)) >>> 0;

@@ -1,7 +1,20 @@
 /**
  * The one test for nodes, zones, sources and versions: does a cohort have more of its upstream's errors than its part
- * of the tries explains? It is a sequential test, so it may be looked at every second without false alarms adding up.
- * Only the errors' distribution counts, never their number, so a fault that hits all nodes alike is no evidence.
+ * of the tries explains? Only the errors' distribution counts, never their number, so a fault that hits all nodes alike
+ * is no evidence. It is a sequential test, after Lindon and Malek (2022), so it may be run every second without false
+ * alarms adding up.
+ *
+ * In one second, let `n` be the cohort's tries, `p` its part of all tries, `c` its errors, and `e` all errors. For each
+ * factor `r`, `L[r]` is the evidence that the cohort fails `r` times as often as its peers:
+ *
+ *   step = c * ln(r) - e * ln(1 - p + p * r) - n / 100
+ *   L[r] = L[r] + min(step, 14), kept between 0 and 42
+ *
+ * A cohort is suspect once any `L[r]` passes 21, which takes at least two seconds, if its error ratio is also a
+ * percentage point above its peers'. The suspicion ends when that gap is gone, or when the evidence is back at zero.
+ *
+ * The test needs about ten errors from one node in twelve, and more from a cohort that has most of the traffic. So a
+ * node with only a few requests a minute may never be named.
  */
 import type { Count } from './fleet.js';
 

@@ -21,9 +21,9 @@ export interface Member {
   readonly demotion?: string;
   /** Our probe of it times out. */
   readonly isTimingOut?: boolean;
-  /** By the wall clock: when its ramp under `slow_start` ends. */
+  /** The wall-clock time at which its ramp under `slow_start` ends. */
   readonly warmAt?: number;
-  /** As stored: the part of the requests that the gateways of its zone take. */
+  /** The fraction of the requests that the gateways of its zone receive, as the node's metadata has it. */
   readonly zonePart?: number;
 }
 

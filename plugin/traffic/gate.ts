@@ -30,7 +30,8 @@ export class Gate {
   look(status: Status): Judgement {
     // Until the upstream serves, its requests may go to the nodes of an earlier declaration.
     const cohorts = status.serving ? this.#sinceFirst(status.cohorts) : [];
-    // The controller's own test has stronger evidence than ours needs. A cohort that it demotes gets no more requests.
+    // A suspect fails the gate at once. The controller's test needs more evidence than the gate's, and a cohort that it
+    // demotes gets no more requests to be judged by.
     const blamed = status.suspects.filter(
       (suspect) => isRelease(suspect) && suspect.error_ratio - suspect.peers_error_ratio > this.#margin,
     );
@@ -55,7 +56,10 @@ export class Gate {
     return { worse, undecided };
   }
 
-  /** All are counted over the same time, so counting starts again when a cohort comes or goes, or the leader changes. */
+  /**
+   * All cohorts must be counted over the same time, so counting starts again when a cohort comes or goes, or the leader
+   * changes.
+   */
   #sinceFirst(all: readonly CohortStatus[]): CohortStatus[] {
     const cohorts = all.filter((cohort) => isRelease(cohort) && cohort.active_nodes > 0);
     const keyOf = ({ kind, id, counted_since }: CohortStatus): string => `${kind} ${id} ${counted_since}`;

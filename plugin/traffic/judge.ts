@@ -25,7 +25,7 @@ export class Judge {
   #cohorts: ReadonlyMap<string, Cohort> | undefined;
   #demoted: ReadonlySet<string> = new Set();
   #leaving: ReadonlySet<string> = new Set();
-  /** Of the nodes that have lately failed most of a second's tries. */
+  /** The counts of the nodes that have lately failed most of a second's tries. */
   readonly #recent = new Map<string, Count>();
   /** The end of each demotion by the wall clock, worked out once so that it does not waver. */
   readonly #ends = new WeakMap<Case, number>();
@@ -121,7 +121,7 @@ export class Judge {
     return { kind, id, nodes: new Set(nodes), message, until };
   }
 
-  /** Not from the detector, which forgets a node as soon as its probe has it demoted. */
+  /** This does not use the detector, which forgets a node as soon as it is demoted for failing its probe. */
   #unreachable(counts: readonly JudgedCount[]): Set<string> {
     for (const [id, { tries, errors }] of this.#recent) {
       if (errors < UNREACHABLE.forgotten) this.#recent.delete(id);

@@ -39,7 +39,7 @@ export interface Standing {
 }
 
 export interface Case {
-  /** As it was at the demotion, but with the cohort's present nodes. */
+  /** The suspect as it was at the demotion, but with the cohort's present nodes. */
   suspicion: Suspicion;
   readonly demotedAt: number;
   readonly until: number;

@@ -23,11 +23,11 @@ export interface TrafficPorts {
   onEvidence(upstreamId: string): void;
   /** A cohort has become suspect, or has ceased to be, or its demotion was undone. */
   onNews(fleet: Fleet, news: Pick<HistoryEvent, 'message' | 'suspect' | 'ended'>): void;
-  /** Told every ten seconds while gateways report. */
+  /** Called every ten seconds while gateways report. */
   onSample: ((sample: Sample) => void) | undefined;
 }
 
-/** Told every second, of each upstream, while gateways report. `counts` has the nodes that had tries. */
+/** Called every second for each upstream, while gateways report. `counts` has the nodes that had tries. */
 export type SecondListener = (fleet: Fleet, counts: readonly NodeCount[]) => void;
 
 /** A worker's first report has counts from before it, which would make the rate of a short first sample too high. */
@@ -38,7 +38,7 @@ export class Traffic {
   readonly #reporters: Reporters;
   readonly #alarm: Alarm;
   readonly #listeners: SecondListener[] = [];
-  /** Those that the two maps were last made from. */
+  /** The fleets from which the two maps were last made. */
   #fleets: readonly Fleet[] = [];
   #upstreams = new Map<string, UpstreamTraffic>();
   #idsByName = new Map<string, string>();

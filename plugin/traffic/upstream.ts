@@ -128,7 +128,7 @@ export class UpstreamTraffic {
     for (const node of busy) node.tries = node.errors = node.unanswered = node.totalMs = node.slow = 0;
   }
 
-  /** Of the whole upstream, or of one source, zone or version. */
+  /** Gives the figures of the whole upstream, or of one source, zone or version. */
   figures({ from, to }: Span, only?: Pick<Cohort, 'kind' | 'id'>): TrafficFigures {
     return Window.figures(this.#windowsOf(only), Math.max(from, this.#since), to);
   }

@@ -10,7 +10,7 @@ const WORSE = 1000;
 /** The peers' own ratio is uncertain too, so each conclusion assumes the bound on it that is least favourable. */
 const LOWER_BOUND = 100;
 const UPPER_BOUND = 1000;
-/** Peers that fail more often than this are no standard to pass by. */
+/** The peers' error ratio counts as this at most, so that a cohort cannot pass just because all nodes fail. */
 const MAX_PEERS_RATIO = 0.1;
 
 /** To show that a ratio is not some value, we try these multiples of that value's odds. */

@@ -12,7 +12,7 @@ export const slotOf = (second: number): number => Math.floor(second / SLOT_SECON
 
 export class Window {
   #counts: Uint32Array | undefined;
-  /** The latest slot that has any. */
+  /** The latest slot that has any tries. */
   #slot = -Infinity;
 
   add(row: Row, second: number): void {
@@ -35,7 +35,10 @@ export class Window {
     return this.#slot <= slotOf(second) - SLOTS;
   }
 
-  /** Of several windows together, in the minute that ends at the second `to` and begins no earlier than `from`. */
+  /**
+   * Gives the figures of several windows together, in the minute that ends at the second `to` and begins no earlier
+   * than `from`.
+   */
   static figures(windows: Iterable<Window>, from: number, to: number): TrafficFigures {
     const start = Math.max(from, (slotOf(to) - SLOTS + 1) * SLOT_SECONDS);
     const sum = Window.#sum(windows, start);

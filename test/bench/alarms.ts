@@ -1,4 +1,11 @@
-/** How often the test names a suspect in a healthy fleet. It needs no gateway, and about four CPU minutes. See docs/performance.md. */
+/**
+ * Measures how often the statistical test names a suspect in a healthy fleet. It is seeded, needs no gateway, and takes
+ * about four CPU minutes. The fleets have 2 to 1,000 nodes, get 10 to 2,000 requests a second, and fail 0 to 5% of
+ * them. Their nodes differ in weight and slightly in error ratio, and now and then all fail alike. Errors are otherwise
+ * independent, so real fleets may do worse.
+ *
+ * docs/performance.md has the results.
+ */
 import { Random } from '../simulation/world/random.js';
 import { membersOf, trafficTo } from '../unit/traffic/seconds.js';
 import { benchmark, printTable } from './support/run.js';

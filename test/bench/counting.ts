@@ -1,4 +1,11 @@
-/** What counting costs a gateway for each request, and what the reports cost the controller. See docs/performance.md. */
+/**
+ * Measures what counting costs a gateway for each request, and what the reports cost the controller. The first part
+ * compares the gateway's CPU time on a counted upstream and on two that are not counted, whose difference shows the
+ * noise. In the second, 300 simulated workers report on 10,000 nodes in 1,000 upstreams, at each of `--rates`. It needs
+ * a real gateway and an idle machine.
+ *
+ * docs/performance.md has the results.
+ */
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Client } from 'undici';
 import { discovered, startFollower } from '../gateway/follower.js';

@@ -1,4 +1,10 @@
-/** How long requests still fail after the controller's probe has found a node sick. See docs/performance.md. */
+/**
+ * Measures how long requests still fail after the controller's probe has found a node sick. It plays each scene of
+ * test/gateway/sickness.ts, such as gRPC, a stream route and a gateway that restarts, on real gateways that it starts
+ * with APISIX_COMMAND.
+ *
+ * docs/performance.md has the results.
+ */
 import { play, SCENES } from '../gateway/sickness.js';
 import { atEnd, benchmark, printTable } from './support/run.js';
 

@@ -1,4 +1,10 @@
-/** Blue to a canary to green and back, under load, also when things go wrong. See docs/performance.md. */
+/**
+ * Counts the failed requests while traffic moves from blue to a canary, to green and back, under steady load and with
+ * the gateway's retries off. It repeats that with a green that never gets ready, with a misspelt group under
+ * `min_ready`, and with a controller that is killed.
+ *
+ * docs/performance.md has the results.
+ */
 import { setTimeout as sleep } from 'node:timers/promises';
 import { partOf, percent, startLoad } from './support/load.js';
 import { benchmark, printTable } from './support/run.js';

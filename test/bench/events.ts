@@ -1,4 +1,10 @@
-/** From a message on the queue to the gateway's traffic changing. See docs/performance.md. */
+/**
+ * Measures the time from a message on the queue until the gateway's traffic changes. Each round launches an instance
+ * and takes it out again, for each of four kinds of message. Requests are sent back to back until their answers show
+ * the change. The refresh interval is an hour, so only the event can cause it.
+ *
+ * docs/performance.md has the results.
+ */
 import { setTimeout as sleep } from 'node:timers/promises';
 import { startController } from './support/controller.js';
 import { startFleet } from './support/fleet.js';

@@ -1,4 +1,13 @@
-/** Failed requests and stale nodes while etcd, the controller and EC2 fail. See docs/performance.md. */
+/**
+ * Counts failed requests and times stale nodes while etcd, the controller and EC2 fail. Each fault happens three times
+ * under steady load with retries off, and one instance is replaced while it lasts. "Stale" is the longest time for
+ * which the wrong nodes are stored, once the Admin API answers.
+ *
+ * With a real gateway, it stops and kills the process in APISIX_ETCD_PID, so give it an etcd that was started for this
+ * purpose. `--etcd-start` must start that etcd again on the same data, and print its process id last.
+ *
+ * docs/performance.md has the results.
+ */
 import { setTimeout as sleep } from 'node:timers/promises';
 import { startController } from './support/controller.js';
 import { controlEtcd } from './support/etcd.js';

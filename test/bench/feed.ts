@@ -1,4 +1,12 @@
-/** Discovery mode: how soon an event reaches traffic, and what a request and pollers at rest cost. See docs/performance.md. */
+/**
+ * Measures discovery mode, on gateways that it starts with APISIX_COMMAND. It has three parts:
+ *
+ * - `events` times 50 launches and 50 Spot warnings, each until a request shows the change.
+ * - `requests` compares the gateway's CPU per request with a static upstream's, in alternating rounds.
+ * - `pollers` measures the controller's CPU at rest for a minute with 300 pollers of the feed, and then without them.
+ *
+ * docs/performance.md has the results.
+ */
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Client } from 'undici';
 import { discovered, READ_KEY, startFollower } from '../gateway/follower.js';

@@ -1,6 +1,20 @@
 /**
- * Six faults that only traffic shows, under `outliers` and under its peers. Each pair of a peer and a fault is a lane
- * with its own nodes and its own requests, and several peers' lanes run side by side. See docs/performance.md.
+ * Compares `outliers` with other protections (its peers) under six faults that only traffic shows. Each pair of a peer
+ * and a fault is a lane with its own nodes and its own requests, and several peers' lanes run side by side.
+ *
+ * A lane has 12 nodes in three zones, 200 requests a second, no retries, 1% errors on every node, and a health check
+ * that always passes. The result is the number of failures beyond those, in the two minutes after the fault begins. A
+ * run counts only if `fewest requests` is close to 27,000, so it needs a real gateway and an idle machine.
+ *
+ * - `node`, `zone`: One node, or the four of one zone, fail 30% of their requests.
+ * - `canary`: A further node with a share of 5% fails half.
+ * - `slow`: One node takes 100 ms in place of 10, and each of its requests counts as a failure.
+ * - `shared`: All nodes fail half for 10 s.
+ * - `refresh`: Batches of three nodes that fail half replace the old ones, with a warm-up of 20 s.
+ *
+ * outliers/peers.ts has each peer's settings.
+ *
+ * docs/performance.md has the results.
  */
 import { setTimeout as sleep } from 'node:timers/promises';
 import { startNode as startGateway } from '../gateway/node.js';

@@ -1,4 +1,10 @@
-/** How soon the page is usable before a large fleet, and what it costs the controller. See docs/performance.md. */
+/**
+ * Measures how soon the status page is usable with a large fleet, and what it costs the controller. Chromium loads it
+ * five times from an empty cache and searches it, for 10,000 instances in 1,000 upstreams and in one. The controller's
+ * CPU is measured over the first 60 s that the page is open, loading included.
+ *
+ * docs/performance.md has the results.
+ */
 import { setTimeout as sleep } from 'node:timers/promises';
 import { startAws } from '../../examples/sandbox/aws.js';
 import { RECHECK_WINDOW_MS } from '../../plugin/model/delays.js';

@@ -1,4 +1,13 @@
-/** What a declaration, shares, zones, sticky sessions and counting cost the gateway for each request. See docs/performance.md. */
+/**
+ * Measures what a declaration, shares, zones, sticky sessions and counting cost the gateway for each request. It reads
+ * the CPU time of four workers over 200 alternating rounds of 100 requests, and compares each row with a static
+ * upstream. The ratios rise when other work shares the cores.
+ *
+ * Ours is the routes' only plugin, so shortcut.lua runs it directly. Beside another plugin or a global rule, APISIX
+ * runs it like any plugin, and the row with a plugin that does nothing shows what that adds.
+ *
+ * docs/performance.md has the results.
+ */
 import { Pool } from 'undici';
 import { startNode } from '../gateway/node.js';
 import { freeUrl } from '../support/ports.js';

@@ -1,4 +1,9 @@
-/** How closely a node that joins follows the line of slow_start. See docs/performance.md. */
+/**
+ * Measures how closely a node that joins follows the line of `slow_start`. One node joins three warm ones under steady
+ * load, with a ramp of 30 s, under both balancers. Its part of the requests is sampled ten times.
+ *
+ * docs/performance.md has the results.
+ */
 import { partOf, percent, startLoad } from './support/load.js';
 import { benchmark, printTable } from './support/run.js';
 import { setStage } from './support/stage.js';

@@ -1,4 +1,9 @@
-/** An instance refresh under load, with a broken image and with a sound one. See docs/performance.md. */
+/**
+ * Counts the failed requests during an instance refresh, with a broken image and with a sound one. Six instances are
+ * replaced in batches of two through both lifecycle hooks, under steady load and with the gateway's retries off.
+ *
+ * docs/performance.md has the results.
+ */
 import { setTimeout as sleep } from 'node:timers/promises';
 import { startLoad } from './support/load.js';
 import { benchmark, printTable } from './support/run.js';

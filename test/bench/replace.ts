@@ -1,4 +1,10 @@
-/** Replaces a whole fleet under load, with the clean hand-over and with plain polling. See docs/performance.md. */
+/**
+ * Counts the failed requests while a whole fleet is replaced: once with events, a probe and a drain hook, and once with
+ * plain polling. Twenty instances are replaced five at a time, under 200 requests a second with retries off. New
+ * instances open their port 3 to 7 s after `running`, and old ones close it 1 s after `shutting-down`.
+ *
+ * docs/performance.md has the results.
+ */
 import { setTimeout as sleep } from 'node:timers/promises';
 import { startController } from './support/controller.js';
 import { startFleet } from './support/fleet.js';

@@ -1,4 +1,11 @@
-/** The part of the requests that a canary gets while the main fleet's nodes are replaced. See docs/performance.md. */
+/**
+ * Measures the part of the requests that a canary of one node gets, beside a main fleet in which a node is replaced
+ * every 3 s. Each cell sends 2,000 requests, at up to 50 a second, through a gateway of four workers with our Lua and
+ * through one without. The fewer requests a worker gets between two writes, the larger the bias without our Lua, so a
+ * busy machine increases it.
+ *
+ * docs/performance.md has the results.
+ */
 import { setTimeout as sleep } from 'node:timers/promises';
 import { atEnd, benchmark, printTable, until } from './support/run.js';
 import { setStage } from './support/stage.js';

@@ -1,4 +1,10 @@
-/** Whether `health` slows a large upstream's requests while instances are launched. See docs/performance.md. */
+/**
+ * Measures whether `health` slows a large upstream's requests. Two upstreams of 3,000 nodes, one with `health` and one
+ * without, take turns at 50 requests a second while an instance is launched every 3 s. The figure to compare is the
+ * median of the rounds' slowest requests.
+ *
+ * docs/performance.md has the results.
+ */
 import { setTimeout as sleep } from 'node:timers/promises';
 import { startLoad } from './support/load.js';
 import { atEnd, benchmark, percentile, printTable } from './support/run.js';

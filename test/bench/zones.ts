@@ -1,4 +1,9 @@
-/** Three equal zones with a gateway node in each: at rest, falling sick, and evacuated. See docs/performance.md. */
+/**
+ * Measures how many requests stay in their zone under `zone_affinity`. There are three zones of three nodes, with a
+ * gateway in each. It samples them at rest, while one zone is evacuated, and as that zone's nodes fall sick.
+ *
+ * docs/performance.md has the results.
+ */
 import { partOf, percent, startLoad } from './support/load.js';
 import { benchmark, printTable, until } from './support/run.js';
 import { setStage } from './support/stage.js';

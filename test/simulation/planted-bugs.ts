@@ -1,4 +1,8 @@
-/** The bugs that this product exists to prevent, each as an edit of the source. */
+/**
+ * The bugs that this product exists to prevent, each as an edit of the source. For each one, some seed must fail for
+ * the right reason, and pass without the bug. If the text that a bug replaces is gone, the test says so, and you must
+ * update the bug.
+ */
 
 export interface PlantedBug {
   readonly name: string;

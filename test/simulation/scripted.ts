@@ -1,4 +1,7 @@
-/** The start of each script of a fault that a seed has found. The oracle watches these runs too. */
+/**
+ * The common start of the scripts that repeat a bug which a seed has found. The oracle checks these runs too. Set
+ * TRACE=1 to print their traces.
+ */
 import { Trial } from './trial.js';
 import { HOME } from './world/specs.js';
 import { type Fixed, World } from './world/world.js';

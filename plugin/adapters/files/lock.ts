@@ -1,7 +1,7 @@
 /**
- * Lets only one controller write to a state_dir. Node has no flock, and a process id means nothing in another container.
- * So a new controller deletes the lock file and waits: if its owner is alive, it puts the file back. An owner that was
- * paused meanwhile finds the new controller's file before its next write, and does not write.
+ * Lets only one controller write to a state_dir. Node has no flock, and a process id means nothing in another
+ * container. So a new controller deletes the lock file and waits: if its owner is alive, it puts the file back. An
+ * owner that was paused meanwhile finds the new controller's file before its next write, and does not write.
  */
 import { randomUUID } from 'node:crypto';
 import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';

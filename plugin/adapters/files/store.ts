@@ -1,6 +1,6 @@
 /**
- * The store of discovery mode: the documents that the Admin API would hold, as files under state_dir. The first read of a
- * damaged file sets it aside and fails. The next read finds no file, so the upstream is written anew.
+ * The store of discovery mode: the documents that the Admin API would hold, as files under state_dir. The first read of
+ * a damaged file sets it aside and fails. The next read finds no file, so the upstream is written anew.
  */
 import { rename, rm } from 'node:fs/promises';
 import { join } from 'node:path';

@@ -18,8 +18,8 @@ import type { HistoryStore } from './store.js';
 /** A key holds whole lines of about this length in all, since etcd takes at most 1.5 MiB in one request. */
 const PART_LENGTH = 256 * 1024;
 /**
- * Short parts are merged into one when they reach this length together. APISIX reads every key that begins with `/apisix`
- * in one request whenever it starts, and that includes ours, so they must be few and well compressed.
+ * Short parts are merged into one when they reach this length together. APISIX reads every key that begins with
+ * `/apisix` in one request whenever it starts, and that includes ours, so they must be few and well compressed.
  */
 const MERGED_LENGTH = 64 * 1024;
 const KEYS_PER_READ = 1000;

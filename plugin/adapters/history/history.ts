@@ -42,7 +42,8 @@ export class History implements HistoryReader {
     await Promise.all(keepers.flatMap((keeper) => [keeper.flush(), keeper.opened]));
     // Each store gets the events that only the other one had.
     for (const keeper of keepers) if (keeper.isBehind) keeper.onEvent();
-    // Only the shared store knows of other leaders. By state_dir alone, the time as a standby would count as downtime.
+    // Only the shared store knows of other leaders. If only state_dir were used, the time that this replica spent as a
+    // standby would count as downtime.
     if (shared && !keepers.at(-1)?.hasBeenRead) return undefined;
     const times = keepers.flatMap(({ aliveAt }) => aliveAt ?? []);
     return times.length > 0 ? Math.max(...times) : undefined;

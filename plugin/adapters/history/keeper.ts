@@ -25,7 +25,10 @@ const SPARE_BYTES = 1024 * 1024;
 const SAMPLE_BYTES = 2 * 1024 * 1024;
 /** Reading a full history takes seconds, just when a new leader must renew its lease and plan every upstream. */
 const SLICE_MS = 20;
-/** A takeover often follows trouble with the election's store, so its first failures do not count as an empty history. */
+/**
+ * A takeover often follows trouble with the election's store, so the first failed reads are not taken to mean that the
+ * history is empty.
+ */
 const OPENING_TRIES = 5;
 
 export interface Memory {

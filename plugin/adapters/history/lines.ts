@@ -6,7 +6,9 @@ import { shownPath, withoutSecrets } from '../../model/secrets.js';
 const VERSION = 1;
 export const HEADER = `${JSON.stringify({ version: VERSION })}\n`;
 
-/** An id and a count of demoted nodes do not count toward the limit, so that a full history of release 0.1.0 still fits. */
+/**
+ * An id and a count of demoted nodes do not count toward the limit, so that a full history of release 0.1.0 still fits.
+ */
 const UNCOUNTED_BYTES = 34;
 
 const headerSchema = z.object({ version: z.number() });

@@ -1,6 +1,6 @@
 /**
- * Measured traffic over time, in a fixed amount of memory. When that is full, neighbouring samples are merged, the older
- * ones sooner. So a few upstreams keep fine detail for hours, and a thousand keep it only for the last minutes.
+ * Measured traffic over time, in a fixed amount of memory. When that is full, neighbouring samples are merged, the
+ * older ones sooner. So a few upstreams keep fine detail for hours, and a thousand keep it only for the last minutes.
  */
 import { getOrInsert } from '../../lib/collections.js';
 import type { Sample, Series } from '../../model/history.js';
@@ -127,7 +127,9 @@ function rowOf({ values }: Sample, index: number): Row {
   return [values[at] ?? 0, values[at + 1] ?? 0, values[at + 2] ?? 0, values[at + 3] ?? 0];
 }
 
-/** Percentiles cannot be added. The p50s are averaged by their tries, and the higher p99 is kept so that a spike shows. */
+/**
+ * Percentiles cannot be added. The p50s are averaged by their tries, and the higher p99 is kept so that a spike shows.
+ */
 function sumOf(a: Row, b: Row): Row {
   const tries = a[0] + b[0];
   return [tries, a[1] + b[1], tries && (a[0] * a[2] + b[0] * b[2]) / tries, Math.max(a[3], b[3])];

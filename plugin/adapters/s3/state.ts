@@ -1,6 +1,9 @@
 /**
  * The upstreams as one object in S3, and this replica's last copy of it. They share an object so that one conditional
  * write replaces them all: after it, no earlier write can land on any upstream, not even one that creates or deletes.
+ *
+ * The object is `{"format": "apisix-ec2/v1", "write": ID, "upstreams": [{"id", "write", "document"}]}`, with the
+ * documents that state_dir would hold.
  */
 import { createHash, randomUUID } from 'node:crypto';
 import { z } from 'zod';

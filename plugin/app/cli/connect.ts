@@ -1,4 +1,4 @@
-/** Finds the running controller, its key and its certificate authority, from the places that the controller took them from. */
+/** Finds the running controller's address, key and certificate authority, in the same places as the controller did. */
 import { isIPv6 } from 'node:net';
 import { userInfo } from 'node:os';
 import { ControllerClient } from '../../client/client.js';

@@ -1,6 +1,6 @@
 /**
- * The command line: its help, its errors, and the commands that need no running controller. A command's code is imported
- * only when it runs, which keeps the AWS SDK out of those that do not need it.
+ * The command line: its help, its errors, and the commands that need no running controller. A command's code is
+ * imported only when it runs, which keeps the AWS SDK out of those that do not need it.
  */
 import { Command, CommanderError } from 'commander';
 import { ControllerError } from '../../client/error.js';

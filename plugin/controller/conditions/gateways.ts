@@ -1,4 +1,6 @@
-/** The conditions of the gateways. It remembers those that it has heard from, in order to notice when one falls silent. */
+/**
+ * The conditions of the gateways. It remembers those that it has heard from, in order to notice when one falls silent.
+ */
 import { getOrInsert } from '../../lib/collections.js';
 import type { Finding } from '../../model/conditions.js';
 import { FORGOTTEN_MS } from '../../model/delays.js';
@@ -10,7 +12,9 @@ const SILENCE_MS = { warning: 300_000, info: 3_600_000 };
 const LAG_MS = 30_000;
 /** By this long after a start, every gateway that can reach the controller has polled and reported. */
 const GREETING_MS = 15_000;
-/** Until this long after a start, it is only info that no gateway has been heard from, since they may be starting too. */
+/**
+ * Until this long after a start, it is only info that no gateway has been heard from, since they may be starting too.
+ */
 const PATIENCE_MS = 120_000;
 /** At most so many gateways are named under one reason. */
 const MAX_NAMED = 20;

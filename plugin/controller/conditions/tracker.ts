@@ -1,6 +1,7 @@
 /**
- * Keeps the conditions of every upstream and of the controller. It looks once a second, so that a condition's start does
- * not depend on when someone asks, and the history hears of it. An upstream at rest is looked at only once a minute.
+ * Keeps the conditions of every upstream and of the controller. It looks once a second, so that a condition's start
+ * does not depend on when someone asks, and the history hears of it. An upstream at rest is looked at only once a
+ * minute.
  */
 import { Alarm, type Clock } from '../../lib/clock.js';
 import { getOrInsert } from '../../lib/collections.js';

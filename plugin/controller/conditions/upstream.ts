@@ -38,7 +38,7 @@ function isEmptiness({ reason }: Finding): boolean {
   return reason === 'NoMatchingInstances' || reason === 'NotReady';
 }
 
-/** The plan's troubles, and the lack of nodes where none of those says it. */
+/** Gives the plan's troubles. It also reports a lack of nodes, if none of those troubles does. */
 function troublesOf(view: View, plan: Plan): Finding[] {
   const { reason, message } = plan;
   // While first answers are on their way, it is not known yet that no instance can serve.

@@ -35,7 +35,10 @@ export function biasOf({ upstream, sources, sticky }: Declaration, nodes: readon
   }
 }
 
-/** APISIX lowers a threshold from the highest weight, a common divisor at a time, and visits the nodes that reach it. */
+/**
+ * APISIX's round robin starts with a threshold at the highest weight, and lowers it by the weights' greatest common
+ * divisor in each round. A round visits the nodes whose weight reaches the threshold.
+ */
 function roundRobinBias(weights: readonly number[]): string {
   const [highest = 0, next = 0] = [...new Set(weights)].sort((a, b) => b - a);
   const heaviest = weights.filter((weight) => weight === highest).length;

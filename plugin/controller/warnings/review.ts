@@ -66,7 +66,8 @@ export function reviewer({
       !subject.live.some((claim) => claim.declaration?.hash === declaration.hash) ||
       subject.view.stored?.fingerprint !== subject.view.plan?.desired?.fingerprint;
     const tried = isEdited ? declaration.sources : [];
-    // A standalone gateway takes a route's `upstream` fields from the declaration, unless the route names the feed itself.
+    // A standalone gateway takes a route's `upstream` fields from the declaration, unless the route names the feed
+    // itself.
     const hasOwnUpstream =
       files.some(({ resource }) => serviceNameOf(resource?.upstream)) ||
       places.every((place) => place.startsWith('file:'));

@@ -1,7 +1,21 @@
 /**
  * Measures a run as its users would. It sees only the world: which instances run and work, what the gateways hold, and
- * what was declared. It adds up three costs, and fails the run when one lasts for longer than the documented delays
- * allow. Time counts unless a fault hides a fact that the controller needs, or an operator gave the order.
+ * what was declared. It reads neither the controller's labels nor its status. It adds up three costs, and fails the run
+ * when one lasts for longer than delays.ts allows:
+ *
+ * - A shortfall counts while the working nodes are under the floor, and an instance that should be a node runs and
+ *   works. There is no allowance at all if our own write removed the node.
+ * - Dead traffic counts while a node that does not work gets requests, and another node works.
+ * - Needless waiting counts while a drain hook is kept open, though the floor is met or `max_wait` has passed, and the
+ *   drain time is over.
+ *
+ * The sums are not zero for a correct controller, because they include the time within the bounds. Most of that is the
+ * wait for the next listing, in runs without an event queue.
+ *
+ * There are two excuses. First, a fault may hide a fact that the controller needs, or keep it from acting. That time is
+ * not counted, and the bound starts again when it ends. A failure of AWS can hide a fleet's size, but it does not
+ * excuse the removal of a node that is known to be wanted. Second, an operator may have given the order: an ejection,
+ * an approval, a freeze, or the removal of the declaration. An evacuation must still respect the floor.
  */
 import { keepsItsPlace } from '../world/auto-scaling.js';
 import { historySince, type Machine } from '../world/fleet.js';

@@ -1,4 +1,16 @@
-/** Stands at the ports of one process: it notes all that the process is told, and judges all that it does. */
+/**
+ * Checks the invariants at the ports of one process. It notes all that the process is told, and judges each step by
+ * that. A failure cites a guarantee of docs/guarantees.md by its number, or one of these rules:
+ *
+ * - `ready`: A new node has passed its probe, reached its `min_age` and been in service, where those are asked for.
+ * - `marks`, `retirement`: An upstream stays as it is stored while it is frozen or has no known valid declaration. An
+ *   instance that is ejected, or that AWS is taking for good, is in no write.
+ * - `drain`: Only named hooks are touched, and one is completed only when no gateway has had the node for the drain
+ *   time.
+ * - `launch`: A launch hook is not continued for an instance that has never worked, and is not abandoned early or for
+ *   an instance that works.
+ * - `stop`: After SIGTERM no write begins, and those in flight are awaited.
+ */
 import type { Collection, JsonObject } from '../../../admin-client/wire.js';
 import type { Filter, HookAction, Instance, Scope } from '../../../plugin/model/cloud.js';
 import type { Command } from '../../../plugin/model/operations.js';

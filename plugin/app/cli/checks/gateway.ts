@@ -1,4 +1,6 @@
-/** Checks each Admin API address by itself, since a client of all of them would hide a broken one. Nothing is stored. */
+/**
+ * Checks each Admin API address by itself, since a client of all of them would hide a broken one. Nothing is stored.
+ */
 import { AdminClient, AdminError, type AdminErrorKind } from '../../../../admin-client/index.js';
 import { gatewayPorts } from '../../../adapters/gateway/ports.js';
 import { PLUGIN } from '../../../config/resources.js';

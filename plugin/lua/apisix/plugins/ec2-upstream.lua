@@ -53,7 +53,7 @@ function _M.check_schema(conf, schema_type)
     return problem == nil, problem
 end
 
--- From the worker's memory.
+-- This reads only the worker's memory.
 local function stored(collection, id)
     local item = core.config.fetch_created_obj(collection):get(tostring(id))
     return item and item.value

@@ -42,7 +42,7 @@ function _M.are_wanted()
     return core.config.type == "etcd" and ngx.worker.id() == 0
 end
 
--- As the `digests` of a report.
+-- Gives the digests in the form of a report's `digests`.
 function _M.all()
     local digests = {}
     for _, collection in ipairs(COLLECTIONS) do

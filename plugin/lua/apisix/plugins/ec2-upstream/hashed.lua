@@ -5,6 +5,9 @@
 --
 -- Sick and demoted nodes stay on the rings. A key that lands on one draws again, so only that node's users move, and
 -- they are spread over all the other nodes of the priority.
+--
+-- APISIX divides a ring's weights by their greatest common divisor. So the first node of weight 50 among nodes of
+-- weight 100 moves more users within its ring, as it does in a static upstream.
 local nodes = require("apisix.plugins.ec2-upstream.nodes")
 
 -- The controller demotes a node by lowering its priority by this much. Declared priorities differ by less.

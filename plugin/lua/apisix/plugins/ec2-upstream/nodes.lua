@@ -7,7 +7,7 @@ function _M.metadata(node)
     return type(node.metadata) == "table" and node.metadata or NONE
 end
 
--- As APISIX's balancers name a node.
+-- Gives a node's address in the form that APISIX's balancers use.
 function _M.address(node)
     return node.host .. ":" .. tostring(node.port)
 end

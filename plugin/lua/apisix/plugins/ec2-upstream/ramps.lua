@@ -2,7 +2,8 @@
 --
 -- A node's joined_at is by the controller's clock, which may be ahead or behind. But the node must have arrived after
 -- the last request that this worker served without it, and before the first with it. A joined_at outside that interval
--- is moved to its nearer end, so the ramp takes the declared time whatever the clocks say.
+-- is moved to its nearer end, so the ramp takes the declared time whatever the clocks say. But if the controller's
+-- clock is behind, a worker that has been idle since before the node joined may shorten its ramp.
 local nodes = require("apisix.plugins.ec2-upstream.nodes")
 
 local COLD = 0.1

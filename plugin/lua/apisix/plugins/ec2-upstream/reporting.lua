@@ -40,7 +40,7 @@ local function complain(problem)
     end
 end
 
--- Digests lean on APISIX's inner state. After an error in them, the reports go on without.
+-- Digests depend on APISIX's internal state. After an error in them, the reports go on without digests.
 local function with_digests(action)
     local ok, result = pcall(action, told)
     if ok then

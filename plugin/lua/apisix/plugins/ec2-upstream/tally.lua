@@ -48,7 +48,7 @@ local function row_of(node)
     return row
 end
 
--- As the `traffic` of a report.
+-- Gives the counts in the form of a report's `traffic`.
 function _M.list(tally)
     local upstreams = {}
     for _, field in ipairs({ "id", "name" }) do
