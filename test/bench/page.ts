@@ -60,9 +60,9 @@ async function percentOfCore({ controller }, seconds) {
   return (100 * ((await controller.meter()).cpuSeconds - before.cpuSeconds)) / seconds;
 }
 
-/** With `--seconds 0`, only the times are measured. The controller's cost needs a wait until it is at rest. */
-const options = { upstreams: 1000, instances: 10_000, loads: 5, seconds: 60 };
-await benchmark({ options, limitMinutes: 20 }, async ({ upstreams, instances, loads, seconds }) => {
+/** With `--no-cost`, only the times are measured. The controller's cost needs a wait until it is at rest. */
+const options = { upstreams: 1000, instances: 10_000, loads: 5, seconds: 60, cost: true };
+await benchmark({ options, limitMinutes: 20 }, async ({ upstreams, instances, loads, seconds, cost }) => {
   const browser = await launchBrowser();
   atEnd(() => browser.close());
   const fleets = [await setUp(upstreams, instances), await setUp(1, instances)];
@@ -93,7 +93,7 @@ await benchmark({ options, limitMinutes: 20 }, async ({ upstreams, instances, lo
     [`Shown, ms: median, worst of ${loads}`, ...spread('shownMs')],
     ['Shown and searched, ms', ...spread('searchedMs')],
   ]);
-  if (seconds === 0) return;
+  if (!cost) return;
 
   await sleep(Math.max(0, quietAt - performance.now()));
   const without = await Promise.all(fleets.map((fleet) => percentOfCore(fleet, seconds / 4)));
