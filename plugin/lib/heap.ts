@@ -1,8 +1,12 @@
 /**
  * Tunes V8's garbage collector for a process that keeps a large fleet in memory, and reads all of it again and again.
  */
-import { setFlagsFromString } from 'node:v8';
+import { PerformanceObserver } from 'node:perf_hooks';
+import { getHeapSpaceStatistics, setFlagsFromString } from 'node:v8';
 import { runInNewContext } from 'node:vm';
+
+/** Later releases lack some of the flags that we set for this one. */
+const IS_NODE_20 = process.version.startsWith('v20.');
 
 /** Each of these lowers the peak memory, or the CPU at rest, that `npm run bench` reports. */
 const V8_FLAGS = [
@@ -15,11 +19,13 @@ const V8_FLAGS = [
   // These two are for `noteGarbage`.
   '--expose-gc',
   '--no-concurrent-array-buffer-sweeping',
-  // Node 20 would spend memory on optimising code that only a cold start runs. Later releases lack this flag.
-  ...(process.version.startsWith('v20.') ? ['--interrupt-budget=800000'] : []),
+  // V8 would spend memory on optimising code that only a cold start runs.
+  ...(IS_NODE_20 ? ['--interrupt-budget=800000'] : []),
 ];
 
 const MAX_GARBAGE_BYTES = 8 * 2 ** 20;
+/** The young generation grows by doubling, so it stops at 8 MB. */
+const YOUNG_GROWS_BELOW_BYTES = 6 * 2 ** 20;
 
 let collect: ((options: { type: 'minor' }) => void) | undefined;
 let garbageBytes = 0;
@@ -29,6 +35,20 @@ export function tuneHeap(): void {
   for (const flag of V8_FLAGS) setFlagsFromString(flag);
   // Only a context that is made after the flag was set has the function.
   collect = runInNewContext('gc');
+  if (IS_NODE_20) limitYoungGeneration();
+}
+
+/**
+ * This saves about 20 MB. V8 reads `--max-semi-space-size` only when it starts, so we turn growth off instead. It is
+ * turned on again whenever V8 has shrunk the young generation, as it does when the process is idle.
+ */
+function limitYoungGeneration(): void {
+  setFlagsFromString('--semi-space-growth-factor=1');
+  new PerformanceObserver(() => {
+    const young = getHeapSpaceStatistics().find(({ space_name }) => space_name === 'new_space');
+    const mayGrow = young && young.space_used_size + young.space_available_size < YOUNG_GROWS_BELOW_BYTES;
+    setFlagsFromString(`--semi-space-growth-factor=${mayGrow ? 2 : 1}`);
+  }).observe({ type: 'gc' });
 }
 
 /**
