@@ -4,13 +4,13 @@
  * states in place (G5).
  */
 import { backoffMs } from '../lib/clock.js';
-import { getOrInsert, groupBy } from '../lib/collections.js';
+import { getOrInsert } from '../lib/collections.js';
 import { Schedule } from '../lib/schedule.js';
 import { CloudError, type Failure, failureOf, type Member, type Scope } from '../model/cloud.js';
 import { FIRST_RETRY_MS, GATHER_MS, SELDOM_MS } from '../model/delays.js';
 import { matchesPattern, type Pattern } from '../model/selector.js';
 import type { Context, Reader } from './context.js';
-import { isInWarmPool, type Members } from './members.js';
+import { isInWarmPool, type Known, type Members } from './members.js';
 
 export interface MemberReader extends Reader {
   /** Called when a member that it wants has changed state, or when reads of its groups begin to succeed or to fail. */
@@ -138,10 +138,13 @@ export class Groups {
 
   #take(groups: readonly Group[], answer: readonly Member[], startedAt: number): void {
     const { members, onRead } = this.#ports;
-    const wanted = [...groupBy(answer, ({ group }) => group)].flatMap(([name, its]) =>
-      this.matching(name).length > 0 ? its : [],
-    );
-    const expected = groups.flatMap(({ pattern }) => members.in(pattern)).filter(({ member }) => !isInWarmPool(member));
+    const names = new Set(answer.map(({ group }) => group));
+    for (const name of names) if (this.matching(name).length === 0) names.delete(name);
+    const wanted = answer.filter(({ group }) => names.has(group));
+    const expected: Known[] = [];
+    for (const { pattern } of groups) {
+      for (const known of members.in(pattern)) if (!isInWarmPool(known.member)) expected.push(known);
+    }
     const patterns = groups.map(({ pattern }) => pattern);
     const changed = members.takeGroups(patterns, wanted).flatMap((name) => this.matching(name));
     onRead(answer, startedAt, members.take(wanted, startedAt, expected));

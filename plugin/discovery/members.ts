@@ -25,7 +25,11 @@ export class Members {
 
   /** Gives the members of the groups that a name or a pattern matches. */
   in(pattern: Pattern): Known[] {
-    return namesIn(this.#byGroup, pattern).flatMap((name) => [...(this.#byGroup.get(name)?.values() ?? [])]);
+    const members: Known[] = [];
+    for (const name of namesIn(this.#byGroup, pattern)) {
+      for (const known of this.#byGroup.get(name)?.values() ?? []) members.push(known);
+    }
+    return members;
   }
 
   readsOf(pattern: Pattern): [string, ReadonlyMap<string, Member>][] {
