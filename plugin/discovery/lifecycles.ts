@@ -137,7 +137,8 @@ export class Lifecycles {
       return { answers, wasted: 0 };
     }
     this.#failures = 0;
-    // If a member of a wanted group is missing from this answer, AWS may be lagging. The next read of its group decides.
+    // If a member of a wanted group is missing from this answer, AWS may be lagging. The next read of its group
+    // decides.
     const expected = instanceIds
       .flatMap((id) => this.members.get(id) ?? [])
       .filter(({ member }) => isInWarmPool(member) || this.groups.matching(member.group).length === 0);

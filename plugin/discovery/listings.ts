@@ -21,6 +21,7 @@ import { type ListingCache, type ListingReader, type Seen, Subscription } from '
 
 export type { ListingCache };
 
+/** Beyond this many listed instances in all, the oldest listing is dropped. Its nodes stay in their upstreams. */
 const MAX_CACHED_INSTANCES = 2_000_000;
 
 export interface ListingOptions {

@@ -5,6 +5,7 @@ import type { Source } from '../model/selector.js';
 import { type Condition, canonicalSet, describeCondition, meets, meetsAll } from '../model/selector.js';
 import { awsPattern } from './queries.js';
 
+/** Each query is a listing, so this limits what one `explain` costs for each source. */
 const MAX_QUERIES = 12;
 const CASINGS: readonly ((key: string) => string)[] = [
   (key) => key.toLowerCase(),

@@ -1,4 +1,18 @@
-/** What a large fleet costs the controller, and what its neighbours can do to an upstream. See docs/performance.md. */
+/**
+ * Measures what a large fleet costs the controller, and what its neighbours can do to an upstream. By default the fleet
+ * is 10,000 instances of 6 KB of XML each, in 1,000 upstreams, and the controller has its default settings.
+ *
+ * CPU is the user and system time of all threads. At rest it is the mean over whole refresh intervals, so it includes
+ * scans, audits and garbage collection. Prometheus runs one `ec2_sd` job that scrapes nothing. Peak memory is the
+ * kernel's high-water mark, cold start included, with idle upstreams. A stall is the longest gap of a 1 ms timer. A
+ * cold start lasts from the spawn, with no upstream stored, until all are written. Machines differ in speed by a factor
+ * of two, so compare times only within a run.
+ *
+ * `--rows` picks what to measure; `probes` and `health` need over 10,000 open files. `--watch` turns on the etcd watch,
+ * `--reports` has one idle gateway report, and `--beside DIR` repeats the rows with another built checkout.
+ *
+ * docs/performance.md has the results.
+ */
 import { fork } from 'node:child_process';
 import { once } from 'node:events';
 import { resolve } from 'node:path';

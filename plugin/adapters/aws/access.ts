@@ -1,4 +1,6 @@
-/** Tries each IAM action that we use on an instance, a message or a metric that cannot exist, so that nothing changes. */
+/**
+ * Tries each IAM action that we use on an instance, a message or a metric that cannot exist, so that nothing changes.
+ */
 import { CloudError, type Failure, failureOf } from '../../model/cloud.js';
 import { completeAction, describeGroupInstances, describeGroups, recordHeartbeat } from './auto-scaling.js';
 import { putInvalidMetric } from './cloudwatch.js';

@@ -159,7 +159,9 @@ export class Connection {
     return this.#clients;
   }
 
-  /** EC2 has a limit for DescribeInstances, and Auto Scaling one for all its actions. SQS and S3 have none that matters. */
+  /**
+   * EC2 has a limit for DescribeInstances, and Auto Scaling one for all its actions. SQS and S3 have none that matters.
+   */
   async #pace(action: string, { owner = '', urgent = false, onSent }: CallOptions, deadline: Deadline): Promise<void> {
     const { limiter, payers } = this.#around;
     const [service] = action.split(':');

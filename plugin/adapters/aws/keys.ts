@@ -1,6 +1,7 @@
 /**
  * Loads the keys of one credentials entry. It yields the identity that it names or an error, never some other identity.
  * Each load makes new SDK providers, since an old one never sees a rotated file and clings to expired keys.
+ * A `credential_process` that hangs fails the call at its deadline, but the process is not killed.
  */
 import type { CredentialSettings } from '../../model/settings.js';
 import { type Handler, type Keys, sdk } from './sdk.js';

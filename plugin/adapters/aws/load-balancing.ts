@@ -1,4 +1,6 @@
-/** Reads everything that `import` needs of one load balancer. Every call is a Describe, and every list is read whole. */
+/**
+ * Reads everything that `import` needs of one load balancer. Every call is a Describe, and every list is read whole.
+ */
 import { z } from 'zod';
 import { checkSchema, formatProblem } from '../../lib/problems.js';
 import { CloudError } from '../../model/cloud.js';
@@ -22,7 +24,10 @@ export type AllPages = <Item>(requestFor: (token: string | undefined) => Request
 
 type Send = (clients: Clients, token: string | undefined, options: { abortSignal: AbortSignal }) => Promise<unknown>;
 
-/** `wanted` is a name or an ARN. The calls go one at a time, since they share a rate limit with the account's other tools. */
+/**
+ * `wanted` is a name or an ARN. The calls go one at a time, since they share a rate limit with the account's other
+ * tools.
+ */
 export async function describeLoadBalancer(allPages: AllPages, wanted: string): Promise<LoadBalancer> {
   const read = <List extends ListName>(action: string, list: List, send: Send): Promise<Entry<List>[]> =>
     allPages((token) => ({

@@ -29,7 +29,8 @@ export function proxyFor(target: URL): HttpProxy | undefined {
   const setting = variable(target.protocol === 'https:' ? 'HTTPS_PROXY' : 'HTTP_PROXY');
   if (setting === undefined) return undefined;
   const url = URL.parse(setting.value.includes('://') ? setting.value : `http://${setting.value}`);
-  // A password with a bare / or # ends up in the path. The value is not quoted, since nothing tells which part is secret.
+  // A password with a bare / or # ends up in the path. The value is not quoted, since nothing tells which part is
+  // secret.
   if (url === null || !/^https?:$/.test(url.protocol) || (url.pathname + url.search + url.hash).includes('@')) {
     throw new RouteError(
       'proxy',

@@ -104,8 +104,8 @@ export class Clients {
   }
 
   /**
-   * Calls go to the host of the queue's URL, such as a FIPS or VPC endpoint, unless AWS_ENDPOINT_URL or the profile names
-   * an endpoint. For a public host the SDK chooses, so that AWS_USE_FIPS_ENDPOINT and the like still apply.
+   * Calls go to the host of the queue's URL, such as a FIPS or VPC endpoint, unless AWS_ENDPOINT_URL or the profile
+   * names an endpoint. For a public host the SDK chooses, so that AWS_USE_FIPS_ENDPOINT and the like still apply.
    */
   sqs(queueUrl: string): SQSClient {
     const { origin, host } = new URL(queueUrl);

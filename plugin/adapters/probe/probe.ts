@@ -72,7 +72,8 @@ async function ask(socket: Socket, target: ProbeTarget): Promise<string | undefi
   let timer: NodeJS.Timeout | undefined;
   try {
     return await new Promise((resolve, reject) => {
-      // After our own process stalls, timers run before sockets are read. An answer that has arrived gets one more turn.
+      // After our own process stalls, timers run before sockets are read. An answer that has arrived gets one more
+      // turn.
       timer = setTimeout(() => setImmediate(reject, { code: 'ETIMEDOUT' }), timeoutMs);
       // Nothing is written before the handshake ends, because a pending write would hide why it failed.
       const connected = 'encrypted' in socket ? 'secureConnect' : 'connect';

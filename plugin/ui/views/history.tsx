@@ -16,7 +16,10 @@ const FILTERS = [
   ['join,leave,out,gone,hook', 'Instances'],
 ] as const;
 
-/** A link to what happened up to a time. It reaches a second further, since a cause and its effect are recorded together. */
+/**
+ * A link to what happened up to a time. It reaches a second further, since a cause and its effect are recorded
+ * together.
+ */
 export function historyUpTo(ms: number, name: string | undefined): string {
   return linkTo({ view: 'history', name, until: new Date(ms + 1000).toISOString() });
 }

@@ -1,4 +1,6 @@
-/** The one search, for upstreams, zones and instances. The controller does it, so it also finds those that have gone. */
+/**
+ * The one search, for upstreams, zones and instances. The controller does it, so it also finds those that have gone.
+ */
 import type { JSX } from 'preact';
 import { useEffect, useRef } from 'preact/hooks';
 import { count } from '../../lib/words.js';
