@@ -81,6 +81,10 @@ local function take(entry)
         known[entry.name] = current
             and { name = current.name, version = current.version, nodes = current.nodes, withdrawn = true }
         return current ~= nil
+    elseif current and entry.partial and not entry.nodes[1] then
+        -- A controller of release 0.1.0 says this when it has lost its store and knows no nodes yet. Gateways may be
+        -- upgraded first, and must not drop their nodes because of it.
+        return false
     end
     known[entry.name] = entry
     if current and current.version == entry.version then
