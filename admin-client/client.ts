@@ -15,6 +15,7 @@ import {
   readPut,
   readSchema,
   readVerdict,
+  versionOfList,
 } from './replies.js';
 import { type AdminTls, type Request, Transport } from './transport.js';
 import { type AdminApi, type Collection, type Entry, isJsonObject, type JsonObject } from './wire.js';
@@ -54,8 +55,8 @@ export class AdminClient implements AdminApi {
   readonly #transport: Transport;
   readonly #reads = new Set<AbortController>();
   readonly #writes = new Set<Promise<unknown>>();
-  /** The last list of each collection, with the reply that it was read from. */
-  readonly #lists = new Map<Collection, { readonly reply: Reply; readonly entries: readonly Entry[] }>();
+  /** The last list of each collection. */
+  readonly #lists = new Map<Collection, { readonly version: string; readonly entries: readonly Entry[] }>();
   /** The index of the URL that the next call starts with. */
   #current = 0;
   #closed = false;
@@ -70,16 +71,15 @@ export class AdminClient implements AdminApi {
     this.#transport = new Transport(options.key, options.tls ?? {}, maxReplyBytes);
   }
 
-  /** While the gateway's reply stays the same, it is not parsed again, and the result is the very same array. */
+  /** While the collection stays the same, the reply is not parsed again, and the result is the very same array. */
   list(collection: Collection, onUnreadable?: (id: string) => void): Promise<readonly Entry[]> {
     return this.#read({ method: 'GET', path: collection }, (reply, key) => {
-      const last = this.#lists.get(collection);
-      if (last?.reply.status === reply.status && last.reply.body === reply.body) return last.entries;
+      const [last, version] = [this.#lists.get(collection), versionOfList(reply)];
+      if (last?.version === version) return last.entries;
       const unreadable: string[] = [];
       const entries = readList(reply, key, onUnreadable && ((id) => unreadable.push(id)));
       for (const id of unreadable) onUnreadable?.(id);
-      // Upstreams are not kept, since they hold every node and are seldom listed.
-      if (collection !== 'upstreams' && unreadable.length === 0) this.#lists.set(collection, { reply, entries });
+      if (unreadable.length === 0) this.#lists.set(collection, { version, entries });
       return entries;
     });
   }

@@ -36,6 +36,18 @@ export function readList(reply: Reply, key = '', onUnreadable?: (id: string) => 
   return entries;
 }
 
+/**
+ * Tells one state of a collection from another without parsing its list. The text itself would not do, since the gateway
+ * orders each object's keys differently from one reply to the next. Every write changes an item's `modifiedIndex`. Those
+ * repeat after a restore of etcd, so the times count too, and so does a checksum that ignores the order of the text.
+ */
+export function versionOfList({ status, body }: Reply): string {
+  let checksum = 0;
+  for (let at = 0; at < body.length; at++)
+    checksum = (checksum + Math.imul(body.charCodeAt(at), body.charCodeAt(at))) | 0;
+  return [status, body.length, checksum, body.match(/"modifiedIndex":\d+/g), body.match(/"update_time":\d+/g)].join();
+}
+
 export function readEntry(reply: Reply, id: string, key = ''): Entry | undefined {
   if (isAbsent(reply)) return undefined;
   const entry = entryOf(reply, successOf(reply, key));

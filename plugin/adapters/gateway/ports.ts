@@ -23,13 +23,14 @@ const REFUSALS: readonly AdminErrorKind[] = [
 ];
 
 export function gatewayPorts(gateway: AdminApi): { declarations: DeclarationSource; store: UpstreamStore } {
-  /** The client gives the same array while a collection is unchanged, and then this gives the same result. */
+  /** The client gives the same array while a collection is unchanged, and then these give the same result. */
   const declared = new WeakMap<readonly Entry[], Listed<GatewayResource>>();
+  const stored = new WeakMap<readonly Entry[], Listed<StoredUpstream>>();
 
   async function list<Item>(
     collection: Collection,
     itemOf: (entry: Entry) => Item,
-    known?: WeakMap<readonly Entry[], Listed<Item>>,
+    known: WeakMap<readonly Entry[], Listed<Item>>,
   ): Promise<Listed<Item>> {
     const gaps: string[] = [];
     const passOver = (id: string, flaw = 'its value is not a JSON object'): void => {
@@ -41,7 +42,7 @@ export function gatewayPorts(gateway: AdminApi): { declarations: DeclarationSour
       else if (kind !== 'stream-disabled') throw error;
       return [];
     });
-    const same = known?.get(entries);
+    const same = known.get(entries);
     if (same) return same;
     const items: Item[] = [];
     for (const entry of entries) {
@@ -50,7 +51,7 @@ export function gatewayPorts(gateway: AdminApi): { declarations: DeclarationSour
       else passOver(entry.id, flaw);
     }
     const listed = { items, gaps };
-    known?.set(entries, listed);
+    known.set(entries, listed);
     return listed;
   }
 
@@ -67,7 +68,7 @@ export function gatewayPorts(gateway: AdminApi): { declarations: DeclarationSour
       get: (collection, id) => get(collection, id).then((entry) => entry && resourceOf(collection, entry)),
     },
     store: {
-      list: () => list('upstreams', storedOf),
+      list: () => list('upstreams', storedOf, stored),
       get: (id) => get('upstreams', id).then((entry) => entry && storedOf(entry)),
       put: (id, document) => gateway.put('upstreams', id, document).catch(failWrite),
       delete: (id) => gateway.delete('upstreams', id).catch(failWrite),

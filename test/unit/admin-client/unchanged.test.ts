@@ -1,5 +1,6 @@
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { AdminClient } from '../../../admin-client/index.js';
+import { versionOfList } from '../../../admin-client/replies.js';
 import { startGateway } from '../../../examples/sandbox/gateway.js';
 import { gatewayPorts } from '../../../plugin/adapters/gateway/ports.js';
 
@@ -33,5 +34,26 @@ describe('a list of declarations', () => {
     const { state, list } = await setUp();
     state.setRaw('routes', 'broken', 'text');
     for (const _ of [1, 2]) expect((await list()).gaps).toEqual([expect.stringContaining('routes/broken')]);
+  });
+});
+
+describe('the version of a list', () => {
+  const versionOf = (value, modifiedIndex = 7, status = 200) =>
+    versionOfList({ status, headers: {}, body: JSON.stringify({ total: 1, list: [{ value, modifiedIndex }] }) });
+  const stored = { uri: '/blue', port: 8080, update_time: 12 };
+
+  it('does not depend on the order of keys', () => {
+    expect(versionOf({ update_time: 12, port: 8080, uri: '/blue' })).toBe(versionOf(stored));
+  });
+
+  it('changes with a write that only moves characters, and with one that repeats a revision after a restore', () => {
+    const versions = [
+      versionOf(stored, 78),
+      versionOf({ ...stored, port: 8008 }, 87),
+      versionOf({ ...stored, port: 8008, update_time: 21 }, 78),
+      versionOf({ ...stored, uri: '/gray' }, 78),
+      versionOf(stored, 78, 503),
+    ];
+    expect(new Set(versions).size).toBe(versions.length);
   });
 });
