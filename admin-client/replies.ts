@@ -45,7 +45,9 @@ export function versionOfList({ status, body }: Reply): string {
   let checksum = 0;
   for (let at = 0; at < body.length; at++)
     checksum = (checksum + Math.imul(body.charCodeAt(at), body.charCodeAt(at))) | 0;
-  return [status, body.length, checksum, body.match(/"modifiedIndex":\d+/g), body.match(/"update_time":\d+/g)].join();
+  // V8 keeps the last text that a regular expression has searched, which here is megabytes. So we use none.
+  const numbersAt = (key: string): number[] => body.split(`"${key}":`).map((rest) => Number.parseInt(rest, 10));
+  return [status, body.length, checksum, numbersAt('modifiedIndex'), numbersAt('update_time')].join();
 }
 
 export function readEntry(reply: Reply, id: string, key = ''): Entry | undefined {

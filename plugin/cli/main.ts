@@ -1,6 +1,9 @@
 #!/usr/bin/env node
 /** The `apisix-ec2` program. When a command is done the process ends, whatever call to AWS is still hanging. */
-import { runCli } from '../app/cli/program.js';
+import { tuneHeap } from '../lib/heap.js';
+
+tuneHeap();
+const { runCli } = await import('../app/cli/program.js');
 
 const streams = [process.stdout, process.stderr];
 // A reader that has seen enough, as in `status | head`, is not a failure.

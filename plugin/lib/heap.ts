@@ -13,7 +13,8 @@ const V8_FLAGS = [
   // On a large machine, V8 would let the heap grow to four times the live data before it collects.
   '--heap-growing-percent=25',
   // V8 would compact the heap between two refreshes, in a long pause, and the next refresh would grow it again.
-  '--no-memory-reducer',
+  // `--no-memory-reducer` is read only when V8 starts, so we put the reducer's first run off by three weeks instead.
+  '--gc-memory-reducer-start-delay-ms=2000000000',
   // Few young objects survive, so waking other threads to copy them costs more than it saves.
   '--no-parallel-scavenge',
   // These two are for `noteGarbage`.
@@ -30,7 +31,10 @@ const YOUNG_GROWS_BELOW_BYTES = 6 * 2 ** 20;
 let collect: ((options: { type: 'minor' }) => void) | undefined;
 let garbageBytes = 0;
 
-/** It affects the whole process, so only the program calls it, and never the library. */
+/**
+ * This affects the whole process, so only the program calls it, and never the library. Call it before other modules are
+ * loaded, because V8 schedules its memory reducer as soon as the heap first grows.
+ */
 export function tuneHeap(): void {
   for (const flag of V8_FLAGS) setFlagsFromString(flag);
   // Only a context that is made after the flag was set has the function.

@@ -6,7 +6,6 @@
 import { EventEmitter, once } from 'node:events';
 import { stdTimeFunctions } from 'pino';
 import { loadSettings } from '../../config/load.js';
-import { tuneHeap } from '../../lib/heap.js';
 import { createLog } from '../output.js';
 import type { Context } from './context.js';
 import { EXIT, type ExitCode } from './exit.js';
@@ -19,7 +18,6 @@ const FLUSH_MS = 1000;
 const CRASH_STOP_MS = 5000;
 
 export async function run({ config, env }: Context): Promise<ExitCode> {
-  tuneHeap();
   // Listen first: the SDK takes a while to load, and a SIGHUP without a listener would end the process.
   const signals = new EventEmitter();
   for (const signal of ['SIGTERM', 'SIGINT']) process.on(signal, () => signals.emit('stop', signal));
