@@ -31,6 +31,7 @@ export class Reporter {
       clock,
       history: parts.history,
       views: () => parts.visible(),
+      revision: () => parts.reconciler.revision,
       ofUpstream: (view) => upstreamFindings(view, this.#around(view)),
       ofController: () => this.#findings(this.#facts()),
       hasFaults: ({ id }) => parts.traffic.of(id)?.isJudged ?? false,

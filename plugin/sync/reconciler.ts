@@ -69,6 +69,7 @@ export class Reconciler {
   readonly #writes = new Set<Promise<unknown>>();
   #scan: Scan | undefined;
   #copies: readonly string[] = [];
+  #revision = 0;
   /** From this time on, new upstreams are planned even if AWS has not answered. */
   #answersDueAt = -Infinity;
   /** Passes wait for the first audit, which reads all upstreams with one call. */
@@ -83,6 +84,11 @@ export class Reconciler {
 
   get views(): View[] {
     return Array.from(this.#entries.values(), ({ view }) => view);
+  }
+
+  /** This grows whenever a view is published. */
+  get revision(): number {
+    return this.#revision;
   }
 
   /** Gives a sentence for each upstream that only has our labels because someone copied it. */
@@ -100,7 +106,13 @@ export class Reconciler {
 
   onScan(scan: Scan): void {
     if (this.#state === 'stopped') return;
+    const isSame = scan.claims === this.#scan?.claims;
     this.#scan = scan;
+    if (!isSame) this.#declare(scan);
+    this.#reviewOrphans();
+  }
+
+  #declare(scan: Scan): void {
     for (const id of scan.claims.keys()) this.#entry(id);
     for (const [id, { view }] of this.#entries) {
       const claims = scan.claims.get(id) ?? [];
@@ -111,7 +123,6 @@ export class Reconciler {
       const news = this.view(id)?.choice.objections.filter((objection) => !known.has(objection)) ?? [];
       for (const problem of news.slice(0, 5)) this.#ports.log.warn({ upstream: id, problem }, 'declaration set aside');
     }
-    this.#reviewOrphans();
   }
 
   /** If some keys could not be read (`hasGaps`), an upstream that the list lacks may still exist. */
@@ -235,6 +246,7 @@ export class Reconciler {
     const { clock, discovery, only, onView } = this.#ports;
     const [before, view] = [entry.view, entry.upstream.view()];
     entry.view = view;
+    this.#revision += 1;
     if (isNew(view) && !isNew(before)) this.#answersDueAt = Math.max(this.#answersDueAt, clock.now()) + ANSWERS_MS;
     if (view.choice !== before.choice && this.#state !== 'stopped' && (only?.(view) ?? true)) {
       discovery.subscribe(view.id, view.choice.declaration?.sources ?? []);

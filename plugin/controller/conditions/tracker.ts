@@ -25,6 +25,8 @@ interface Ports {
   readonly clock: Clock;
   readonly history: ConditionHistory;
   views(): readonly View[];
+  /** This changes whenever a view does. */
+  revision(): number;
   ofUpstream(view: View): readonly Finding[];
   ofController(): readonly Finding[];
   /** Whether its requests have failed lately, which changes conditions without changing a view. */
@@ -44,6 +46,8 @@ export class ConditionTracker {
   readonly #controller = new Ledger();
   /** By upstream id. */
   readonly #entries = new Map<string, Entry>();
+  /** When the views were last gone through, and their revision then. */
+  #swept = { at: -Infinity, revision: 0 };
 
   constructor(ports: Ports) {
     this.#ports = ports;
@@ -89,9 +93,12 @@ export class ConditionTracker {
 
   #tick(): void {
     this.start();
-    const [now, views] = [this.#ports.clock.now(), this.#ports.views()];
     this.ofController();
     this.#tell(this.#controller, null);
+    const [now, revision] = [this.#ports.clock.now(), this.#ports.revision()];
+    if (revision === this.#swept.revision && now < this.#swept.at + AGAIN_MS.busy) return;
+    this.#swept = { at: now, revision };
+    const views = this.#ports.views();
     for (const view of views) {
       const entry = this.#entries.get(view.id) ?? this.#entryOf(view);
       const isBusy = entry.isTroubled || !entry.ledger.hasRecalled || this.#ports.hasFaults(view);

@@ -13,6 +13,7 @@ import { atEnd, mean, percentile, until } from '../support/run.js';
 export const REFRESH_MS = 30_000;
 const PER_UPSTREAM = 10;
 const GATEWAY_KEY = 'bench-gateway-key';
+const LOST = 'lines of the log were lost, since they could not be written';
 const METER = new URL('../support/meter.mjs', import.meta.url).href;
 
 export const median = (samples) => percentile(samples, 50);
@@ -109,7 +110,9 @@ export async function openEstate({ watch, reports, checkout, profile }) {
     const controller = startController(gateway, fleet.aws, { ...common, ...settings }, { nodeFlags, checkout });
     running = controller;
     const written = () => new Map(controller.said('upstream written').map(({ upstream, nodes }) => [upstream, nodes]));
-    const complete = () => [...written().values()].reduce((sum, nodes) => sum + nodes, 0) === instances;
+    // The controller drops lines while this process is too busy to read them. The gateway is asked below.
+    const lost = () => controller.said(LOST).map(({ lines }) => lines * PER_UPSTREAM);
+    const complete = () => [...written().values(), ...lost()].reduce((sum, nodes) => sum + nodes, 0) >= instances;
     await until('the first writes', complete, { everyMs: instances / 100, limitMs: 600_000 });
     const wallSeconds = (performance.now() - startedAt) / 1000;
     const { cpuSeconds, peakBytes } = await controller.meter();
