@@ -15,7 +15,7 @@ export class GatewayReports {
   readonly #state: GatewayState;
   /** Unset while there is no controller to report to. */
   #traffic: UpstreamRows[] | undefined;
-  #held: { readonly revision: number; readonly digests: Digests } | undefined;
+  #held: { readonly revision: number; readonly digests: Digests; readonly newest: Digests } | undefined;
   #earlyAt = -Infinity;
 
   constructor(state: GatewayState) {
@@ -32,7 +32,8 @@ export class GatewayReports {
   async sendTo(statusUrl: string, key: string): Promise<void> {
     for (this.#traffic = []; this.#traffic !== undefined; ) {
       const digests = this.#digests();
-      const body = JSON.stringify({ gateway: 'stand-in', worker: 'http.0', traffic: this.#traffic.splice(0), digests });
+      const [traffic, newest] = [this.#traffic.splice(0), digests && this.#held?.newest];
+      const body = JSON.stringify({ gateway: 'stand-in', worker: 'http.0', traffic, digests, newest });
       const receipt = await fetch(`${statusUrl}/v1/reports`, { method: 'POST', headers: { 'x-api-key': key }, body })
         .then(async (reply) => receiptSchema.parse(await reply.json()))
         .catch(() => undefined);
@@ -49,7 +50,7 @@ export class GatewayReports {
     const { condition, revision } = this.#state;
     if (condition === 'standalone') return undefined;
     if (condition !== 'etcd-down' && revision !== this.#held?.revision) {
-      this.#held = { revision, digests: this.#state.digests() };
+      this.#held = { revision, digests: this.#state.digests(), newest: this.#state.newest() };
     }
     return this.#held?.digests;
   }

@@ -95,6 +95,13 @@ export class GatewayState {
     return Object.fromEntries(COLLECTIONS.map((collection) => [collection, digestOf(marksOf(collection))]));
   }
 
+  /** The id of each collection's last write, as our Lua reports it. */
+  newest(): Partial<Record<Collection, string>> {
+    const idOf = (collection: Collection): string | undefined =>
+      this.entries(collection).toSorted((a, b) => b.modifiedIndex - a.modifiedIndex)[0]?.id;
+    return Object.fromEntries(COLLECTIONS.flatMap((each) => (idOf(each) ? [[each, idOf(each)]] : [])));
+  }
+
   /** This and the next four go straight to the store, past every check and condition, as etcdctl would. */
   get(collection: Collection, id: string): JsonObject | undefined {
     return this.#items[collection].get(id)?.value;

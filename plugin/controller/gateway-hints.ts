@@ -15,10 +15,13 @@ import { digestOf, markOf } from '../model/digest.js';
 import type { DeclarationSource, Listed, UpstreamStore } from '../model/ports.js';
 import { digestsSchema, type Report } from '../model/report.js';
 
+/** An id that the Admin API can be asked for. */
+const ID = /^\w[\w.-]{0,255}$/;
+
 interface Ports {
   readonly clock: Clock;
-  /** A gateway's routes, services, plugin configs or stream routes have changed. */
-  onDeclarations(): void;
+  /** A gateway's routes, services, plugin configs or stream routes have changed. `id` names the last one written. */
+  onDeclarations(collection: Collection, id: string | undefined): void;
   /** A gateway holds upstreams that differ from what we have read, and our own writes do not explain it. */
   onUpstreams(): void;
 }
@@ -116,7 +119,7 @@ export class GatewayHints {
     };
   }
 
-  hear({ gateway, worker, digests }: Report): void {
+  hear({ gateway, worker, digests, newest }: Report): void {
     if (digests === undefined) return;
     const [sender, now] = [`${gateway} ${worker}`, this.#ports.clock.now()];
     for (const collection of digestsSchema.keyof().options) {
@@ -126,7 +129,8 @@ export class GatewayHints {
       const told = { digest, since: before?.digest === digest ? before.since : now, at: now };
       comparison.told.set(sender, told);
       if (collection !== 'upstreams') {
-        if (before?.digest !== digest) this.#ports.onDeclarations();
+        const id = before && comparison.isNews(told) ? ID.exec(newest?.[collection] ?? '')?.[0] : undefined;
+        if (before?.digest !== digest) this.#ports.onDeclarations(collection, id);
       } else if (comparison.isNews(told) && now >= this.#busyAt + ECHO_MS) {
         // A gateway with other routes than ours may be of another cluster, whose every write would cost us an audit.
         if (digests.routes === this.#of('routes').digest) this.#ports.onUpstreams();

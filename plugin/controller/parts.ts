@@ -84,7 +84,11 @@ export class Parts {
     const { dryRun, gateways } = given;
     this.hints = new GatewayHints({
       clock,
-      onDeclarations: () => this.scanner.reschedule(),
+      onDeclarations: (collection, id) => {
+        // One read shows the edit even if no scan is allowed yet. If there were other edits, a scan follows.
+        if (id !== undefined && !this.scanner.watching) this.scanner.read(collection, id);
+        this.scanner.reschedule();
+      },
       // The etcd watch names the upstream that changed, which costs less than an audit.
       onUpstreams: () => this.scanner.watching || this.auditor.notice(),
     });

@@ -53,7 +53,7 @@ export class Scanner {
   /** The lists that `#resources` was made from, unless a single read has changed it since. */
   #lists: Lists = [];
   #scan: Scan | undefined;
-  /** Resources that the watch says have changed, by place. */
+  /** Resources that the watch or a gateway says have changed, by place. */
   readonly #hints = new Map<string, { readonly collection: Collection; readonly id: string }>();
   /** `silent`: a scan found a change that the watch did not report, as after a restore of etcd. */
   #watch: 'off' | 'live' | 'silent' = 'off';
@@ -122,8 +122,14 @@ export class Scanner {
     return this.#loop.runAgain();
   }
 
+  /** The etcd watch has reported a change. */
   notice(collection: Collection, id: string): void {
     if (this.#watch === 'silent') this.#watch = 'live';
+    this.read(collection, id);
+  }
+
+  /** Reads one resource that has changed, unless a scan is due anyway. */
+  read(collection: Collection, id: string): void {
     this.#hints.set(`${collection}/${id}`, { collection, id });
     if (this.#failures === 0) this.#loop.request();
   }

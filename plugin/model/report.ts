@@ -87,6 +87,10 @@ export const reportSchema = z.object({
     .describe(
       'What the gateway holds from etcd. Each is COUNT/SUM, where the sum is of modifiedIndex and update_time.',
     ),
+  newest: z
+    .record(z.string(), z.string())
+    .optional()
+    .describe('For each collection in digests, the id of the resource that was written last.'),
 });
 
 export const receiptSchema = z.object({

@@ -18,7 +18,8 @@ function reporting(world, name, { state = world.gateway, lagMs = 0 } = {}) {
     const declarations = JSON.stringify({ ...digests, upstreams: undefined });
     if (gateway.isSilent || (declarations === told && world.clock.now() < sentAt + gateway.everyMs)) return;
     [sentAt, told] = [world.clock.now(), declarations];
-    world.controller.report(reportSchema.parse({ gateway: name, worker: 'http.0', traffic: [], digests }));
+    const newest = state.newest();
+    world.controller.report(reportSchema.parse({ gateway: name, worker: 'http.0', traffic: [], digests, newest }));
   }
   look();
   return gateway;
@@ -58,6 +59,17 @@ describe('while gateways report what they hold', () => {
     world.gateway.set(collection, 'billing', { plugins: { 'ec2-upstream': BILLING } });
     await world.run(300);
     expect(world.instances('billing')).toEqual(['i-billing']);
+  });
+
+  it('edits that follow one another closely are each stored at once, without a scan for each', async () => {
+    const { world } = await atRest();
+    for (const name of ['a', 'b', 'c']) {
+      world.declare({ ...BILLING, name });
+      await world.run(300);
+      expect(world.instances(name)).toEqual(['i-billing']);
+    }
+    await world.run(3000);
+    expect(lists(world, 'routes')).toBe(1);
   });
 
   it('that holds too while the controller has slowed the reports down', async () => {

@@ -56,7 +56,7 @@ describeLaunched("the digests in a gateway's reports", () => {
     const status = () => site.read('/v1/status');
     const slowDown = () => expect.poll(status, SOON).toMatchObject({ scan_interval_ms: 30_000 });
     await declare('orders');
-    site.configure({ gateway: { url: node.adminUrl, key: ADMIN_KEY }, upstreams: [] });
+    site.configure({ gateway: { url: node.adminUrl, key: ADMIN_KEY }, upstreams: [], scan_interval: '8s' });
     await site.run();
     await serves('/orders');
     await slowDown();
@@ -66,6 +66,11 @@ describeLaunched("the digests in a gateway's reports", () => {
 
     await declare('billing');
     await serves('/billing');
+    // So soon after a scan no other is due, and the route is read by the id that the gateway has reported.
+    const afterBilling = await status();
+    await declare('search');
+    await serves('/search');
+    expect(await status()).toMatchObject({ scanned_at: afterBilling.scanned_at });
     // While an upstream has no declaration, stream routes are scanned too, and this gateway must vouch for having none.
     await admin.delete('routes', 'orders');
     await expect.poll(() => site.read('/v1/upstreams/orders'), SOON).toMatchObject({ reason: 'Undeclared' });

@@ -5,20 +5,24 @@ local core = require("apisix.core")
 
 local COLLECTIONS = { "routes", "services", "plugin_configs", "stream_routes", "upstreams" }
 
--- By collection, its last digest, and the values and version that it was computed from.
+-- By collection, its last digest and newest id, and the values and version that those were computed from.
 local known = {}
 
+-- Also gives the id of the item that was written last.
 local function digest_of(items)
-    local count, sum = 0, 0
+    local count, sum, highest, newest = 0, 0, 0, nil
     for _, item in ipairs(items) do
         -- APISIX leaves false in the place of a deleted item, and appends text to the modifiedIndex of some others.
         if item then
-            local time = item.value.update_time
+            local revision, time = tonumber(item.orig_modifiedIndex or item.modifiedIndex), item.value.update_time
             count = count + 1
-            sum = sum + (item.orig_modifiedIndex or item.modifiedIndex) + (type(time) == "number" and time or 0)
+            sum = sum + revision + (type(time) == "number" and time or 0)
+            if revision > highest then
+                highest, newest = revision, tostring(item.value.id)
+            end
         end
     end
-    return ("%d/%.0f"):format(count, sum)
+    return ("%d/%.0f"):format(count, sum), newest
 end
 
 -- Gives nil if this worker does not follow the collection, or has yet to load it.
@@ -29,7 +33,8 @@ local function current(collection)
     end
     local last = known[collection]
     if not (last and last.values == config.values and last.version == config.conf_version) then
-        last = { values = config.values, version = config.conf_version, digest = digest_of(config.values) }
+        last = { values = config.values, version = config.conf_version }
+        last.digest, last.newest = digest_of(config.values)
         known[collection] = last
     end
     return last.digest
@@ -53,6 +58,15 @@ function _M.all()
         digests.stream_routes = digest_of({})
     end
     return digests
+end
+
+-- As the `newest` of a report. It belongs to the digests that `all` gave last.
+function _M.newest()
+    local ids = {}
+    for collection, last in pairs(known) do
+        ids[collection] = last.newest
+    end
+    return ids
 end
 
 -- Upstreams are left out, since most of their changes are the controller's own writes.

@@ -58,6 +58,7 @@ local function body_of(counted)
         zone = settings.zone(),
         traffic = setmetatable(tally.list(counted), core.json.array_mt),
         digests = told,
+        newest = told and digests.newest(),
     }))
 end
 
