@@ -378,8 +378,8 @@ export class Reconciler {
 }
 
 /** An upstream is new while it is declared, is not in the store, and has had no document planned. */
-function isNew({ claims, readAt, stored, routed }: View): boolean {
-  return claims.length > 0 && readAt !== undefined && stored === undefined && routed.length === 0;
+function isNew({ claims, readAt, stored, routed, plan }: View): boolean {
+  return claims.length > 0 && readAt !== undefined && !stored && routed.length === 0 && !plan?.desired;
 }
 
 /** The source lacks its first listing, or the first read of its Auto Scaling groups. A failure counts as an answer. */

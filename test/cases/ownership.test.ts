@@ -30,6 +30,17 @@ describe('only ours (G10)', () => {
     expect([...world.callsOf('put'), ...world.callsOf('delete')]).toEqual([]);
   });
 
+  it("does not write someone else's upstream back when it is deleted before AWS has answered", async () => {
+    const world = new World({ refresh_interval: '2s' });
+    world.intercept.describeInstances = () => new Promise(() => {});
+    world.gateway.set('upstreams', 'ec2-orders', handmade);
+    world.declare(orders);
+    await world.start(10_000);
+    world.gateway.remove('upstreams', 'ec2-orders');
+    await world.run(10_000);
+    expect(world.stored('orders')).toMatchObject({ nodes: [], labels: { 'managed-by': 'apisix-ec2' } });
+  });
+
   it("leaves another installation's declarations alone", async () => {
     const world = await serving({ owner: 'blue' });
     expect([world.controller.upstreams(), world.writes]).toEqual([[], []]);

@@ -145,7 +145,8 @@ describe.each([
   });
 
   it('has the target of every link in its docs', () => {
-    const pages = ['README.md', ...readdirSync(join(installed, 'docs')).map((name) => join('docs', name))];
+    const docs = readdirSync(join(installed, 'docs'), { recursive: true });
+    const pages = ['README.md', ...docs.map((name) => join('docs', name))];
     const broken = pages
       .filter((page) => page.endsWith('.md'))
       .flatMap((page) =>
