@@ -138,7 +138,7 @@ function resolveSource(
       nodes: verdicts.flatMap(({ node }) => node ?? []),
       hashes: { selector: source.selectorHash, address: declaration.addressHash, port: source.portHash },
       scope: isUnproven ? before.scope : { region: source.region, credentials: source.credentials },
-      account: state.account ?? before?.account,
+      account: state.account ?? (before ?? rest[0])?.account,
       filters: source.filters,
       listedAt,
       missing,

@@ -109,6 +109,17 @@ test('an edit of the port fields after a restart is carried out by lookups, whil
   expect(ids()).toHaveLength(3);
 });
 
+test('nodes that stay through an unlisted edit still leave when the credentials move to another account', async () => {
+  const { world, trial, wait, ids } = await servingGroup(3, {});
+  world.breakDown('aws', 30_000);
+  trial.edit({}, { tags: { app: ['old', 'new'] } });
+  await wait(6000);
+  expect(ids()).toHaveLength(3);
+  trial.edit({}, { credentials: 'guest' });
+  await wait(40_000);
+  expect(ids()).toEqual([]);
+});
+
 test('a scale-in does not wait for a member that is ejected', async () => {
   const { world, trial, wait } = await servingGroup(3, { minReady: { count: 2 } });
   world.operator.command('trial', { kind: 'eject', instanceId: 'i-00' });
