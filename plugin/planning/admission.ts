@@ -56,18 +56,18 @@ export function judge(candidate: Candidate, source: Source, { members }: SourceE
  * it takes the port and address that are now declared (G4).
  */
 export function carry(node: Node, hashes: SourceHashes | undefined, source: Source, context: Context): Verdict {
-  const id = node.instanceId;
-  // After a restart, only a lookup can tell the node's address under edited fields.
-  const instance = node.instance ?? lookedUp(node, context);
+  const { instanceId: id, instance } = node;
   const { declaration } = context;
   const refusal =
     (id && barred(id, instance?.launchedAt, source, context)) ||
     (id && source.checksService && outOfService(id, source, context)) ||
     unshared(id, source);
   if (refusal) return refusal;
-  const verdict = instance
-    ? derive(candidateIn(instance, source, context))
-    : rederive(node, hashes, source, declaration);
+  const known = instance ? derive(candidateIn(instance, source, context)) : rederive(node, hashes, source, declaration);
+  // After a restart, only a lookup can tell the node's address under edited fields. Without such an edit the stored
+  // address is kept, because AWS sometimes answers without one.
+  const found = known.reason === 'Outdated' ? lookedUp(node, context) : undefined;
+  const verdict = found ? derive(candidateIn(found, source, context)) : known;
   if (verdict.node === undefined) return verdict;
   return (
     checkMove(verdict.node, source, context) ?? {
