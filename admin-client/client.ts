@@ -18,7 +18,7 @@ import {
   versionOfList,
 } from './replies.js';
 import { type AdminTls, type Request, Transport } from './transport.js';
-import { type AdminApi, type Collection, type Entry, isJsonObject, type JsonObject } from './wire.js';
+import { type AdminApi, type Collection, type Entry, isJsonObject, isResourceId, type JsonObject } from './wire.js';
 
 export interface AdminClientOptions {
   /** Admin API addresses of one cluster, such as `http://127.0.0.1:9180`. */
@@ -237,7 +237,7 @@ function positive(name: string, value: number): number {
 
 /** Escaping an id would not be safe, since nginx decodes `%2F` and resolves `..` before APISIX reads the path. */
 function pathOf(collection: Collection, id: string): string {
-  if (/^[a-zA-Z0-9._-]{1,64}$/.test(id) && id !== '.' && id !== '..') return `${collection}/${id}`;
+  if (isResourceId(id)) return `${collection}/${id}`;
   const expected = 'expected 1 to 64 letters, digits, dots, dashes or underscores, other than "." and ".."';
   throw new AdminError('refused', `${collection}: "${printable(id)}" cannot be an id: ${expected}`);
 }

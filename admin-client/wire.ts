@@ -17,6 +17,11 @@ export interface Entry {
   readonly modifiedIndex: number;
 }
 
+/** Whether the Admin API can be asked for a resource with this id. */
+export function isResourceId(id: string): boolean {
+  return /^[a-zA-Z0-9._-]{1,64}$/.test(id) && id !== '.' && id !== '..';
+}
+
 /** Every failure is an `AdminError`. Nothing that writes is ever sent twice. */
 export interface AdminApi {
   /**

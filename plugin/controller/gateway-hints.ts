@@ -7,16 +7,13 @@
  * have listed the collection, so neither of them causes a read by repeating itself.
  */
 
-import type { Collection, JsonObject } from '../../admin-client/wire.js';
+import { type Collection, isResourceId, type JsonObject } from '../../admin-client/wire.js';
 import type { Clock } from '../lib/clock.js';
 import { getOrInsert } from '../lib/collections.js';
 import { BACKSTOP_MS, ECHO_MS, VOUCH_MS } from '../model/delays.js';
 import { digestOf, markOf } from '../model/digest.js';
 import type { DeclarationSource, Listed, UpstreamStore } from '../model/ports.js';
 import { digestsSchema, type Report } from '../model/report.js';
-
-/** An id that the Admin API can be asked for. */
-const ID = /^\w[\w.-]{0,255}$/;
 
 interface Ports {
   readonly clock: Clock;
@@ -129,7 +126,8 @@ export class GatewayHints {
       const told = { digest, since: before?.digest === digest ? before.since : now, at: now };
       comparison.told.set(sender, told);
       if (collection !== 'upstreams') {
-        const id = before && comparison.isNews(told) ? ID.exec(newest?.[collection] ?? '')?.[0] : undefined;
+        const named = newest?.[collection] ?? '';
+        const id = before && comparison.isNews(told) && isResourceId(named) ? named : undefined;
         if (before?.digest !== digest) this.#ports.onDeclarations(collection, id);
       } else if (comparison.isNews(told) && now >= this.#busyAt + ECHO_MS) {
         // A gateway with other routes than ours may be of another cluster, whose every write would cost us an audit.
